@@ -5,7 +5,7 @@ class WilldoError(Exception):
     """A failure whose message is safe and useful to show. Anything else is a bug."""
 
 
-class InvalidInput(WilldoError):
+class InvalidInput(WilldoError, ValueError):
     """What was given has the wrong shape or value."""
 
 

@@ -1,0 +1,96 @@
+"""Calls and questions, and the protocol through which lower packages make them durably."""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from enum import StrEnum
+from typing import Protocol
+
+from pydantic import Field
+
+from willdo.core.values import Json, JsonObject, Record
+
+
+class CallStatus(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting"
+    DONE = "done"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    DENIED = "denied"
+    UNKNOWN = "unknown"
+
+
+class Call(Record):
+    """One entry of a run's trajectory."""
+
+    id: str = ""
+    """What `results.query` knows the result by."""
+    key: str
+    step: str
+    tool: str | None = None
+    args: JsonObject = Field(default_factory=dict)
+    status: CallStatus
+    result: Json = None
+    error: str | None = None
+    started_at: datetime | None = None
+    duration_ms: int | None = None
+
+
+class QuestionKind(StrEnum):
+    QUESTION = "question"
+    APPROVAL = "approval"
+    UNKNOWN_OUTCOME = "unknown_outcome"
+    ELICITATION = "elicitation"
+
+
+class Ask(Record):
+    """What a question puts to the person."""
+
+    kind: QuestionKind = QuestionKind.QUESTION
+    text: str
+    options: tuple[str, ...] = ()
+    tool: str | None = None
+    args: JsonObject | None = None
+    detail: str | None = None
+    """Markdown that shows what is at stake, such as a diff."""
+    form: JsonObject | None = None
+    """A JSON Schema for the answer's `args`."""
+
+
+class Answer(Record):
+    text: str | None = None
+    approved: bool | None = None
+    args: JsonObject | None = None
+    always: bool = False
+    """Allow this tool from now on."""
+
+
+class Waiting(Exception):
+    """This branch cannot go on until a person answers. It is then run again from its start."""
+
+
+class Caller(Protocol):
+    """A run's journal. Work under a key happens once; asking again gives what was stored."""
+
+    async def call(
+        self, key: str, tool: str, args: JsonObject, *, step: str | None = None, fresh_approval: bool = False
+    ) -> Call:
+        """Check, approve, record and make one call. A failure is a status; only `Waiting` is raised.
+
+        With `fresh_approval`, a call that is not read-only asks whatever its policy allows.
+        """
+
+    async def record(self, call: Call) -> Call:
+        """Put a step that reached no tool in the trajectory: skipped, unresolved, or reasoned."""
+
+    async def once(self, key: str, make: Callable[[], Awaitable[Json]]) -> Json:
+        """Keep a value that could come out differently after a restart."""
+
+    async def ask(self, key: str, ask: Ask) -> Answer:
+        """The answer, or `Waiting` while there is none."""
+
+    async def ask_and_hold(self, key: str, ask: Ask) -> Answer:
+        """Wait in place, with the deadline paused, for the call under `key` that cannot be left."""
+
+    async def stored_result(self, call_id: str) -> Json:
+        """The whole result of any of this person's calls."""

@@ -1,0 +1,127 @@
+"""The settings in force: `config.toml` under the environment, read again whenever the file changes."""
+
+import logging
+import os
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from willdo.core.errors import InvalidInput
+from willdo.core.home import Home, write_private
+from willdo.core.settings import ENVIRONMENT, Settings
+
+log = logging.getLogger(__name__)
+
+
+class Config:
+    def __init__(self, home: Home, environment: Mapping[str, str] | None = None) -> None:
+        environment = os.environ if environment is None else environment
+        self.home = home
+        self.problem: str | None = None
+        """Why the file on disk is not the one in force."""
+        self.from_environment = {place: name for name, place in ENVIRONMENT.items() if environment.get(name)}
+        self._overrides = {place: environment[name].strip() for place, name in self.from_environment.items()}
+        self._stamp = self._file_stamp()
+        self._settings = self._parse(self._read())
+
+    @property
+    def settings(self) -> Settings:
+        if (stamp := self._file_stamp()) != self._stamp:
+            self._stamp = stamp
+            try:
+                self._settings, self.problem = self._parse(self._read()), None
+            except InvalidInput as error:
+                self.problem = str(error)
+                log.warning("%s The earlier settings stay in force.", error)
+        return self._settings
+
+    def update(self, changes: Mapping[str, Any]) -> Settings:
+        """Set dotted keys in the file, keeping its comments. `None` removes a key."""
+        import tomlkit
+
+        text = self._read()
+        self._parse(text)
+        document = tomlkit.parse(text)
+        for place, value in changes.items():
+            _put(document, place, value)
+        text = tomlkit.dumps(document)
+        self._parse(text)
+        write_private(self.home.config, text)
+        return self.settings
+
+    def _file_stamp(self) -> tuple[int, ...]:
+        try:
+            status = self.home.config.stat()
+        except FileNotFoundError:
+            return ()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    def _read(self) -> str:
+        try:
+            return self.home.config.read_text("utf-8-sig")
+        except FileNotFoundError:
+            return ""
+        except UnicodeDecodeError:
+            raise InvalidInput(f"{self.home.config} is not UTF-8 text. Save it as UTF-8.") from None
+
+    def _parse(self, text: str) -> Settings:
+        try:
+            values = _lower_keys(tomllib.loads(text), Settings)
+            Settings.model_validate(values)
+            for place, value in self._overrides.items():
+                _put(values, place, value)
+            return Settings.model_validate(values)
+        except tomllib.TOMLDecodeError as error:
+            raise InvalidInput(f"{self.home.config}: {error}. Mend that line.") from None
+        except ValidationError as error:
+            raise InvalidInput(" ".join(self._explain(fault) for fault in error.errors())) from None
+
+    def _explain(self, fault: Mapping[str, Any]) -> str:
+        place = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "extra_forbidden":
+            near = get_close_matches(place, _places(Settings), n=1, cutoff=0.5)
+            mend = f"Did you mean {near[0]}?" if near else "Remove it."
+            return f"{self.home.config}: {place} is not a setting. {mend}"
+        cause = fault["msg"].removeprefix("Value error, ").replace("valid tuple", 'list, as in ["a", "b"]')
+        overridden = place in self._overrides and fault["input"] == self._overrides[place]
+        source = self.from_environment[place] if overridden else f"{self.home.config}: {place}"
+        return f"{source}: {cause.rstrip('.')}."
+
+
+def _put(table: Any, place: str, value: Any) -> None:
+    *parents, last = place.split(".")
+    for parent in parents:
+        table = table.setdefault(_as_written(table, parent), {})
+    if value is None:
+        table.pop(_as_written(table, last), None)
+    else:
+        table[_as_written(table, last)] = list(value) if isinstance(value, tuple) else value
+
+
+def _as_written(table: Mapping[str, Any], key: str) -> str:
+    return next((written for written in table if written.lower() == key), key)
+
+
+def _tables(section: type[BaseModel]) -> dict[str, type[BaseModel]]:
+    kinds = {name: field.annotation for name, field in section.model_fields.items()}
+    return {
+        name: kind for name, kind in kinds.items() if isinstance(kind, type) and issubclass(kind, BaseModel)
+    }
+
+
+def _lower_keys(values: dict[str, Any], section: type[BaseModel]) -> dict[str, Any]:
+    """Settings may be typed in any letter case. One typed twice keeps its case, and so is refused."""
+    lowered: dict[str, Any] = {}
+    for key, value in values.items():
+        table = _tables(section).get(key.lower())
+        name = key if key.lower() in values or key.lower() in lowered else key.lower()
+        lowered[name] = _lower_keys(value, table) if table and isinstance(value, dict) else value
+    return lowered
+
+
+def _places(section: type[BaseModel]) -> list[str]:
+    inner = [f"{name}.{place}" for name, table in _tables(section).items() for place in _places(table)]
+    return [*section.model_fields, *inner]

@@ -1,0 +1,50 @@
+"""Where things are in a home. The command line loads this at every start, so it imports little."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+class Home:
+    def __init__(self, folder: Path | None = None) -> None:
+        chosen = folder or os.environ.get("WILLDO_HOME") or user_data_path("willdo")
+        self.folder = Path(chosen).expanduser().absolute()
+        self.config = self.folder / "config.toml"
+        self.mcp = self.folder / "mcp.json"
+        self.database = self.folder / "willdo.db"
+        self.engine_database = self.folder / "engine.db"
+        self.token_file = self.folder / "token"
+        self.server_file = self.folder / "server.json"
+        self.lock = self.folder / "server.lock"
+        self.log = self.folder / "server.log"
+        self.prompts = self.folder / "prompts"
+        self.models = self.folder / "models"
+        self.skills = self.folder / "skills"
+        self.reports = self.folder / "reports"
+        self.workspace = self.folder / "workspace"
+        self.oauth = self.folder / "oauth"
+        self.backups = self.folder / "backups"
+
+    def create(self) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def owner_token(self) -> str:
+        if token := os.environ.get("WILLDO_TOKEN", "").strip():
+            return token
+        if not self.token_file.exists():
+            write_private(self.token_file, secrets.token_urlsafe(32))
+        return self.token_file.read_text("utf-8-sig").strip()
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace a file in one step, readable by its owner alone."""
+    path = path.resolve()
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)

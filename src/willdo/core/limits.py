@@ -1,0 +1,28 @@
+"""Sizes past which willdo refuses. Each is far above ordinary use; docs/limits.md lists them."""
+
+from typing import Any
+
+from willdo.core.errors import TooLarge
+
+BODY_BYTES = 20_000_000
+NESTING = 64
+PLAN_BYTES = 1_000_000
+PLAN_STEPS = 1_000
+FAN_OUT = 1_000
+CALLS_PER_RUN = 10_000
+RESULT_CHARACTERS = 10_000_000
+GOAL_CHARACTERS = 100_000
+NOTES = 50
+NOTE_CHARACTERS = 300
+
+
+def check_nesting(value: Any, what: str) -> None:
+    level = [value]
+    for _ in range(NESTING + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    raise TooLarge(f"{what} is nested more than {NESTING} levels deep. Flatten it.")

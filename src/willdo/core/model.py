@@ -1,0 +1,74 @@
+"""The narrow interface between whoever thinks with a model and whatever serves it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol, TypeAlias
+
+from willdo.core.messages import Message, ToolCall
+from willdo.core.values import JsonObject, Record
+
+
+class Tier(StrEnum):
+    FAST = "fast"
+    DEEP = "deep"
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: JsonObject
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str
+    """Names this request within its run. After a restart the same key gets the stored reply."""
+    purpose: str
+    """What the tokens are counted under: chat, job, plan, answer and so on."""
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    max_tokens: int | None = None
+    temperature: float | None = None
+    thinking: bool = False
+
+
+class Usage(Record):
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+
+
+class Reply(Record):
+    text: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    cut_short: bool = False
+    """The model ran out of room before it had finished."""
+    model: str = ""
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    text: str
+    is_reasoning: bool = False
+
+
+OnDelta: TypeAlias = Callable[[Delta], None]
+
+
+class Model(Protocol):
+    async def window(self) -> int:
+        """How many tokens a request and its reply may hold together."""
+
+    async def reply(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        """Raises `ModelError` when no usable reply comes, and `Waiting` when a budget is spent."""
+
+
+def estimate_tokens(text: str) -> int:
+    """Errs on the high side, since JSON and other scripts take more tokens than English prose."""
+    return len(text.encode(errors="replace")) // 3 + 1

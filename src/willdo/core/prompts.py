@@ -1,0 +1,28 @@
+"""Prompts are files in the package. A file of the same name in the home's `prompts/` wins."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from willdo.core.errors import InvalidInput
+
+
+class Prompts:
+    def __init__(self, overrides: Path) -> None:
+        self._overrides = overrides
+
+    def render(self, name: str, /, **values: str) -> str:
+        override = self._overrides / f"{name}.md"
+        if not override.is_file():
+            return _shipped(name).substitute(values).strip()
+        try:
+            # A person's own prompt may hold a price in dollars, which must stay as it is.
+            return Template(override.read_text("utf-8-sig")).safe_substitute(values).strip()
+        except UnicodeDecodeError:
+            raise InvalidInput(f"{override} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+@cache
+def _shipped(name: str) -> Template:
+    return Template(files("willdo").joinpath("prompts", f"{name}.md").read_text("utf-8"))

@@ -1,0 +1,34 @@
+"""JSON values and ids, as they cross every boundary."""
+
+import hashlib
+import json
+import secrets
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+
+class Record(BaseModel):
+    """Data that is stored or sent."""
+
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+def derived_id(*parts: str) -> str:
+    """The same id for the same parts, so that work done again after a crash meets its own row."""
+    return hashlib.blake2s("\0".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

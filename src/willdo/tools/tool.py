@@ -1,0 +1,135 @@
+"""A tool, and what it is handed when it is called."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Protocol, Self
+from zoneinfo import ZoneInfo
+
+from willdo.core.branches import Answers
+from willdo.core.calls import Caller
+from willdo.core.clock import Clock
+from willdo.core.events import Sink
+from willdo.core.model import Model, ToolSpec
+from willdo.core.prompts import Prompts
+from willdo.core.values import Json, JsonObject
+
+
+class Effect(StrEnum):
+    READ_ONLY = "read_only"
+    IDEMPOTENT = "idempotent"
+    UNSAFE = "unsafe"
+    """Calling it twice may do the thing twice."""
+
+
+class Bookkeeping(StrEnum):
+    """willdo's own tools run without asking, and must be safe to run again under the same key."""
+
+    NONE = "none"
+    PLAIN = "plain"
+    LASTING = "lasting"
+    """It shapes later runs (notes, memory, schedules), so it asks once a run has read outside content."""
+
+
+class Reads(StrEnum):
+    OUTSIDE = "outside"
+    """Text that someone other than the person may have written."""
+    PRIVATE = "private"
+    """Data that should not leave without the person's say."""
+
+
+class Audience(StrEnum):
+    CHAT = "chat"
+    JOB = "job"
+    SCHEDULED = "scheduled"
+    PLAN = "plan"
+    """Plan steps and skills."""
+
+
+class Prominence(StrEnum):
+    """When a tool is shown to the model. One that is not shown still runs if it is called."""
+
+    ALWAYS = "always"
+    WHEN_ROOM = "when_room"
+    WHEN_RELEVANT = "when_relevant"
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: JsonObject
+    handler: "Callable[[JsonObject, Context], Awaitable[Json]]"
+    """Raises a `WilldoError` to fail, or `ToolCut` when the outcome is unknown."""
+    output: JsonObject | None = None
+    effect: Effect = Effect.UNSAFE
+    bookkeeping: Bookkeeping = Bookkeeping.NONE
+    reads: frozenset[Reads] = frozenset()
+    audiences: frozenset[Audience] = frozenset(Audience)
+    prominence: Prominence = Prominence.WHEN_ROOM
+    keywords: str = ""
+    """More words that search finds it by. The model never sees them."""
+    timeout: float | None = None
+    """Seconds, in place of the configured deadline."""
+    composite: bool = False
+    """It works through `context.caller`, so it has no deadline, holds no call slot and may raise `Waiting`."""
+    job_type: str | None = None
+    """Called from chat, it becomes a job of this task type."""
+    chat_parameters: JsonObject | None = None
+    """What chat needs to say to start that job, where that is less than `parameters`."""
+    ends_turn: bool = False
+    """Its result's `message` is the reply that the person sees, with no further model call."""
+    concern: "Callable[[JsonObject, Context], Awaitable[str | None]] | None" = None
+    """A reason to ask about this call although the tool is allowed by default."""
+    preview: "Callable[[JsonObject, Context], Awaitable[str]] | None" = None
+    """Markdown for the approval. A `WilldoError` from it fails the call before anyone is asked."""
+
+    @property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.parameters)
+
+
+class Toolbox(Protocol):
+    """The tools that one person has, in one kind of run."""
+
+    async def find(self, name: str) -> Tool:
+        """Waits for a server that is still connecting. `NotFound` names the nearest tool."""
+
+    async def all(self) -> Sequence[Tool]:
+        """Every tool that is not denied, once the servers have connected or had their time."""
+
+    async def select(
+        self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
+    ) -> list[Tool]:
+        """The tools to show for a request, in a stable order: all if they fit, else the likeliest."""
+
+    def for_audience(self, audience: Audience) -> "Toolbox": ...
+
+
+@dataclass(frozen=True)
+class Context:
+    """A place in a run, and the run's means."""
+
+    owner: str
+    run_id: str
+    key: str
+    audience: Audience
+    zone: ZoneInfo
+    clock: Clock
+    model: Model
+    caller: Caller
+    tools: Toolbox
+    prompts: Prompts
+    emit: Sink
+    answers: Answers
+    thread_id: str | None = None
+    request: str = ""
+    """The person's own words that started the run."""
+    has_read: set[Reads] = field(default_factory=set)
+    """Grows as the run's calls finish."""
+    variables: Mapping[str, Json] = field(default_factory=dict)
+    """What a plan may refer to beside its steps, such as a firing's due time."""
+
+    def at(self, name: str) -> Self:
+        """A place inside this one. Names must come out the same when the run is replayed."""
+        return replace(self, key=f"{self.key}/{name}" if self.key else name)
