@@ -72,7 +72,7 @@ class Tool:
     timeout: float | None = None
     """Seconds, in place of the configured deadline."""
     composite: bool = False
-    """It works through `context.caller`, so it has no deadline, holds no call slot and may raise `Waiting`."""
+    """It works through `context.caller`, so it has no deadline or call slot, and may raise `Waiting`."""
     job_type: str | None = None
     """Called from chat, it becomes a job of this task type."""
     chat_parameters: JsonObject | None = None
