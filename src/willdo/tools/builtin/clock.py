@@ -1,0 +1,30 @@
+"""`clock.now`."""
+
+from willdo.core.values import Json, JsonObject
+from willdo.core.zones import find_zone
+from willdo.tools.tool import Context, Effect, Tool
+
+
+async def _now(args: JsonObject, context: Context) -> Json:
+    zone = find_zone(args["zone"]) if args.get("zone") else context.zone
+    now = context.clock().astimezone(zone)
+    return {
+        "time": now.isoformat(timespec="seconds"),
+        "date": now.date().isoformat(),
+        "weekday": f"{now:%A}",
+        "zone": zone.key,
+    }
+
+
+NOW = Tool(
+    name="clock.now",
+    description="The date and time now.",
+    parameters={"type": "object", "properties": {"zone": {"type": "string", "description": "IANA name"}}},
+    output={
+        "type": "object",
+        "properties": {field: {"type": "string"} for field in ("time", "date", "weekday", "zone")},
+    },
+    handler=_now,
+    effect=Effect.READ_ONLY,
+    keywords="today current weekday timezone hour",
+)

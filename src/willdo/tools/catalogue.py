@@ -1,0 +1,166 @@
+"""Every tool there is, and the toolbox that one person has of them."""
+
+import asyncio
+import re
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import chain
+from typing import Protocol
+
+from willdo.core.config import Config
+from willdo.core.errors import NotFound
+from willdo.core.settings.tools import ToolSettings
+from willdo.core.values import shorten
+from willdo.tools.policy import Policy, as_configured, configured_policy
+from willdo.tools.selection import Selector, spec_tokens
+from willdo.tools.tool import Audience, Tool, Toolbox
+
+_SHELVES_KEPT = 64
+_STARTING_SECONDS = {"select": 5, "all": 20}
+
+
+class Source(Protocol):
+    """Tools that come and go. Subclass it to leave out the waiting."""
+
+    async def tools(self, owner: str) -> tuple[Tool, ...]:
+        """This person's tools. The same `Tool` objects while nothing changes, or they are indexed anew."""
+
+    async def wait_for(self, owner: str, name: str) -> None:
+        """Returns once the named tool is here, if it ever will be. `Unavailable` says what is down."""
+        return
+
+    async def settle(self, owner: str, seconds: float) -> None:
+        """Waits for whatever is starting, until it has had this long since it began."""
+        return
+
+
+class Catalogue:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._registered: tuple[Tool, ...] = ()
+        self._sources: list[Source] = []
+        self._shelves: deque[_Shelf] = deque(maxlen=_SHELVES_KEPT)
+
+    def register(self, *tools: Tool) -> None:
+        """Tools that everyone has. They win over a source's tool of the same name."""
+        self._registered = tuple({tool.name: tool for tool in (*self._registered, *tools)}.values())
+
+    def add_source(self, source: Source) -> None:
+        self._sources.append(source)
+
+    def toolbox(self, owner: str, audience: Audience) -> Toolbox:
+        return _Toolbox(self, owner, audience)
+
+    async def search(self, owner: str, query: str, limit: int = 20) -> list[Tool]:
+        """Best match first, and no denied tool. An empty query lists them in order."""
+        shelf = await self._settled_shelf(owner, _STARTING_SECONDS["all"])
+        if not query.strip():
+            return shelf.usable[:limit]
+        return (await shelf.selector()).index.search(query, limit)
+
+    async def _shelf_with(self, owner: str, name: str) -> "_Shelf":
+        if not any(name == tool.name for tool in self._registered):
+            for source in self._sources:
+                await source.wait_for(owner, name)
+        return await self._shelf(owner)
+
+    async def _settled_shelf(self, owner: str, seconds: float) -> "_Shelf":
+        for source in self._sources:
+            await source.settle(owner, seconds)
+        return await self._shelf(owner)
+
+    async def _shelf(self, owner: str) -> "_Shelf":
+        parts = (self._registered, *[await source.tools(owner) for source in self._sources])
+        settings = self._config.settings.tools
+        shelf = next((one for one in self._shelves if one.parts == parts and one.settings == settings), None)
+        if shelf is None:
+            shelf = _Shelf(parts, settings)
+            self._forget(owner)
+            self._shelves.appendleft(shelf)
+        shelf.owners.add(owner)
+        return shelf
+
+    def _forget(self, owner: str) -> None:
+        for shelf in list(self._shelves):
+            shelf.owners.discard(owner)
+            if not shelf.owners:
+                self._shelves.remove(shelf)
+
+
+class _Shelf:
+    """One set of tools under one set of settings. People who have the same share it, and its index."""
+
+    def __init__(self, parts: tuple[tuple[Tool, ...], ...], settings: ToolSettings) -> None:
+        self.parts = parts
+        self.settings = settings
+        self.owners: set[str] = set()
+        self.by_name: dict[str, Tool] = {}
+        for tool in chain(*parts):
+            self.by_name.setdefault(tool.name, as_configured(settings, tool))
+        self.usable = [
+            tool
+            for name, tool in self.by_name.items()
+            if configured_policy(settings, name) is not Policy.DENY
+        ]
+        self._selector: asyncio.Future[Selector] | None = None
+
+    async def selector(self) -> Selector:
+        self._selector = self._selector or asyncio.ensure_future(asyncio.to_thread(Selector, self.usable))
+        return await asyncio.shield(self._selector)
+
+    @cached_property
+    def by_wire_name(self) -> dict[str, list[Tool]]:
+        found: dict[str, list[Tool]] = {}
+        for name, tool in self.by_name.items():
+            found.setdefault(wire_form(name), []).append(tool)
+        return found
+
+
+@dataclass(frozen=True)
+class _Toolbox:
+    catalogue: Catalogue
+    owner: str
+    audience: Audience
+
+    async def find(self, name: str) -> Tool:
+        shelf = await self.catalogue._shelf_with(self.owner, name)
+        matches = [shelf.by_name[name]] if name in shelf.by_name else shelf.by_wire_name.get(name, [])
+        if len(matches) != 1:
+            raise NotFound(_no_such_tool(name, [tool.name for tool in self._offered(shelf)]))
+        if self.audience not in matches[0].audiences:
+            raise NotFound(f"{matches[0].name} cannot be used in a {self.audience} run.")
+        return matches[0]
+
+    async def all(self) -> Sequence[Tool]:
+        return self._offered(await self.catalogue._settled_shelf(self.owner, _STARTING_SECONDS["all"]))
+
+    async def select(
+        self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
+    ) -> list[Tool]:
+        # A plan is nothing without its tools. A chat turn can do without a server that is slow to start.
+        seconds = _STARTING_SECONDS["select" if self.audience is Audience.CHAT else "all"]
+        shelf = await self.catalogue._settled_shelf(self.owner, seconds)
+        return (await shelf.selector()).select(request, self.audience, tokens, size or spec_tokens)
+
+    def for_audience(self, audience: Audience) -> Toolbox:
+        return _Toolbox(self.catalogue, self.owner, audience)
+
+    def _offered(self, shelf: _Shelf) -> list[Tool]:
+        return [tool for tool in shelf.usable if self.audience in tool.audiences]
+
+
+def wire_form(name: str) -> str:
+    """How a model writes a name, since endpoints take no dots or spaces."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name.replace(".", "__"))
+
+
+def _no_such_tool(name: str, names: list[str]) -> str:
+    name = shorten(name, 100)
+    typed = name.replace("__", ".").casefold()
+    near = [one for one in names if typed in (one.casefold(), one.casefold().partition(".")[2])]
+    near = near or get_close_matches(typed, names, n=1, cutoff=0.5)
+    mend = f"Did you mean {near[0]}?" if near else "`willdo tools` lists the ones there are."
+    return f"There is no tool {name}. {mend}"
