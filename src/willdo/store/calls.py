@@ -1,0 +1,69 @@
+"""A run's calls: one row for each key, written before the call is made."""
+
+import sqlalchemy as sa
+
+from willdo.core.calls import Call, CallStatus
+from willdo.core.errors import NotFound
+from willdo.core.values import Json
+from willdo.store.database import Tx
+from willdo.store.schema import Document, Moment, Words, metadata, owner_column, run_column, seq_column
+
+table = sa.Table(
+    "calls",
+    metadata,
+    seq_column(),
+    sa.Column("id", Words, nullable=False, unique=True),
+    owner_column(),
+    run_column(),
+    sa.Column("key", Words, nullable=False),
+    sa.Column("step", Words, nullable=False),
+    sa.Column("tool", Words),
+    sa.Column("args", Document, nullable=False),
+    sa.Column("status", Words, nullable=False),
+    sa.Column("result", Document),
+    sa.Column("error", Words),
+    sa.Column("started_at", Moment),
+    sa.Column("duration_ms", sa.BigInteger),
+    sa.Column("sends", sa.Integer, nullable=False),
+    sa.Column("repeatable", sa.Boolean, nullable=False),
+    sa.UniqueConstraint("run_id", "key", name="one_call_per_key"),
+)
+
+
+class StoredCall(Call):
+    sends: int = 0
+    """How often it has gone out to its tool."""
+    repeatable: bool = True
+    """What its tool declared when it went out, since the tool may be gone after a restart."""
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return not self.repeatable and self.status in (CallStatus.RUNNING, CallStatus.UNKNOWN)
+
+
+def save(tx: Tx, owner: str, run_id: str, call: StoredCall) -> None:
+    insert = tx.insert(table)
+    replace = {name: insert.excluded[name] for name in StoredCall.model_fields if name not in ("id", "key")}
+    upsert = insert.on_conflict_do_update(index_elements=["run_id", "key"], set_=replace)
+    tx.execute(upsert, {"owner": owner, "run_id": run_id, **dict(call)})
+
+
+def of_run(tx: Tx, run_id: str) -> list[StoredCall]:
+    return tx.all(StoredCall, table.select().where(table.c.run_id == run_id).order_by(table.c.seq))
+
+
+def result(tx: Tx, owner: str, call_id: str) -> Json:
+    row = tx.execute(sa.select(table.c.result).where(table.c.owner == owner, table.c.id == call_id)).first()
+    if row is None:
+        raise NotFound(f"There is no stored result {call_id[:40]!r}. Use the id that came with the excerpt.")
+    return row.result
+
+
+def close_open(tx: Tx, run_id: str) -> None:
+    """Give the calls that a run leaves behind their last status."""
+    of_the_run = table.update().where(table.c.run_id == run_id)
+    in_flight = of_the_run.where(table.c.status == CallStatus.RUNNING)
+    doubt = "The run ended while this call was out. It may or may not have had its effect."
+    tx.execute(in_flight.where(~table.c.repeatable).values(status=CallStatus.UNKNOWN, error=doubt))
+    unfinished = of_the_run.where(table.c.status.in_([CallStatus.RUNNING, CallStatus.WAITING]))
+    tx.execute(unfinished.values(status=CallStatus.SKIPPED, error="The run ended first."))

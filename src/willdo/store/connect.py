@@ -1,0 +1,42 @@
+"""How each of the two databases is opened."""
+
+from sqlite3 import Connection
+
+import sqlalchemy as sa
+
+from willdo.core.config import Config
+from willdo.core.errors import InvalidInput
+
+POSTGRES_CONNECTIONS = 8
+
+
+def database_url(config: Config) -> str:
+    chosen = config.settings.database_url
+    if chosen is None:
+        return f"sqlite:///{config.home.database}"
+    scheme, _, rest = chosen.get_secret_value().partition("://")
+    if scheme not in ("postgresql", "postgres", "postgresql+psycopg"):
+        raise InvalidInput("WILLDO_DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
+    return f"postgresql+psycopg://{rest}"
+
+
+def connect(url: str) -> sa.Engine:
+    if url.startswith("sqlite"):
+        engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+        sa.event.listen(engine, "connect", _prepare_sqlite)
+        return engine
+    return sa.create_engine(
+        url,
+        pool_size=POSTGRES_CONNECTIONS,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        # A node that freezes inside a transaction must not hold its row locks for ever.
+        connect_args={"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=10000"},
+    )
+
+
+def _prepare_sqlite(connection: Connection, _: object) -> None:
+    connection.isolation_level = None
+    # FULL, because "recorded before it is made" has to hold through a power cut too.
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,111 @@
+"""Runs queries in transactions off the event loop, and publishes their signals once they commit."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import datetime
+from importlib import import_module
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from willdo.core.clock import Clock, wall_clock
+from willdo.core.errors import Unavailable
+from willdo.store.bus import Bus
+from willdo.store.connect import POSTGRES_CONNECTIONS, connect
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R", bound=BaseModel)
+
+
+class StoreDown(Unavailable):
+    """The database cannot be reached or written."""
+
+
+@dataclass(frozen=True)
+class Tx:
+    connection: sa.Connection
+    now: datetime
+    signals: list[tuple[str, str | None]] = field(default_factory=list)
+
+    def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
+        return self.connection.execute(statement, values)
+
+    def all(self, record: type[R], statement: sa.Executable, values: Any = None) -> list[R]:
+        return [record.model_validate(row._asdict()) for row in self.execute(statement, values)]
+
+    def first(self, record: type[R], statement: sa.Executable, values: Any = None) -> R | None:
+        return next(iter(self.all(record, statement, values)), None)
+
+    def insert(self, table: sa.Table) -> Any:
+        """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+        return import_module(f"sqlalchemy.dialects.{self.connection.dialect.name}").insert(table)
+
+    def insert_new(self, table: sa.Table, **values: Any) -> bool:
+        """Insert a row unless its key is taken, and say whether it was new."""
+        statement = self.insert(table).on_conflict_do_nothing().returning(next(iter(table.primary_key)))
+        return self.execute(statement, values).first() is not None
+
+    def announce(self, topic: str, signal: str | None = None) -> None:
+        if (topic, signal) not in self.signals:
+            self.signals.append((topic, signal))
+
+
+class Database:
+    def __init__(self, url: str, clock: Clock = wall_clock) -> None:
+        self.engine = connect(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self.clock = clock
+        self.bus = Bus()
+        # SQLite takes one writer at a time, and a queue is fairer and cheaper than its busy loop.
+        self._writers = ThreadPoolExecutor(1 if self.is_sqlite else POSTGRES_CONNECTIONS, "store-write")
+        self._readers = ThreadPoolExecutor(2, "store-read") if self.is_sqlite else self._writers
+
+    async def read(self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._submit(lambda tx: query(tx, *args, **kwargs), writes=False)
+
+    async def write(self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._submit(lambda tx: change(tx, *args, **kwargs), writes=True)
+
+    async def insist(self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Write, waiting out an outage. For work that has been accepted, and is safe to do twice."""
+        while True:
+            try:
+                return await self.write(change, *args, **kwargs)
+            except StoreDown as error:
+                log.warning("%s", error)
+                await asyncio.sleep(1)
+
+    def close(self) -> None:
+        self._writers.shutdown()
+        self._readers.shutdown()
+        self.engine.dispose()
+
+    def _submit(self, work: Callable[[Tx], T], writes: bool) -> asyncio.Future[T]:
+        loop = asyncio.get_running_loop()
+        threads = self._writers if writes else self._readers
+        return loop.run_in_executor(threads, self._transact, work, writes, loop)
+
+    def _transact(self, work: Callable[[Tx], T], writes: bool, loop: asyncio.AbstractEventLoop) -> T:
+        try:
+            with self.engine.begin() as connection:
+                if self.is_sqlite:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+                tx = Tx(connection, self.clock())
+                result = work(tx)
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise StoreDown(
+                f"The database cannot be used just now ({cause}). "
+                "Check that it is running and that its disk has room, then try again."
+            ) from error
+        # Published from this thread, so that a caller who was cancelled meanwhile loses no signal.
+        for topic, signal in tx.signals:
+            loop.call_soon_threadsafe(self.bus.publish, topic, signal)
+        return result

@@ -1,0 +1,83 @@
+"""The messages of threads, in the order in which they were stored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from willdo.core.messages import Message
+from willdo.store import threads, topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice, page_of
+from willdo.store.schema import Document, Moment, Words, metadata, seq_column
+
+_IDS_PER_QUERY = 5_000
+
+table = sa.Table(
+    "messages",
+    metadata,
+    seq_column(),
+    sa.Column("owner", Words, nullable=False),
+    sa.Column("thread_id", Words, nullable=False),
+    sa.Column("id", Words, nullable=False),
+    sa.Column("role", Words, nullable=False),
+    sa.Column("text", Words, nullable=False),
+    sa.Column("attachments", Document, nullable=False),
+    sa.Column("reasoning", Words, nullable=False),
+    sa.Column("tool_calls", Document, nullable=False),
+    sa.Column("tool_call_id", Words),
+    sa.Column("run_id", Words),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.ForeignKeyConstraint(["owner", "thread_id"], ["threads.owner", "threads.id"], ondelete="CASCADE"),
+    sa.UniqueConstraint("owner", "thread_id", "id", name="one_message_per_id"),
+    sa.Index("messages_in_order", "owner", "thread_id", "seq"),
+    sqlite_autoincrement=True,
+)
+
+
+class StoredMessage(Message):
+    seq: int
+
+
+def add(tx: Tx, owner: str, thread_id: str, new: Sequence[Message]) -> int:
+    """Append to a thread, and return the place of the last message. One with a known id is replaced."""
+    insert = tx.insert(table)
+    replace = {name: insert.excluded[name] for name in Message.model_fields}
+    upsert = insert.on_conflict_do_update(index_elements=["owner", "thread_id", "id"], set_=replace)
+    place = {"owner": owner, "thread_id": thread_id, "created_at": tx.now}
+    last = 0
+    for message in new:
+        last = tx.execute(upsert.returning(table.c.seq), place | message.model_dump()).scalar_one()
+    threads.change(tx, owner, thread_id, last_message=last, updated_at=tx.now)
+    tx.announce(topics.person(owner), topics.News.THREADS)
+    return last
+
+
+def places(tx: Tx, owner: str, thread_id: str, ids: Sequence[str]) -> dict[str, int]:
+    """Where those of these messages are that the thread already has."""
+    query = sa.select(table.c.id, table.c.seq).where(_in(owner, thread_id))
+    batches = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
+    return {row.id: row.seq for batch in batches for row in tx.execute(query.where(table.c.id.in_(batch)))}
+
+
+def after(tx: Tx, owner: str, thread_id: str, seq: int = 0) -> list[StoredMessage]:
+    query = table.select().where(_in(owner, thread_id), table.c.seq > seq)
+    return tx.all(StoredMessage, query.order_by(table.c.seq))
+
+
+def newest(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[StoredMessage]:
+    return page_of(tx, StoredMessage, table.select().where(_in(owner, thread_id)), table.c.seq, part)
+
+
+def threads_holding(tx: Tx, owner: str, words: str, part: Slice) -> Page[threads.Thread]:
+    """A person's threads, latest first; with words, those that have them in a title or a message."""
+    thread = threads.table
+    query = thread.select().where(thread.c.owner == owner, thread.c.last_message > 0)
+    for word in words.split():
+        said = sa.exists().where(_in(owner, thread.c.id), table.c.text.icontains(word, autoescape=True))
+        query = query.where(thread.c.title.icontains(word, autoescape=True) | said)
+    return page_of(tx, threads.Thread, query, thread.c.last_message, part)
+
+
+def _in(owner: str, thread_id: Any) -> sa.ColumnElement[bool]:
+    return sa.and_(table.c.owner == owner, table.c.thread_id == thread_id)

@@ -1,0 +1,81 @@
+"""The inbox."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from willdo.core.values import Record, new_id
+from willdo.store import topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice, page_of
+from willdo.store.schema import Moment, Words, metadata, owner_column, seq_column
+
+table = sa.Table(
+    "notices",
+    metadata,
+    seq_column(),
+    sa.Column("id", Words, nullable=False, unique=True),
+    owner_column(),
+    sa.Column("text", Words, nullable=False),
+    sa.Column("run_id", Words),
+    sa.Column("schedule_id", Words),
+    sa.Column("thread_id", Words),
+    sa.Column("report", Words),
+    sa.Column("read", sa.Boolean, nullable=False),
+    sa.Column("dispatched", sa.Boolean, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Index("notices_by_owner", "owner", "seq"),
+    sa.Index("unread_notices", "owner", "read", "seq"),
+    sa.Index("notices_to_dispatch", "dispatched", "seq"),
+    sqlite_autoincrement=True,
+)
+
+
+class NewNotice(Record):
+    id: str = Field(default_factory=new_id)
+    text: str
+    run_id: str | None = None
+    schedule_id: str | None = None
+    thread_id: str | None = None
+    report: str | None = None
+    """The id of the report that it tells of."""
+    read: bool = False
+
+
+class Notice(NewNotice):
+    seq: int
+    created_at: datetime
+
+
+def add(tx: Tx, owner: str, notice: NewNotice) -> None:
+    """Once for each id. One that is read already is not sent to the person's channels."""
+    if tx.insert_new(table, owner=owner, dispatched=notice.read, created_at=tx.now, **dict(notice)):
+        tx.announce(topics.person(owner), topics.News.NOTICES)
+        tx.announce(topics.OUTGOING)
+
+
+def listed(tx: Tx, owner: str, part: Slice, unread: bool = False) -> Page[Notice]:
+    query = table.select().where(table.c.owner == owner, table.c.read == sa.false() if unread else sa.true())
+    return page_of(tx, Notice, query, table.c.seq, part)
+
+
+def after(tx: Tx, owner: str, seq: int, limit: int) -> list[Notice]:
+    """Oldest first."""
+    query = table.select().where(table.c.owner == owner, table.c.seq > seq)
+    return tx.all(Notice, query.order_by(table.c.seq).limit(limit))
+
+
+def count_unread(tx: Tx, owner: str) -> int:
+    unread = sa.select(sa.func.count()).where(table.c.owner == owner, table.c.read == sa.false())
+    return tx.execute(unread).scalar() or 0
+
+
+def mark_read(tx: Tx, owner: str, ids: list[str] | None = None) -> None:
+    unread = table.update().where(table.c.owner == owner, table.c.read == sa.false())
+    if tx.execute(unread.where(sa.true() if ids is None else table.c.id.in_(ids)).values(read=True)).rowcount:
+        tx.announce(topics.person(owner), topics.News.NOTICES)
+
+
+def remove_read(tx: Tx, before: datetime) -> None:
+    tx.execute(table.delete().where(table.c.read, table.c.created_at < before))

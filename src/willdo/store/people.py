@@ -1,0 +1,58 @@
+"""The people whom this willdo serves, with their preferences and notes."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from willdo.core.errors import NotFound
+from willdo.core.values import JsonObject, Record
+from willdo.store import topics
+from willdo.store.database import Tx
+from willdo.store.schema import Document, Moment, Words, metadata
+
+OWNER = "owner"
+
+table = sa.Table(
+    "people",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    sa.Column("name", Words, nullable=False, unique=True),
+    sa.Column("admin", sa.Boolean, nullable=False),
+    sa.Column("zone", Words),
+    sa.Column("budget", Document, nullable=False),
+    sa.Column("preferences", Document, nullable=False),
+    sa.Column("notes", Document, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+)
+
+
+class Person(Record):
+    id: str
+    name: str
+    admin: bool
+    zone: str | None
+    """Their own zone, where it is not the server's."""
+    budget: JsonObject
+    """Their own values for keys of `[budget]`."""
+    preferences: JsonObject
+    notes: list[str]
+    created_at: datetime
+
+
+def add(tx: Tx, owner: str, name: str, admin: bool = False) -> bool:
+    empty: JsonObject = {"budget": {}, "preferences": {}, "notes": []}
+    return tx.insert_new(table, id=owner, name=name, admin=admin, created_at=tx.now, **empty)
+
+
+def get(tx: Tx, owner: str, lock: bool = False) -> Person:
+    query = table.select().where(table.c.id == owner)
+    # A key-sharing lock, so that rows which refer to this person can still be inserted meanwhile.
+    if person := tx.first(Person, query.with_for_update(key_share=True) if lock else query):
+        return person
+    raise NotFound("There is no such person. See `willdo users list`.")
+
+
+def change(tx: Tx, owner: str, **values: Any) -> None:
+    tx.execute(table.update().where(table.c.id == owner), values)
+    tx.announce(topics.person(owner), topics.News.STATE)

@@ -1,0 +1,99 @@
+"""Everything that waits for a person. A question is closed once, by its answer or by its run."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from willdo.core.calls import Answer, Ask, QuestionKind
+from willdo.core.errors import NotFound
+from willdo.store import topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice, page_of
+from willdo.store.schema import Document, Moment, Words, metadata, owner_column, run_column, seq_column
+
+table = sa.Table(
+    "questions",
+    metadata,
+    seq_column(),
+    sa.Column("id", Words, nullable=False, unique=True),
+    owner_column(),
+    run_column(),
+    sa.Column("key", Words, nullable=False),
+    sa.Column("kind", Words, nullable=False),
+    sa.Column("text", Words, nullable=False),
+    sa.Column("options", Document, nullable=False),
+    sa.Column("tool", Words),
+    sa.Column("args", Document),
+    sa.Column("detail", Words),
+    sa.Column("form", Document),
+    sa.Column("answer", Document),
+    sa.Column("dispatched", sa.Boolean, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("closed_at", Moment),
+    sa.UniqueConstraint("run_id", "key", name="one_question_per_key"),
+    sa.Index("open_questions", "owner", "closed_at", "seq"),
+    sa.Index("questions_to_dispatch", "dispatched", "seq"),
+    sqlite_autoincrement=True,
+)
+_OPEN = table.c.closed_at.is_(None)
+
+
+class Question(Ask):
+    id: str
+    owner: str
+    run_id: str
+    key: str
+    answer: Answer | None = None
+    created_at: datetime
+    closed_at: datetime | None = None
+
+
+def add(tx: Tx, question: Question, seen: bool) -> None:
+    """One that the person has `seen` as it was asked is not sent to their channels as well."""
+    if tx.insert_new(table, dispatched=seen, **question.model_dump()):
+        _announce(tx, question.owner, question.run_id)
+        tx.announce(topics.OUTGOING)
+
+
+def get(tx: Tx, owner: str, question_id: str) -> Question:
+    if question := tx.first(
+        Question, table.select().where(table.c.owner == owner, table.c.id == question_id)
+    ):
+        return question
+    raise NotFound(f"There is no question {question_id[:40]!r}. See `willdo questions`.")
+
+
+def close(tx: Tx, question: Question, answer: Answer | None) -> bool:
+    """False when it was closed already."""
+    values = {"answer": answer and answer.model_dump(), "closed_at": tx.now}
+    _announce(tx, question.owner, question.run_id)
+    return tx.execute(table.update().where(table.c.id == question.id, _OPEN), values).rowcount > 0
+
+
+def withdraw(tx: Tx, owner: str, run_id: str, kind: QuestionKind | None = None) -> None:
+    asked = table.update().where(table.c.run_id == run_id, _OPEN, table.c.kind == kind if kind else sa.true())
+    if tx.execute(asked.values(closed_at=tx.now)).rowcount:
+        _announce(tx, owner, run_id)
+
+
+def of_run(tx: Tx, run_id: str) -> list[Question]:
+    return tx.all(Question, table.select().where(table.c.run_id == run_id))
+
+
+def open_in(tx: Tx, run_ids: Sequence[str]) -> list[Question]:
+    """Oldest first."""
+    return tx.all(Question, table.select().where(table.c.run_id.in_(run_ids), _OPEN).order_by(table.c.seq))
+
+
+def open_for(tx: Tx, owner: str, part: Slice) -> Page[Question]:
+    return page_of(tx, Question, table.select().where(table.c.owner == owner, _OPEN), table.c.seq, part)
+
+
+def count_open(tx: Tx, owner: str) -> int:
+    return tx.execute(sa.select(sa.func.count()).where(table.c.owner == owner, _OPEN)).scalar() or 0
+
+
+def _announce(tx: Tx, owner: str, run_id: str) -> None:
+    tx.announce(topics.person(owner), topics.News.QUESTIONS)
+    tx.announce(topics.watchers(run_id))

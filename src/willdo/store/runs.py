@@ -1,0 +1,202 @@
+"""Runs. Whoever changes a run, or anything under it, takes its row first."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from willdo.core.errors import NotFound
+from willdo.core.events import StepOutline
+from willdo.core.model import Usage
+from willdo.core.values import JsonObject, Record, new_id
+from willdo.store import topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice, page_of
+from willdo.store.schema import Document, Moment, Words, metadata, owner_column, seq_column
+
+table = sa.Table(
+    "runs",
+    metadata,
+    seq_column(),
+    sa.Column("id", Words, nullable=False, unique=True),
+    owner_column(),
+    sa.Column("kind", Words, nullable=False),
+    sa.Column("background", sa.Boolean, nullable=False),
+    sa.Column("request", Words, nullable=False),
+    sa.Column("spec", Document, nullable=False),
+    sa.Column("granted", Document, nullable=False),
+    sa.Column("has_read", Document, nullable=False),
+    sa.Column("thread_id", Words),
+    sa.Column("schedule_id", Words),
+    sa.Column("status", Words, nullable=False),
+    sa.Column("node", Words),
+    sa.Column("leg", sa.Integer, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("answers", sa.Integer, nullable=False),
+    sa.Column("stale_since", Moment),
+    sa.Column("plan", Document),
+    sa.Column("steps", Document, nullable=False),
+    sa.Column("usage", Document, nullable=False),
+    sa.Column("worked_seconds", sa.Float, nullable=False),
+    sa.Column("answer", Words),
+    sa.Column("error", Words),
+    sa.Column("reason", Words),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("finished_at", Moment),
+    sa.Index("runs_by_owner", "owner", "seq"),
+    sa.Index("runs_by_status", "status", "background", "seq"),
+    sa.Index("runs_by_thread", "owner", "thread_id", "seq"),
+    sa.Index("runs_by_end", "finished_at", "owner", "background", "seq"),
+    sqlite_autoincrement=True,
+)
+
+
+class RunStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Order(Record):
+    """Work to be accepted."""
+
+    id: str = Field(default_factory=new_id)
+    owner: str
+    kind: str
+    background: bool
+    """Nobody is waiting for it, so it queues, yields the model, and is held to the budgets."""
+    request: str
+    spec: JsonObject = Field(default_factory=dict)
+    """What its kind needs to know."""
+    granted: tuple[str, ...] = ()
+    """Patterns of tools that it may call without asking."""
+    has_read: tuple[str, ...] = ()
+    thread_id: str | None = None
+    schedule_id: str | None = None
+
+
+class Run(Order):
+    status: RunStatus
+    node: str | None = None
+    leg: int = 0
+    """Counts the workflows that have driven it. Only the latest may write."""
+    attempts: int = 0
+    """Starts since it last got further."""
+    answers: int = 0
+    stale_since: datetime | None = None
+    plan: JsonObject | None = None
+    steps: tuple[StepOutline, ...] = ()
+    usage: Usage = Usage()
+    worked_seconds: float = 0
+    answer: str | None = None
+    error: str | None = None
+    reason: str | None = None
+    created_at: datetime
+    updated_at: datetime
+    finished_at: datetime | None = None
+
+
+def add(tx: Tx, order: Order, node: str | None = None) -> Run:
+    """Accept an order, once: running on the given node, or else queued for any."""
+    status = RunStatus.RUNNING if node else RunStatus.QUEUED
+    run = Run(
+        **dict(order), status=status, node=node, leg=1 if node else 0, created_at=tx.now, updated_at=tx.now
+    )
+    if not tx.insert_new(table, **run.model_dump()):
+        return get(tx, order.owner, order.id)
+    _announce(tx, run)
+    return run
+
+
+def get(tx: Tx, owner: str, run_id: str, lock: bool = False) -> Run:
+    query = table.select().where(table.c.owner == owner, table.c.id == run_id)
+    if run := tx.first(Run, query.with_for_update(key_share=True) if lock else query):
+        return run
+    raise NotFound(f"There is no run {run_id[:40]!r}. See `willdo runs`.")
+
+
+def move(tx: Tx, run: Run, status: RunStatus, **values: Any) -> Run:
+    moved = run.model_copy(update={"status": status, "updated_at": tx.now, **values})
+    change(tx, run.id, **moved.model_dump(include={"status", "updated_at", *values}))
+    _announce(tx, moved)
+    return moved
+
+
+def change(tx: Tx, run_id: str, **values: Any) -> None:
+    tx.execute(table.update().where(table.c.id == run_id), values)
+
+
+def take(tx: Tx, run: Run, node: str) -> Run:
+    return move(tx, run, RunStatus.RUNNING, node=node, leg=run.leg + 1)
+
+
+def driven(tx: Tx, run_id: str, leg: int) -> Run | None:
+    return tx.first(Run, table.select().where(_driven_by(run_id, leg)).with_for_update(key_share=True))
+
+
+def change_as_driver(tx: Tx, run_id: str, leg: int, **values: Any) -> bool:
+    """False when the run has been cancelled or taken over, so that this leg may write nothing."""
+    return (
+        tx.execute(table.update().where(_driven_by(run_id, leg)), {"updated_at": tx.now, **values}).rowcount
+        > 0
+    )
+
+
+def take_queued(tx: Tx, node: str, background: bool, limit: int) -> list[Run]:
+    waiting = sa.select(table.c.seq).where(
+        table.c.status == RunStatus.QUEUED, table.c.background == background
+    )
+    oldest = list(
+        tx.execute(waiting.order_by(table.c.seq).limit(limit).with_for_update(skip_locked=True)).scalars()
+    )
+    # `updated_at` is left alone: how long ago the run last did anything decides whether it is stale.
+    claim = table.update().values(status=RunStatus.RUNNING, node=node, leg=table.c.leg + 1)
+    taken = tx.all(Run, claim.where(table.c.seq.in_(oldest)).returning(table)) if oldest else []
+    for run in taken:
+        _announce(tx, run)
+    return taken
+
+
+def running_on(tx: Tx, node: str) -> list[Run]:
+    return tx.all(Run, table.select().where(table.c.status == RunStatus.RUNNING, table.c.node == node))
+
+
+def release(tx: Tx, node: str) -> None:
+    """Queue a node's runs again, for whichever node takes them."""
+    held = table.update().where(table.c.status == RunStatus.RUNNING, table.c.node == node)
+    if tx.execute(held.values(status=RunStatus.QUEUED, node=None)).rowcount:
+        tx.announce(topics.QUEUED)
+
+
+def listed(tx: Tx, owner: str, part: Slice, active: bool = False, **equal: Any) -> Page[Run]:
+    """Newest first. A column that is given as `None` may hold anything."""
+    query = table.select().where(
+        table.c.owner == owner, table.c.finished_at.is_(None) if active else sa.true()
+    )
+    wanted = [table.c[name] == value for name, value in equal.items() if value is not None]
+    return page_of(tx, Run, query.where(*wanted), table.c.seq, part)
+
+
+def remove_finished(tx: Tx, before: datetime, limit: int) -> dict[str, int]:
+    """Returns how many legs each removed run had."""
+    old = sa.select(table.c.seq).where(table.c.finished_at < before).limit(limit)
+    gone = tx.execute(table.delete().where(table.c.seq.in_(old)).returning(table.c.id, table.c.leg))
+    return {row.id: row.leg for row in gone}
+
+
+def _driven_by(run_id: str, leg: int) -> sa.ColumnElement[bool]:
+    return sa.and_(table.c.id == run_id, table.c.leg == leg, table.c.status == RunStatus.RUNNING)
+
+
+def _announce(tx: Tx, run: Run) -> None:
+    tx.announce(topics.watchers(run.id))
+    if run.status is RunStatus.QUEUED:
+        tx.announce(topics.QUEUED)
+    if run.background:
+        tx.announce(topics.person(run.owner), topics.News.JOBS)

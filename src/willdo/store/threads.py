@@ -1,0 +1,69 @@
+"""Conversations. A client picks the id, so ids are unique only within one person's threads."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from willdo.core.errors import NotFound
+from willdo.core.values import JsonObject, Record
+from willdo.store import topics
+from willdo.store.database import Tx
+from willdo.store.schema import Document, Moment, Serial, Words, metadata, owner_column
+
+table = sa.Table(
+    "threads",
+    metadata,
+    owner_column(primary_key=True),
+    sa.Column("id", Words, primary_key=True),
+    sa.Column("title", Words, nullable=False),
+    sa.Column("state", Document),
+    sa.Column("summary", Words, nullable=False),
+    sa.Column("summary_through", Serial, nullable=False),
+    sa.Column("last_message", Serial, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("updated_at", Moment, nullable=False),
+    sa.Index("threads_by_recency", "owner", "last_message"),
+)
+
+
+class Thread(Record):
+    id: str
+    title: str
+    state: JsonObject | None = None
+    """The shared state that its client was last given."""
+    summary: str = ""
+    summary_through: int = 0
+    """The last message that the summary stands for."""
+    last_message: int = 0
+    created_at: datetime
+    updated_at: datetime
+
+
+def find(tx: Tx, owner: str, thread_id: str) -> Thread | None:
+    return tx.first(Thread, table.select().where(_is(owner, thread_id)))
+
+
+def get(tx: Tx, owner: str, thread_id: str) -> Thread:
+    if thread := find(tx, owner, thread_id):
+        return thread
+    raise NotFound("There is no such thread. It may have been deleted.")
+
+
+def add(tx: Tx, owner: str, thread_id: str, title: str) -> Thread:
+    thread = Thread(id=thread_id, title=title, created_at=tx.now, updated_at=tx.now)
+    tx.insert_new(table, owner=owner, **dict(thread))
+    return thread
+
+
+def change(tx: Tx, owner: str, thread_id: str, **values: Any) -> bool:
+    return tx.execute(table.update().where(_is(owner, thread_id)), values).rowcount > 0
+
+
+def remove(tx: Tx, owner: str, thread_id: str) -> None:
+    tx.execute(table.delete().where(_is(owner, thread_id)))
+    tx.announce(topics.person(owner), topics.News.THREADS)
+
+
+def _is(owner: str, thread_id: str) -> sa.ColumnElement[bool]:
+    return (table.c.owner == owner) & (table.c.id == thread_id)

@@ -1,0 +1,53 @@
+"""Secrets that prove who someone is. Only their hashes are kept."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from willdo.store.database import Tx
+from willdo.store.schema import Moment, Words, metadata, owner_column
+
+table = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("hash", Words, primary_key=True),
+    owner_column(),
+    sa.Column("use", Words, nullable=False),
+    sa.Column("expires_at", Moment),
+)
+
+
+class Use(StrEnum):
+    BEARER = "bearer"
+    SIGN_IN = "sign_in"
+    COOKIE = "cookie"
+
+
+def issue(tx: Tx, owner: str, use: Use, lasts: timedelta | None = None) -> str:
+    token = secrets.token_urlsafe(32)
+    tx.execute(table.delete().where(table.c.expires_at < tx.now))
+    tx.execute(
+        table.insert().values(hash=_hash(token), owner=owner, use=use, expires_at=lasts and tx.now + lasts)
+    )
+    return token
+
+
+def holder(tx: Tx, token: str, use: Use) -> str | None:
+    return tx.execute(sa.select(table.c.owner).where(_valid(tx, token, use))).scalar()
+
+
+def spend(tx: Tx, token: str, use: Use) -> str | None:
+    """The holder of a token, which then stops working."""
+    return tx.execute(table.delete().where(_valid(tx, token, use)).returning(table.c.owner)).scalar()
+
+
+def _valid(tx: Tx, token: str, use: Use) -> sa.ColumnElement[bool]:
+    in_date = table.c.expires_at.is_(None) | (table.c.expires_at > tx.now)
+    return (table.c.hash == _hash(token)) & (table.c.use == use) & in_date
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -1,0 +1,43 @@
+"""Where tokens went, summed by day. It outlasts the runs that spent them."""
+
+from datetime import date
+
+import sqlalchemy as sa
+
+from willdo.core.model import Usage
+from willdo.store.database import Tx
+from willdo.store.schema import Words, metadata, owner_column
+
+table = sa.Table(
+    "usage",
+    metadata,
+    owner_column(primary_key=True),
+    sa.Column("day", sa.Date, primary_key=True),
+    sa.Column("purpose", Words, primary_key=True),
+    sa.Column("model", Words, primary_key=True),
+    sa.Column("background", sa.Boolean, primary_key=True),
+    sa.Column("model_calls", sa.BigInteger, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost", sa.Float, nullable=False),
+)
+
+
+class Spending(Usage):
+    day: date
+    """In the person's zone."""
+    purpose: str
+    model: str
+    background: bool
+
+
+def add(tx: Tx, owner: str, spending: Spending) -> None:
+    insert = tx.insert(table)
+    sums = {name: table.c[name] + insert.excluded[name] for name in Usage.model_fields}
+    upsert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=sums)
+    tx.execute(upsert, {"owner": owner, **dict(spending)})
+
+
+def since(tx: Tx, owner: str, day: date) -> list[Spending]:
+    query = table.select().where(table.c.owner == owner, table.c.day >= day)
+    return tx.all(Spending, query.order_by(table.c.day.desc(), table.c.purpose))
