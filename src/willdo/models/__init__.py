@@ -1,0 +1,1 @@
+"""Language models: the client, reading replies, and the local engine."""
