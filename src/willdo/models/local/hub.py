@@ -5,6 +5,7 @@ here, with the library's session, address and token.
 """
 
 import asyncio
+import glob
 import hashlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -66,7 +67,7 @@ class Repository:
         if target.exists() and target.stat().st_size == file.size:
             return
         partial = file.partial(target)
-        partial.touch()
+        _start(partial, target)
         with self._explained():
             while (before := partial.stat().st_size) < file.size:
                 await self._continue(file, partial, on_bytes)
@@ -144,6 +145,14 @@ async def _save(response: httpx2.Response, partial: Path, size: int, on_bytes: C
                 break
             if stream.tell() - reported >= REPORT_BYTES:
                 on_bytes(reported := stream.tell())
+
+
+def _start(partial: Path, target: Path) -> None:
+    """Make the partial file, and drop any that is left of another version."""
+    for other in target.parent.glob(f"{glob.escape(target.name)}.*.part"):
+        if other != partial:
+            other.unlink()
+    partial.open("ab").close()
 
 
 def _verify(file: HubFile, partial: Path) -> None:

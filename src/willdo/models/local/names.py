@@ -10,6 +10,7 @@ from willdo.core.errors import InvalidInput
 PART = r"\w(?:[\w.+-]*\w)?"
 HUB_NAME = re.compile(
     r"(?:(?:https?://)?(?:huggingface\.co|hf\.co)/)?"
+    r"(?!huggingface\.co/|hf\.co/)"
     rf"(?P<repository>{PART}/{PART})"
     r"(?:/(?:blob|resolve|tree)/main)?"
     rf"(?:[/:](?P<file>(?:{PART}/)*{PART}\.gguf))?"
@@ -32,7 +33,7 @@ def model_path(model: str, folder: Path) -> Path:
         return folder / source.repository.lower() / (source.file or "default.gguf").lower()
     if not source.is_dir():
         return source
-    place = hashlib.sha256(bytes(source)).hexdigest()[:8]
+    place = hashlib.sha256(bytes(source.resolve())).hexdigest()[:8]
     return folder / f"{source.name}-{place}.gguf"
 
 
@@ -46,7 +47,7 @@ def read_name(model: str) -> HubModel | Path:
     if len(name) > MAX_NAME_LENGTH or not name.isprintable():
         raise InvalidInput(f"A model's name is one line of at most {MAX_NAME_LENGTH:,} characters.")
     if name.startswith((".", "~")) or Path(name).is_absolute():
-        return Path(name).expanduser().resolve()
+        return _absolute(name)
     found = HUB_NAME.fullmatch(name)
     if found and not found["repository"].endswith(".gguf"):
         return HubModel(found["repository"], found["file"])
@@ -54,3 +55,10 @@ def read_name(model: str) -> HubModel | Path:
         f"{name!r} is not a model. Give a Hugging Face repository (`owner/name`), a file in one "
         "(`owner/name/file.gguf`), or a path that starts with `/`, `~` or `./`."
     )
+
+
+def _absolute(path: str) -> Path:
+    try:
+        return Path(path).expanduser().absolute()
+    except RuntimeError as error:
+        raise InvalidInput(f"{path} starts with an unknown home folder. Give the whole path.") from error

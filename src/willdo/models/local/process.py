@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import secrets
 import signal
 import sys
@@ -16,6 +17,7 @@ from willdo.models.local.extra import require
 CHILD = Path(__file__).with_name("child.py")
 LOAD_SECONDS = 600
 LOG_BYTES = 1_000_000
+LOG_PREFIX = re.compile(r"^[\d.]+ [EW] \w+: ")
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class ServerProcess:
         if "libgomp" in said:
             return "the OpenMP library is missing. Install it, as with `apt install libgomp1`."
         errors = [line for line in said.splitlines() if "error" in line.lower()]
-        detail = errors[0].strip()[:300] if errors else f"exit code {exit_code}"
+        detail = LOG_PREFIX.sub("", errors[0])[:300] if errors else f"exit code {exit_code}"
         return f"{detail}. If the file is damaged, delete it and run `willdo setup`."
 
 
