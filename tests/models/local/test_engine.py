@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import os
 import sys
+from asyncio.subprocess import PIPE
+from contextlib import asynccontextmanager
 
 import httpx2
 import psutil
@@ -25,7 +28,7 @@ async def main(model, log):
         print(engine.pid, flush=True)
     announcing = asyncio.create_task(announce())
     async with engine.serving():
-        print(engine.pid, flush=True)
+        print("serving", flush=True)
         await asyncio.Event().wait()
 
 asyncio.run(main(*map(pathlib.Path, sys.argv[1:])))
@@ -79,6 +82,11 @@ def has_ended(pid):
         return True
 
 
+def waits_inside_the_engine(process):
+    imported = any("xllamacpp" in region.path for region in process.memory_maps())
+    return imported and process.status() == psutil.STATUS_SLEEPING
+
+
 async def test_it_starts_on_first_use_and_only_once(engine):
     assert engine.pid is None
     pids = await asyncio.gather(use(engine), use(engine))
@@ -121,6 +129,16 @@ async def test_it_is_restarted_after_it_dies(engine):
     assert await use(engine) != first
 
 
+async def test_a_retry_straight_after_a_crash_reaches_a_new_server(engine):
+    async with engine.serving() as address:
+        crashed = engine.pid
+        psutil.Process(crashed).kill()
+        # Blocking keeps the event loop from hearing of the exit first.
+        with pytest.raises(httpx2.TransportError):
+            httpx2.get(address.base_url, trust_env=False, timeout=60)
+    assert await use(engine) != crashed
+
+
 async def test_it_is_unloaded_when_idle_but_never_while_in_use(engine_for, smoke_model):
     engine = engine_for(smoke_model, idle_seconds=0.01)
     first = await use(engine)
@@ -155,18 +173,33 @@ async def test_one_caller_giving_up_does_not_stop_the_load(engine):
     assert await use(engine) == loading
 
 
-@pytest.mark.parametrize("lines_awaited", [1, 2], ids=["while loading", "while serving"])
-async def test_it_ends_when_its_parent_is_killed(smoke_model, tmp_path, lines_awaited):
-    parent = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", PARENT, smoke_model, tmp_path / "engine.log", stdout=asyncio.subprocess.PIPE
-    )
+@asynccontextmanager
+async def parent_killed_afterwards(model, log):
+    parent = await asyncio.create_subprocess_exec(sys.executable, "-c", PARENT, model, log, stdout=PIPE)
     try:
-        for _ in range(lines_awaited):
-            child = int(await parent.stdout.readline())
-        assert not has_ended(child)
+        yield parent.stdout
     finally:
         parent.kill()
         await parent.wait()
+
+
+async def test_it_ends_when_its_parent_is_killed(smoke_model, tmp_path):
+    async with parent_killed_afterwards(smoke_model, tmp_path / "engine.log") as output:
+        child = int(await output.readline())
+        assert await output.readline() == b"serving\n"
+        assert not has_ended(child)
+    await until(lambda: has_ended(child))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it ends when the load does")
+async def test_it_ends_when_its_parent_is_killed_during_a_load_that_hangs(tmp_path):
+    endless = tmp_path / "model.gguf"
+    os.mkfifo(endless)
+    async with parent_killed_afterwards(endless, tmp_path / "engine.log") as output:
+        endless.write_bytes(b"GGUF")
+        child = int(await output.readline())
+        # Nobody writes again, so the child waits for ever to open its model.
+        await until(lambda: waits_inside_the_engine(psutil.Process(child)))
     await until(lambda: has_ended(child))
 
 

@@ -4,19 +4,22 @@ It reads its settings as one line of JSON and answers with one line, its address
 however the parent ends, so the server cannot be orphaned.
 """
 
+import ctypes
 import json
 import os
+import signal
 import sys
 import threading
 from typing import Any
 
 WARNINGS_AND_ERRORS = 2
 PROMPT_CACHE_MIB = 1024
+PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
     settings = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _end_with_parent()
     # Whatever llama.cpp prints goes to the log, so that the parent reads the address and nothing else.
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -42,6 +45,13 @@ def _serve(model_path: str, api_key: str, window: int, threads: int) -> Any:
 
 
 def _end_with_parent() -> None:
+    threading.Thread(target=_exit_when_input_closes, daemon=True).start()
+    # Loading a model holds the interpreter's lock, so that thread cannot run meanwhile. The kernel can.
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _exit_when_input_closes() -> None:
     while os.read(0, 1):
         pass
     os._exit(0)

@@ -60,7 +60,7 @@ class Engine:
 
     async def _live_server(self) -> ServerProcess:
         async with self._changing:
-            if self._server is None or not self._server.alive:
+            if self._server is None or not await self._server.is_usable():
                 await self._clear()
                 self._server = await ServerProcess.start(
                     self.model_path, self.window, self.threads, self._log_path

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Self
+from urllib.parse import urlsplit
 
 from willdo.core.errors import Unavailable
 from willdo.models.local.extra import require
@@ -63,6 +64,12 @@ class ServerProcess:
     def alive(self) -> bool:
         return not self._killed and self._process.returncode is None
 
+    async def is_usable(self) -> bool:
+        """A request hears of a crash before the exit is reported, so its retry needs a fresher answer."""
+        if self.alive and self._loading.done() and isinstance(address := self._loading.result(), Address):
+            return await _is_listening(address)
+        return self.alive
+
     async def address(self) -> Address:
         """Wait for the model to load. A caller who gives up leaves it loading for the others."""
         outcome = await asyncio.shield(self._loading)
@@ -106,6 +113,16 @@ class ServerProcess:
         errors = [line for line in said.splitlines() if "error" in line.lower()]
         detail = LOG_PREFIX.sub("", errors[0])[:300] if errors else f"exit code {exit_code}"
         return f"{detail}. If the file is damaged, delete it and run `willdo setup`."
+
+
+async def _is_listening(address: Address) -> bool:
+    url = urlsplit(address.base_url)
+    try:
+        _, connection = await asyncio.open_connection(url.hostname, url.port)
+    except ConnectionError:
+        return False
+    connection.close()
+    return True
 
 
 def _require_gguf(model_path: Path) -> None:
