@@ -32,16 +32,7 @@ def check_arguments(tool: Tool, args: Json) -> JsonObject:
 def argument_problems(tool: Tool, args: JsonObject, unknown: Collection[str] = ()) -> list[str]:
     """A sentence for each fault. The parameters in `unknown` are given, with values not known yet."""
     check_nesting(args, f"An argument of {tool.name}")
-    args = {**dict.fromkeys(unknown), **args}
-    strays = _strays(tool.parameters, args)
-    known = {name: value for name, value in args.items() if name not in strays}
-    problems = [_stray_problem(name, tool.parameters["properties"]) for name in strays[:_PROBLEMS_TOLD]]
-    for error in _errors(tool, known):
-        if len(problems) >= _PROBLEMS_TOLD:
-            break
-        if not _depends_on(error, unknown):
-            problems.append(_explain(error))
-    return problems
+    return _problems(tool.parameters, {**dict.fromkeys(unknown), **args}, unknown)
 
 
 def mend_arguments(tool: Tool, args: JsonObject) -> JsonObject:
@@ -51,13 +42,33 @@ def mend_arguments(tool: Tool, args: JsonObject) -> JsonObject:
     return mender.fields(args, tool.parameters)
 
 
-def _errors(tool: Tool, args: JsonObject) -> "Iterable[ValidationError]":
+def filled_form(form: JsonObject, typed: JsonObject) -> JsonObject:
+    """What a person typed into a form, as the types that it asks for, or `InvalidInput`."""
+    values = _Mender(form, may_guess=False).fields(typed, form)
+    if problems := _problems(form, values):
+        raise InvalidInput(" ".join(problems))
+    return values
+
+
+def _problems(schema: JsonObject, args: JsonObject, unknown: Collection[str] = ()) -> list[str]:
+    strays = _strays(schema, args)
+    known = {name: value for name, value in args.items() if name not in strays}
+    problems = [_stray_problem(name, schema["properties"]) for name in strays[:_PROBLEMS_TOLD]]
+    for error in _errors(schema, known):
+        if len(problems) >= _PROBLEMS_TOLD:
+            break
+        if not _depends_on(error, unknown):
+            problems.append(_explain(error))
+    return problems
+
+
+def _errors(schema: JsonObject, args: JsonObject) -> "Iterable[ValidationError]":
     from referencing.exceptions import Unresolvable
 
     try:
-        yield from validator(tool.parameters).iter_errors(args)
+        yield from validator(schema).iter_errors(args)
     except (Unresolvable, RecursionError):
-        raise InvalidInput(f"The schema of {tool.name} has a reference that leads nowhere.") from None
+        raise InvalidInput("The tool's schema has a reference that leads nowhere.") from None
 
 
 def _strays(schema: JsonObject, args: JsonObject) -> list[str]:

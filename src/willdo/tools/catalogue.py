@@ -25,6 +25,9 @@ _STARTING_SECONDS = {"select": 5, "all": 20}
 class Source(Protocol):
     """Tools that come and go. Subclass it to leave out the waiting."""
 
+    problem: str | None = None
+    """Why some of its tools may be missing."""
+
     async def tools(self, owner: str) -> tuple[Tool, ...]:
         """This person's tools. The same `Tool` objects while nothing changes, or they are indexed anew."""
 
@@ -129,7 +132,9 @@ class _Toolbox:
         shelf = await self.catalogue._shelf_with(self.owner, name)
         matches = [shelf.by_name[name]] if name in shelf.by_name else shelf.by_wire_name.get(name, [])
         if len(matches) != 1:
-            raise NotFound(_no_such_tool(name, [tool.name for tool in self._offered(shelf)]))
+            missing = _no_such_tool(name, [tool.name for tool in self._offered(shelf)])
+            causes = [source.problem for source in self.catalogue._sources if source.problem]
+            raise NotFound(" ".join([missing, *causes]))
         if self.audience not in matches[0].audiences:
             raise NotFound(f"{matches[0].name} cannot be used in a {self.audience} run.")
         return matches[0]

@@ -6,7 +6,7 @@ import secrets
 import sys
 from typing import Annotated, Any
 
-from mcp.server.mcpserver import Elicit, ElicitationResult, MCPServer, Resolve
+from mcp.server.mcpserver import Context, Elicit, ElicitationResult, MCPServer, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel
@@ -16,17 +16,22 @@ read_only = server.tool(annotations=ToolAnnotations(read_only_hint=True))
 handles = {}
 
 
+def _as_sent(context):
+    """The SDK would read a text such as "[3]" as JSON."""
+    return context.request_context.params.get("arguments", {}).get("value")
+
+
 @read_only
-def echo(value: Any = None) -> dict[str, Any]:
+def echo(context: Context, value: Any = None) -> dict[str, Any]:
     """Give the value back as `value`."""
-    return {"value": value}
+    return {"value": _as_sent(context)}
 
 
 @read_only
-async def sleep(seconds: float, value: Any = None) -> dict[str, Any]:
+async def sleep(context: Context, seconds: float, value: Any = None) -> dict[str, Any]:
     """Wait, then give the value back as `value`."""
     await asyncio.sleep(seconds)
-    return {"value": value}
+    return {"value": _as_sent(context)}
 
 
 @read_only

@@ -1,0 +1,184 @@
+"""One server, kept connected for as long as willdo runs."""
+
+import asyncio
+import contextvars
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from enum import StrEnum
+from importlib import import_module
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import anyio
+
+from willdo.core.config import Config
+from willdo.core.errors import Unavailable
+from willdo.core.redaction import redact
+from willdo.core.values import Json, JsonObject
+from willdo.tools.mcp.entry import Entry, Era
+from willdo.tools.mcp.listing import Listing, read_listing
+from willdo.tools.tool import Context
+
+if TYPE_CHECKING:
+    from willdo.tools.mcp.link import Link
+    from willdo.tools.mcp.sign_in import SignIn
+
+log = logging.getLogger(__name__)
+
+_OPENING_SECONDS = 300
+"""A first `npx` or `uvx` has a download to make."""
+_SHORTEST_REST = 0.5
+_LONGEST_REST = 60
+_SIGN_IN_LINK_SECONDS = 300
+
+
+class ServerState(StrEnum):
+    CONNECTING = "connecting"
+    CONNECTED = "connected"
+    DOWN = "down"
+    NEEDS_SIGN_IN = "needs_sign_in"
+    DISABLED = "disabled"
+    INVALID = "invalid"
+
+
+class Connection:
+    def __init__(self, name: str, entry: Entry, config: Config, sign_in: "Callable[[], SignIn]") -> None:
+        self.name = name
+        self.entry = entry
+        self.state = ServerState.CONNECTING
+        self.error: str | None = None
+        self.sign_in_url: str | None = None
+        self.listing = Listing()
+        """Kept while the server is down, so that a model calls the tool and is told why it cannot work."""
+        self.log_file = config.home.folder / "logs" / f"mcp-{quote(name, safe='')[:100]}.log"
+        self._config = config
+        self._sign_in = sign_in
+        self._era = entry.era
+        self._link: Link | None = None
+        self._described: list[Json] = []
+        self._began = time.monotonic()
+        self._failed_at = -math.inf
+        self._changed = asyncio.Event()
+        self._wanted = asyncio.Event()
+        self._lifetime = anyio.CancelScope()
+        # Whichever call happened to start the connection, it belongs to none.
+        self._task = asyncio.create_task(self._supervise(), context=contextvars.Context())
+
+    async def call(self, tool: str, args: JsonObject, context: Context) -> Json:
+        link = await self.ready()
+        try:
+            return await link.call(tool, args, context)
+        except Unavailable:
+            if not link.is_lost:
+                raise
+        # It never reached the tool, as when the server had ended an idle session, so any call may go again.
+        return await (await self.ready()).call(tool, args, context)
+
+    async def ready(self) -> "Link":
+        """Waits for the attempt under way, or brings the next one forward."""
+        if self._link and not self._link.is_lost:
+            return self._link
+        asked_at, seconds = time.monotonic(), self._config.settings.tools.connect_timeout
+        with anyio.move_on_after(seconds):
+            while not (self._link and not self._link.is_lost):
+                is_resting = self.state is ServerState.DOWN and self._failed_at > asked_at - _SHORTEST_REST
+                if is_resting or self.state is ServerState.NEEDS_SIGN_IN or self._task.done():
+                    raise Unavailable(f"The MCP server {self.name} is down. {self.error}")
+                self._wanted.set()
+                await self._changed.wait()
+            return self._link
+        raise Unavailable(
+            f"The MCP server {self.name} is still connecting after {seconds:g} s. Try again later."
+        )
+
+    async def settle(self, seconds: float) -> None:
+        """Waits for the first attempt to end, until it has had this long."""
+        if self.state is ServerState.CONNECTING and self.error is None:
+            with anyio.move_on_after(self._began + seconds - time.monotonic()):
+                await self._changed.wait()
+
+    def retry(self) -> None:
+        if self.state is not ServerState.CONNECTED:
+            self._become(ServerState.CONNECTING, self.error)
+            self._wanted.set()
+
+    def close(self) -> asyncio.Task[None]:
+        # Unlike cancelling the task, this lets the SDK end the child in its own good order.
+        self._lifetime.cancel()
+        return self._task
+
+    async def _supervise(self) -> None:
+        with self._lifetime:
+            await asyncio.to_thread(import_module, "willdo.tools.mcp.link")
+            rest = _SHORTEST_REST
+            while True:
+                began = time.monotonic()
+                await self._attempt()
+                lasted = time.monotonic() - began > _LONGEST_REST
+                rest = _SHORTEST_REST if lasted else rest
+                with anyio.move_on_after(_SIGN_IN_LINK_SECONDS if self.sign_in_url else rest):
+                    await self._wanted.wait()
+                rest = min(rest * 2, _LONGEST_REST)
+                self._become(ServerState.CONNECTING, self.error)
+        self._link = None
+        self._become(ServerState.DOWN, "It was stopped, changed or removed.")
+
+    async def _attempt(self, may_change_era: bool = True) -> None:
+        from willdo.tools.mcp.link import Link
+
+        link = Link(self.name, self.entry.target, self.log_file, self._sign_in())
+        error: Exception | None = None
+        try:
+            await self._hold(link)
+        except Exception as caught:
+            error = caught
+        was_connected, self._link = self._link is link, None
+        if error and not was_connected and may_change_era and link.refused_handshake(error):
+            self._era = Era.MODERN if self._era is Era.LEGACY else Era.LEGACY
+            return await self._attempt(may_change_era=False)
+        try:
+            self.sign_in_url = await link.sign_in_url(error)
+            self._went_down(link.explain(error), was_connected)
+        except Unavailable as no_link:
+            self._went_down(str(no_link), was_connected)
+
+    async def _hold(self, link: "Link") -> None:
+        with anyio.move_on_after(_OPENING_SECONDS) as opening:
+            async with link.open(self._era):
+                await self._list(link)
+                opening.deadline = math.inf
+                self._link, self.sign_in_url = link, None
+                self._wanted.clear()
+                self._become(ServerState.CONNECTED, None)
+                while await link.tools_changed():
+                    # A list that cannot be read again is no reason to cut the calls in flight.
+                    with suppress(Exception), anyio.move_on_after(_OPENING_SECONDS):
+                        await self._list(link)
+        if opening.cancelled_caught:
+            raise TimeoutError(f"It did not answer in {_OPENING_SECONDS} s.")
+
+    async def _list(self, link: "Link") -> None:
+        described = await link.list_tools()
+        if described != self._described:
+            self.listing = await asyncio.to_thread(read_listing, self.name, described, self.call)
+            self._described = described
+
+    def _went_down(self, cause: str, was_connected: bool) -> None:
+        if not was_connected:
+            self._failed_at = time.monotonic()
+            self._wanted.clear()
+        if self.sign_in_url:
+            return self._become(
+                ServerState.NEEDS_SIGN_IN, "The owner must sign in: `willdo tools` has the link."
+            )
+        if (cause := redact(cause)) != self.error:
+            log.warning("The MCP server %s is down. %s", self.name, cause)
+        return self._become(ServerState.DOWN, cause)
+
+    def _become(self, state: ServerState, error: str | None) -> None:
+        self.state, self.error = state, error
+        self._changed.set()
+        self._changed = asyncio.Event()

@@ -1,0 +1,226 @@
+"""One connection to a server through the MCP SDK, from its opening to its loss."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import httpx2
+from mcp import Client, types
+from mcp.client.oauth import AuthorizationRequiredError
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import MCPError
+
+from willdo.core.errors import TooLarge, Unavailable
+from willdo.core.limits import RESULT_CHARACTERS
+from willdo.core.values import Json, JsonObject
+from willdo.tools.mcp.child import last_words, run_child
+from willdo.tools.mcp.elicitation import CURRENT_CALL, OpenCalls
+from willdo.tools.mcp.entry import Endpoint, Era, Program
+from willdo.tools.mcp.outcome import describe, failure_of, innermost, result_of, was_turned_away
+from willdo.tools.mcp.sign_in import SignIn
+from willdo.tools.tool import Context
+
+log = logging.getLogger(__name__)
+
+TOOLS_PER_SERVER = 50_000
+_PAGES = 5_000
+
+
+class Link:
+    def __init__(self, server: str, target: Program | Endpoint, log_file: Path, sign_in: SignIn) -> None:
+        self.is_lost = False
+        self._server = server
+        self._target = target
+        self._log_file = log_file
+        self._sign_in = sign_in
+        self._news = asyncio.Event()
+        self._open_calls = OpenCalls()
+        self._listed: list[Json] = []
+        self._http_status: int | None = None
+        self._sign_in_need: AuthorizationRequiredError | None = None
+        self._client: Client
+
+    @asynccontextmanager
+    async def open(self, era: Era) -> AsyncIterator[None]:
+        self._client = Client(
+            self._streams(),
+            mode="legacy" if era is Era.LEGACY else "auto",
+            client_info=types.Implementation(name="willdo", version=version("willdo")),
+            elicitation_callback=self._open_calls.elicit,
+            message_handler=self._on_message,
+            middleware=[self._take_listing],
+            # The effect has happened by then, so a result that strays from its schema is still the result.
+            validate_tool_results=False,
+        )
+        async with self._client:
+            listening = asyncio.create_task(self._listen())
+            try:
+                yield
+            finally:
+                listening.cancel()
+
+    async def list_tools(self) -> list[Json]:
+        """Every page, as the server wrote it."""
+        self._listed, cursor = [], None
+        if self._client.server_capabilities.tools is None and self._client.server_capabilities.resources:
+            return []
+        for _ in range(_PAGES):
+            cursor = (await self._client.list_tools(cursor=cursor)).next_cursor
+            if len(self._listed) > TOOLS_PER_SERVER:
+                break
+            if not cursor:
+                return self._listed
+        raise TooLarge(f"Its list has over {TOOLS_PER_SERVER:,} tools or {_PAGES:,} pages.")
+
+    async def tools_changed(self) -> bool:
+        """Waits until the server's tools change, or else the connection is lost."""
+        await self._news.wait()
+        self._news.clear()
+        for _ in range(40):
+            # Calls in flight get a moment to learn their own fate, which may be that they were never made.
+            if self.is_lost and self._open_calls.calls:
+                await asyncio.sleep(0.05)
+        return not self.is_lost
+
+    async def call(self, tool: str, args: JsonObject, context: Context) -> Json:
+        with self._open_calls.track(f"{self._server}.{tool}", context) as call:
+            try:
+                reply = await self._client.call_tool(tool, args)
+            except Exception as error:
+                if isinstance(error, AuthorizationRequiredError):
+                    self._sign_in_need = error
+                if was_turned_away(error, call) and call.http_status not in (403, 429):
+                    self._lose()
+                raise failure_of(error, call) from error
+        return result_of(reply)
+
+    async def sign_in_url(self, error: BaseException | None) -> str | None:
+        need = self._sign_in_need or (error and innermost(error))
+        is_needed = isinstance(need, AuthorizationRequiredError)
+        return await self._sign_in.link(self._server, need) if is_needed else None  # type: ignore[arg-type]
+
+    def refused_handshake(self, error: BaseException) -> bool:
+        return type(innermost(error)) is MCPError and self._http_status in (None, 200, 400)
+
+    def explain(self, error: BaseException | None) -> str:
+        cause = describe(error) if error else "Connection closed."
+        if error and isinstance(innermost(error), Unavailable):
+            return cause
+        if isinstance(self._target, Program):
+            said = last_words(self._log_file)
+            return f"{cause} It last wrote:\n{said}" if said else cause
+        if (self._http_status or 0) >= 400:
+            return f"It answered HTTP {self._http_status}. Check its url and headers in mcp.json."
+        return cause
+
+    @asynccontextmanager
+    async def _streams(self) -> AsyncIterator[Any]:
+        async with AsyncExitStack() as stack:
+            if isinstance(self._target, Program):
+                transport = run_child(self._target, self._log_file)
+            else:
+                transport = await self._http_transport(self._target, stack)
+            incoming, outgoing = await stack.enter_async_context(transport)
+            yield _Watched(incoming, self._lose), outgoing
+
+    async def _http_transport(self, endpoint: Endpoint, stack: AsyncExitStack) -> Any:
+        url, headers = endpoint.url, dict(endpoint.headers)
+        has_credentials = "authorization" in map(str.lower, headers) or httpx2.URL(url).userinfo
+        auth = None if has_credentials else self._sign_in.auth(url)
+        if auth:
+            await self._sign_in.guard_tokens(url)
+        if endpoint.is_sse:
+            return sse_client(url, headers=headers, auth=auth, sse_read_timeout=86_400)
+        http = httpx2.AsyncClient(
+            headers=headers,
+            auth=auth,
+            # The call path holds the deadline, and pauses it while a person is being asked.
+            timeout=httpx2.Timeout(30, read=None, pool=None),
+            limits=httpx2.Limits(max_connections=None),
+            event_hooks={"response": [self._on_response]},
+        )
+        return streamable_http_client(
+            url,
+            http_client=await stack.enter_async_context(http),
+            max_sse_event_size=4 * RESULT_CHARACTERS,
+            keep_open_on_network_error=True,
+        )
+
+    async def _on_response(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._http_status = response.status_code
+            if (call := CURRENT_CALL.get()) and not call.questions:
+                call.http_status = response.status_code
+
+    async def _take_listing(
+        self, message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]
+    ) -> JsonObject:
+        """The SDK would refuse a whole page for one bad tool, so it is shown only the sound ones."""
+        result = await call_next(message)
+        if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
+            return result
+        if CURRENT_CALL.get() is None:
+            self._listed += tools
+        return result | {"tools": [_outline(tool) for tool in tools if _has_parameters(tool)]}
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._news.set()
+
+    async def _listen(self) -> None:
+        """In the newer protocol, a server tells of changes only on a stream that the client asks for."""
+        tools = self._client.server_capabilities.tools
+        if self._client.session.discover_result is None or not (tools and tools.list_changed):
+            return
+        while True:
+            with suppress(Exception):
+                async with self._client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        self._news.set()
+            await asyncio.sleep(30)
+            self._news.set()
+
+    def _lose(self) -> None:
+        self.is_lost = True
+        self._news.set()
+
+
+class _Watched:
+    """A stream that tells when it ends. The SDK says so only at the next call, which is then in doubt."""
+
+    def __init__(self, stream: Any, on_end: Callable[[], None]) -> None:
+        self._stream = stream
+        self._on_end = on_end
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def __aiter__(self) -> Any:
+        return aiter(self._stream)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._on_end()
+        await self._stream.aclose()
+
+
+def _has_parameters(tool: Json) -> bool:
+    schema = tool.get("inputSchema") if isinstance(tool, dict) else None
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    is_sound = isinstance(properties, dict) and all(isinstance(one, dict) for one in properties.values())
+    return is_sound and isinstance(tool.get("name"), str)
+
+
+def _outline(tool: JsonObject) -> JsonObject:
+    """All that the SDK needs of a tool: which of its arguments go into HTTP headers."""
+    return {
+        "name": tool["name"],
+        "inputSchema": {"type": "object", "properties": tool["inputSchema"]["properties"]},
+    }

@@ -1,0 +1,185 @@
+"""The servers that `mcp.json` names, as a source of tools. Edits of the file apply at the next use."""
+
+import asyncio
+import logging
+import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from importlib import import_module
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from willdo.core.config import Config
+from willdo.core.errors import InvalidInput, Unavailable
+from willdo.core.values import Json, JsonObject, Record
+from willdo.tools.catalogue import Source, wire_form
+from willdo.tools.mcp.connection import Connection, ServerState
+from willdo.tools.mcp.entry import Entry, read_entry
+from willdo.tools.mcp.server_list import ServerList
+from willdo.tools.policy import may_use
+from willdo.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from willdo.tools.mcp.sign_in import SignIn
+
+log = logging.getLogger(__name__)
+
+
+class ServerStatus(Record):
+    name: str
+    state: ServerState
+    error: str | None = None
+    tools: tuple[str, ...] = ()
+    set_aside: dict[str, str] = Field(default_factory=dict)
+    """Tools that cannot be used, each with the reason."""
+    sign_in_url: str | None = None
+    """For the owner's eyes only: whoever opens it signs willdo in with their own account."""
+
+
+class McpServers(Source):
+    def __init__(
+        self,
+        config: Config,
+        base_url: str = "http://127.0.0.1:8321",
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        """`base_url` is where a browser reaches willdo, to come back from signing in."""
+        self._config = config
+        self._base_url = base_url
+        self._environment = os.environ if environment is None else environment
+        self._is_running = False
+        self._stamp: tuple[int, ...] | None = None
+        self._servers: dict[str, Connection | ServerStatus] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+        self._joined: dict[tuple[str, ...], tuple[list[tuple[Tool, ...]], tuple[Tool, ...]]] = {}
+
+    async def start(self) -> None:
+        """Returns at once. A bad file stops nothing: `problem` says what is wrong with it."""
+        self._is_running, self._stamp = True, None
+        self._follow_file()
+
+    async def stop(self) -> None:
+        self._is_running = False
+        self._apply({})
+        await asyncio.gather(*self._closing)
+
+    def status(self) -> list[ServerStatus]:
+        self._follow_file()
+        return [_status(server) for server in self._servers.values()]
+
+    async def add(self, name: str, entry: JsonObject) -> None:
+        if not re.fullmatch(r"[\w-]{1,40}", name) or "__" in name:
+            raise InvalidInput("A server's name is up to 40 letters, digits, hyphens and single underscores.")
+        self._read_entry(name, entry)
+        ServerList(self._config.home.mcp).add(name, entry)
+        self._follow_file()
+
+    async def remove(self, name: str) -> None:
+        ServerList(self._config.home.mcp).remove(name)
+        self._follow_file()
+
+    async def finish_sign_in(self, callback_url: str) -> str:
+        """Takes the whole address that the browser came back to, and gives the server's name."""
+        await asyncio.to_thread(import_module, "willdo.tools.mcp.sign_in")
+        name = await self._sign_in.finish(callback_url)
+        if isinstance(server := self._servers.get(name), Connection):
+            server.retry()
+        return name
+
+    async def tools(self, owner: str) -> tuple[Tool, ...]:
+        connections = self._connections(owner)
+        names = tuple(connection.name for connection in connections)
+        parts = [connection.listing.tools for connection in connections]
+        if names not in self._joined or self._joined[names][0] != parts:
+            self._joined[names] = parts, tuple(chain(*parts))
+        return self._joined[names][1]
+
+    async def wait_for(self, owner: str, name: str) -> None:
+        servers = self._usable_by(owner)
+        named = [one for one in servers if name.startswith((f"{one.name}.", wire_form(f"{one.name}.")))]
+        server = max(named, key=lambda one: len(one.name), default=None)
+        if isinstance(server, ServerStatus):
+            raise Unavailable(server.error or f"The MCP server {server.name} is disabled in mcp.json.")
+        if server:
+            await server.ready()
+            if reason := server.listing.set_aside.get(name):
+                raise Unavailable(f"{name} cannot be used. {reason}")
+
+    async def settle(self, owner: str, seconds: float) -> None:
+        for connection in self._connections(owner):
+            await connection.settle(seconds)
+
+    @cached_property
+    def _sign_in(self) -> "SignIn":
+        from willdo.tools.mcp.sign_in import SignIn
+
+        return SignIn(self._config.home, self._base_url)
+
+    def _connections(self, owner: str) -> list[Connection]:
+        return [server for server in self._usable_by(owner) if isinstance(server, Connection)]
+
+    def _usable_by(self, owner: str) -> list[Connection | ServerStatus]:
+        self._follow_file()
+        settings = self._config.settings.tools
+        return [server for name, server in self._servers.items() if may_use(settings, owner, name)]
+
+    def _follow_file(self) -> None:
+        stamp = self._file_stamp()
+        if self._is_running and stamp != self._stamp:
+            self._stamp, self.problem = stamp, None
+            try:
+                self._apply(ServerList(self._config.home.mcp).entries)
+            except InvalidInput as error:
+                self.problem = str(error)
+                log.warning("%s The servers stay as they were.", error)
+
+    def _file_stamp(self) -> tuple[int, ...]:
+        try:
+            file = self._config.home.mcp.stat()
+        except OSError:
+            return ()
+        return file.st_ino, file.st_mtime_ns, file.st_size
+
+    def _apply(self, entries: JsonObject) -> None:
+        servers = {name: self._server(name, written) for name, written in entries.items()}
+        for name, earlier in self._servers.items():
+            if isinstance(earlier, Connection) and servers.get(name) is not earlier:
+                self._closing.add(task := earlier.close())
+                task.add_done_callback(self._closing.discard)
+        self._servers = servers
+        self._joined.clear()
+
+    def _server(self, name: str, written: Json) -> Connection | ServerStatus:
+        try:
+            entry = self._read_entry(name, written)
+        except InvalidInput as error:
+            log.warning("%s", error)
+            return ServerStatus(name=name, state=ServerState.INVALID, error=str(error))
+        if entry is None:
+            return ServerStatus(name=name, state=ServerState.DISABLED)
+        earlier = self._servers.get(name)
+        if isinstance(earlier, Connection) and earlier.entry == entry:
+            return earlier
+        return Connection(name, entry, self._config, lambda: self._sign_in)
+
+    def _read_entry(self, name: str, written: Json) -> Entry | None:
+        try:
+            return read_entry(written, self._environment)
+        except InvalidInput as error:
+            raise InvalidInput(f"{self._config.home.mcp}, server {name}: {error}") from None
+
+
+def _status(server: Connection | ServerStatus) -> ServerStatus:
+    if isinstance(server, ServerStatus):
+        return server
+    return ServerStatus(
+        name=server.name,
+        state=server.state,
+        error=server.error,
+        tools=tuple(tool.name for tool in server.listing.tools),
+        set_aside=server.listing.set_aside,
+        sign_in_url=server.sign_in_url,
+    )
