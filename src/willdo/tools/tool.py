@@ -122,6 +122,7 @@ class Context:
     prompts: Prompts
     emit: Sink
     answers: Answers
+    deep_model: Model | None = None
     thread_id: str | None = None
     request: str = ""
     """The person's own words that started the run."""

@@ -17,6 +17,7 @@ from willdo.core.errors import Unavailable
 from willdo.tools.mcp.entry import Program
 
 _LOG_BYTES = 5_000_000
+_START_MARK = "--- started by willdo ---"
 _INHERITED = (
     *("LANG", "LC_ALL", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
@@ -49,9 +50,6 @@ async def run_child(program: Program, log: Path) -> AsyncIterator[Any]:
         parameters = StdioServerParameters(command=command, args=args, env=env, cwd=program.cwd)
         async with stdio_client(parameters, errors) as streams:
             yield streams
-
-
-_START_MARK = "--- started by willdo ---"
 
 
 def last_words(log: Path) -> str:

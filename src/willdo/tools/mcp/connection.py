@@ -32,7 +32,8 @@ _OPENING_SECONDS = 300
 """A first `npx` or `uvx` has a download to make."""
 _SHORTEST_REST = 0.5
 _LONGEST_REST = 60
-_SIGN_IN_LINK_SECONDS = 300
+_SIGN_IN_LINK_SECONDS = 20 * 60
+"""A link lasts half an hour, and is replaced before then."""
 
 
 class ServerState(StrEnum):

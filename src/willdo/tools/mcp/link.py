@@ -1,7 +1,6 @@
 """One connection to a server through the MCP SDK, from its opening to its loss."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
@@ -24,8 +23,6 @@ from willdo.tools.mcp.entry import Endpoint, Era, Program
 from willdo.tools.mcp.outcome import describe, failure_of, innermost, result_of, was_turned_away
 from willdo.tools.mcp.sign_in import SignIn
 from willdo.tools.tool import Context
-
-log = logging.getLogger(__name__)
 
 TOOLS_PER_SERVER = 50_000
 _PAGES = 5_000
@@ -101,8 +98,9 @@ class Link:
 
     async def sign_in_url(self, error: BaseException | None) -> str | None:
         need = self._sign_in_need or (error and innermost(error))
-        is_needed = isinstance(need, AuthorizationRequiredError)
-        return await self._sign_in.link(self._server, need) if is_needed else None  # type: ignore[arg-type]
+        if isinstance(need, AuthorizationRequiredError):
+            return await self._sign_in.link(self._server, need)
+        return None
 
     def refused_handshake(self, error: BaseException) -> bool:
         return type(innermost(error)) is MCPError and self._http_status in (None, 200, 400)

@@ -12,6 +12,10 @@ from willdo.tools.mcp.elicitation import OpenCall
 from willdo.tools.results import parsed, reported_error
 
 _ERROR_CHARACTERS = 2_000
+_ERA_HINTS = {
+    # What Python's SDK answers when a tool asks in the newer protocol's way on a connection of the older.
+    "Handler returned an invalid result.": ' If it asks questions, give it "protocol": "modern" in mcp.json.'
+}
 
 
 def result_of(reply: types.CallToolResult) -> Json:
@@ -28,12 +32,12 @@ def result_of(reply: types.CallToolResult) -> Json:
 
 def failure_of(error: Exception, call: OpenCall) -> WilldoError:
     """`Unavailable` only where the server surely did not act. Any doubt is a `ToolCut`."""
-    cause = _safe(describe(error))
+    cause = _safe(describe(error)) + (f" (HTTP {call.http_status})" if (call.http_status or 0) >= 400 else "")
     if was_turned_away(error, call) and not call.questions:
         return Unavailable(f"{call.tool} could not be called: {cause}")
     is_refusal = type(error) is MCPError and error.code not in (types.CONNECTION_CLOSED, types.PARSE_ERROR)
     if is_refusal and (call.http_status or 0) < 500:
-        return ToolError(cause)
+        return ToolError(cause + _ERA_HINTS.get(cause, ""))
     return ToolCut(f"{call.tool} was called and no answer came: {cause}")
 
 

@@ -1,0 +1,134 @@
+import json
+import stat
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from willdo.core.errors import Conflict, InvalidInput, NotFound
+from willdo.core.redaction import redact
+from willdo.tools.mcp.entry import Endpoint, Program, read_entry
+from willdo.tools.mcp.server_list import ServerList
+
+DOCS = {"url": "https://example.com/a,]//b"}
+COMMENTED = """// mine
+{
+  "inputs": [],
+  "servers": {
+    "a": {"command": "a", "autoApprove": []}, // the first
+    /* the second */ "b": {"command": "b",},
+  },
+}
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "mcp.json"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"mcpServers": {"docs": %s}}',
+        '\ufeff{\r\n"mcpServers": {"docs": %s}\r\n}\r\n\r\n',
+        '{"servers": {"docs": %s}, "inputs": [], "mcpServers": {}}',
+        '// "quoted\n{"MCPServers": {/* a, */ "docs": %s, // last\n},}',
+    ],
+)
+def test_the_file_is_read_as_hosts_and_people_write_it(file, text):
+    file.write_bytes((text % json.dumps(DOCS)).encode())
+    assert ServerList(file).entries == {"docs": DOCS}
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (b'{/* a\nb */"mcpServers": {\n  "a": {} "b": {}}}', "line 3, column 11: Expecting ','"),
+        (b'{"mcpServers": {"a": {},\n"a": {}}}', "line 2, column 1: Two servers are named a"),
+        (b'{"mcpServers": []}', "mcpServers must be an object"),
+        (b'{"mcpServer": {"a": {"command": "a"}}}', 'Servers go inside "mcpServers"'),
+        (b"[]", "must be an object"),
+        (b"[" * 100_000, "nested too deeply"),
+        (b" " * 1_000_001, "is over"),
+        ("{}".encode("utf-16"), "not UTF-8"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_file_gives_file_place_and_cause(file, data, said):
+    file.write_bytes(data)
+    with pytest.raises(InvalidInput) as refusal:
+        ServerList(file)
+    assert str(refusal.value).startswith(str(file))
+    assert said in str(refusal.value)
+
+
+def test_edits_keep_comments_and_unknown_keys_and_make_the_file_private(file):
+    file.write_text(COMMENTED)
+    ServerList(file).add("c", DOCS)
+    ServerList(file).remove("b")
+    assert ServerList(file).entries == {"a": {"command": "a", "autoApprove": []}, "c": DOCS}
+    assert all(kept in file.read_text() for kept in ("// mine", '"inputs": []', "// the first"))
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    with pytest.raises(Conflict):
+        ServerList(file).add("a", DOCS)
+    with pytest.raises(NotFound):
+        ServerList(file).remove("b")
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(st.sampled_from(["", "{}", '{"theme": 1}', COMMENTED]), st.lists(st.sampled_from('ab"'), max_size=6))
+def test_any_run_of_edits_leaves_the_right_servers_and_plain_json_plain(tmp_path_factory, text, names):
+    file = tmp_path_factory.mktemp("home") / "mcp.json"
+    file.write_text(text)
+    expected = ServerList(file).entries
+    for name in names:
+        if expected.pop(name, None):
+            ServerList(file).remove(name)
+        else:
+            ServerList(file).add(name, expected.setdefault(name, DOCS))
+        assert ServerList(file).entries == expected
+        assert text == COMMENTED or json.loads(file.read_text())["mcpServers"] == expected
+
+
+def test_an_entry_takes_variables_numbers_and_the_home_folder():
+    written = {
+        "type": "stdio",
+        "Command": "~/run",
+        "args": ["${A}", 80, "${B:-b}"],
+        "env": {"X": "${env:A}!"},
+    }
+    expected = Program(str(Path.home() / "run"), ("a", "80", "b"), {"X": "a!"}, None)
+    assert read_entry(written, {"A": "a"}).target == expected
+    assert read_entry({"serverUrl": "http://h/sse", "type": "sse"}, {}).target == Endpoint(
+        "http://h/sse", {}, True
+    )
+    assert read_entry({"command": "${UNSET}", "disabled": True}, {}) is None
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("npx", "must be an object"),
+        ({"args": []}, 'either a "command" or a "url"'),
+        ({"command": "a", "args": "-y"}, "args must be a list"),
+        ({"command": "a", "env": {"KEY": "${input:key}"}}, r"env.KEY uses \$\{input:key\}, which is not set"),
+        ({"url": "example.com"}, "starts with https://"),
+        ({"url": "https://h", "headers": {"X": "a\nb"}}, "headers.X must be one line"),
+    ],
+)
+def test_a_bad_entry_names_the_key(written, said):
+    with pytest.raises(InvalidInput, match=said):
+        read_entry(written, {})
+
+
+def test_an_entrys_secrets_are_hidden_and_its_folders_are_not():
+    env = {"API_KEY": "first-secret-1", "DB": "postgres://me:second-secret-2@h", "ROOT": "/srv/some/folder"}
+    read_entry({"command": "a", "env": env, "args": ["--token", "third-secret-3", "/srv/other/folder"]}, {})
+    read_entry(
+        {"url": "https://h/?key=fourth-secret-4", "headers": {"Authorization": "Bearer fifth-secret-5"}}, {}
+    )
+    secrets = "first-secret-1 second-secret-2 third-secret-3 fourth-secret-4 fifth-secret-5"
+    assert set(redact(secrets).split()) == {"[secret]"}
+    assert redact("/srv/some/folder /srv/other/folder") == "/srv/some/folder /srv/other/folder"

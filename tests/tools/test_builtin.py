@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+from tests.tools.bench import Person, context
+from willdo.core.errors import Forbidden, InvalidInput, NotFound, TooLarge
+from willdo.core.home import Home
+from willdo.tools.arguments import check_arguments
+from willdo.tools.builtin import builtin_tools
+from willdo.tools.builtin.workspace import FILE_BYTES
+
+STORED = {"json": {"assets": [{"id": n} for n in range(900)]}, "text": "a" * 5_000 + "Needle" + "b" * 5_000}
+
+
+@pytest.fixture
+def call(tmp_path):
+    tools = {tool.name: tool for tool in builtin_tools(Home(tmp_path))}
+    return lambda name, owner="owner", **args: tools[name].handler(
+        check_arguments(tools[name], args), context(Person(results=STORED), owner)
+    )
+
+
+def test_the_built_in_tools_take_little_of_a_prompt(tmp_path):
+    specs = [{"type": "function", "function": vars(tool.spec)} for tool in builtin_tools(Home(tmp_path))]
+    assert len(json.dumps(specs)) < 1_400
+
+
+async def test_the_time_is_the_persons_unless_a_zone_is_named(call):
+    assert await call("clock.now") == {
+        "time": "2027-01-16T09:00:00+13:00",
+        "date": "2027-01-16",
+        "weekday": "Saturday",
+        "zone": "Pacific/Auckland",
+    }
+    assert (await call("clock.now", zone="europe/berlin"))["time"] == "2027-01-15T21:00:00+01:00"
+
+
+async def test_a_written_file_is_listed_and_read_by_its_owner_alone(call):
+    assert await call("workspace.write", path="notes/a.md", text="é") == {"path": "notes/a.md", "bytes": 2}
+    assert await call("workspace.list") == {"files": [], "folders": ["notes"]}
+    assert await call("workspace.list", path="notes") == {"files": ["notes/a.md"], "folders": []}
+    assert await call("workspace.read", path="notes/a.md") == "é"
+    with pytest.raises(NotFound):
+        await call("workspace.read", owner="ann", path="notes/a.md")
+    assert await call("workspace.list", owner="..") == {"files": [], "folders": []}
+
+
+@pytest.mark.parametrize(
+    "path", ["../../config.toml", "{home}/config.toml", "link", "up/config.toml", "../ann"]
+)
+async def test_no_path_or_link_leaves_the_workspace(call, tmp_path, path):
+    await call("workspace.list")
+    (tmp_path / "config.toml").write_text("mine")
+    (tmp_path / "workspace/owner/link").symlink_to(tmp_path / "config.toml")
+    (tmp_path / "workspace/owner/up").symlink_to(tmp_path)
+    for name, more in [("read", {}), ("list", {}), ("write", {"text": "theirs"})]:
+        with pytest.raises(Forbidden, match="outside the workspace"):
+            await call(f"workspace.{name}", path=path.format(home=tmp_path), **more)
+    assert (tmp_path / "config.toml").read_text() == "mine"
+
+
+async def test_files_that_are_too_large_or_not_text_are_refused(call, tmp_path):
+    with pytest.raises(TooLarge):
+        await call("workspace.write", path="big", text="x" * (FILE_BYTES + 1))
+    (tmp_path / "workspace/owner/big").write_bytes(b"x" * (FILE_BYTES + 1))
+    (tmp_path / "workspace/owner/photo").write_bytes(b"\xff\xd8")
+    for path, cause in [
+        ("big", "is over"),
+        ("photo", "not UTF-8"),
+        (".", "not a file"),
+        ("a\0", "not a usable"),
+    ]:
+        with pytest.raises(InvalidInput, match=cause):
+            await call("workspace.read", path=path)
+
+
+async def test_a_stored_result_is_queried_by_path(call):
+    assert await call("results.query", id="json", path="assets[-2:].id") == [898, 899]
+    with pytest.raises(InvalidInput, match=r"Nothing is at asets.*assets: \[900"):
+        await call("results.query", id="json", path="asets")
+    with pytest.raises(InvalidInput, match="not JMESPath"):
+        await call("results.query", id="json", path="assets[")
+
+
+async def test_a_stored_text_is_searched_and_read_in_slices(call):
+    [match] = (await call("results.query", id="text", find="needle"))["matches"]
+    assert "aNeedleb" in match["text"]
+    start, text = 0, ""
+    while start is not None:
+        piece = await call("results.query", id="text", start=start)
+        start, text = piece["next_start"], text + piece["text"]
+    assert text == STORED["text"]
