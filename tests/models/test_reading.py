@@ -162,6 +162,12 @@ def test_any_text_is_kept_whole_when_it_holds_no_call():
         assert read(pieces)[0].text == "".join(pieces)
 
 
+@pytest.mark.parametrize("noise", ["`", "{", "[", "\n", '{"name":', "'", "<", "a", "web__weather("])
+def test_a_model_stuck_in_a_loop_does_not_stall_the_reader(noise):
+    reply, _ = read([AS_JSON, " and ", *[noise * 10] * 2000, "x\n", AS_JSON])
+    assert calls(reply)[0] == OSLO
+
+
 def test_call_lines_take_any_parameter_name_and_run_nothing():
     reply, _ = read(['web__weather(from="a, b)", dry-run=true, n=[1, None])'], text_tools=True)
     assert calls(reply) == [("web.weather", {"from": "a, b)", "dry-run": True, "n": [1, None]})]

@@ -286,7 +286,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _pause(self, seconds):
         """A waiting client sends nothing, so a readable socket means that it has left."""
-        if select.select([self.connection], [], [], seconds)[0]:
+        watch = select.poll()
+        watch.register(self.connection, select.POLLIN)
+        if watch.poll(seconds and seconds * 1000):
             raise ConnectionResetError
 
     def log_message(self, *_):

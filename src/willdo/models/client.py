@@ -142,7 +142,7 @@ class Client:
     def _smaller_window(self, refusal: Refusal, body: Body, tried: int | None) -> int:
         """The window to fit next. Where the true one was tried, the estimate was low for this text."""
         stated, smaller = stated_window(refusal.body), min(tried or body.tokens, body.tokens) * 3 // 4
-        if stated or not self.window:
+        if stated or not (self.target.settings.window or self.endpoint.abilities.window):
             self._overflowed_at = stated or max(smaller, _SMALLEST_GUESSED_WINDOW)
         return (
             stated if stated and (not tried or stated < tried) and body.tokens > stated * 3 // 4 else smaller
@@ -151,7 +151,7 @@ class Client:
     def _too_long(self) -> ModelError:
         return ModelError(
             f"This request does not fit the window of {self.model}, about {self.window} tokens. "
-            "Send less at once, or give the model a larger window."
+            "Send less at once, or give the model a larger one and set `window` in its settings."
         )
 
     def _added(self, spent: Usage, more: Usage) -> Usage:

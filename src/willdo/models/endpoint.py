@@ -1,15 +1,16 @@
 """Where a model is served, and what that place says about itself."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from willdo.core.clock import Clock
-from willdo.core.errors import ModelError
+from willdo.core.errors import InvalidInput, ModelError, Unavailable
 from willdo.core.home import Home
 from willdo.models.abilities import Abilities, find_abilities
-from willdo.models.faults import Refusal, Unreachable, explain
+from willdo.models.faults import Outage, Refusal, Unreachable, explain
 from willdo.models.tiers import Target
 from willdo.models.transport import Address, Transport
 
@@ -30,7 +31,7 @@ class Engines:
         from willdo.models import local
 
         if not local.is_ready(model, self._home.models):
-            raise ModelError(f"The local model {model} is not on this machine yet. Run `willdo setup`.")
+            raise Unavailable(f"The local model {model} is not on this machine yet. Run `willdo setup`.")
         if (model, window) not in self._engines:
             path, log = local.model_path(model, self._home.models), self._home.folder / "engine.log"
             self._engines[model, window] = local.Engine(path, log_path=log, window=window)
@@ -61,22 +62,28 @@ class Endpoint:
                 settings.base_url, settings.api_key.get_secret_value() if settings.api_key else None
             )
         else:
-            async with self._engines.get(settings.local or "", settings.window).serving() as served:
-                yield Address(served.base_url, served.api_key)
+            try:
+                async with self._engines.get(settings.local or "", settings.window).serving() as served:
+                    yield Address(served.base_url, served.api_key)
+            except (Unavailable, InvalidInput) as error:
+                raise Outage(str(error), retries=0) from error
 
     async def learn(self) -> None:
         """Asks once. A request that can do without the answer waits for it only briefly."""
-        now = asyncio.get_running_loop().time()
-        if not self._probe:
-            self._probe, self._patient_until = asyncio.create_task(self._ask()), now + _PATIENCE_SECONDS
+        probe = self._probe or self._start_probe()
         if self.model and self._target.settings.base_url:
-            if not self._probe.done() and now < self._patient_until:
-                await asyncio.wait([self._probe], timeout=self._patient_until - now)
-        elif failure := await asyncio.shield(self._probe):
+            await self._wait_briefly()
+        elif failure := await asyncio.shield(probe):
             raise failure
         elif not self.model:
             self._probe = None
             raise ModelError(f"{self._target.endpoint} lists no model. Set {self._target.name_setting}.")
+
+    async def glance(self) -> None:
+        """Learns about a model that may never be needed, so starts no engine and does not ask twice."""
+        if self._target.settings.base_url and not self._patient_until:
+            self._start_probe()
+        await self._wait_briefly()
 
     def replied(self) -> None:
         if not self._has_replied and not self.abilities.loaded:
@@ -86,6 +93,15 @@ class Endpoint:
     def close(self) -> None:
         if self._probe:
             self._probe.cancel()
+
+    def _start_probe(self) -> asyncio.Task[Exception | None]:
+        self._patient_until = time.monotonic() + _PATIENCE_SECONDS
+        self._probe = asyncio.create_task(self._ask())
+        return self._probe
+
+    async def _wait_briefly(self) -> None:
+        if self._probe and not self._probe.done() and (left := self._patient_until - time.monotonic()) > 0:
+            await asyncio.wait([self._probe], timeout=left)
 
     async def _ask(self) -> Exception | None:
         """An endpoint that was down has not been asked, unless it fails even though it gives replies."""

@@ -28,6 +28,8 @@ async def routed(
     own, relay = clients[0], Relay(on_delta) if on_delta else None
     with suppress(ModelError):
         await own.endpoint.learn()
+    for other in clients[1:]:
+        await other.endpoint.glance()
     left = [client for client in clients if client is own or _can_stand_in(client, own, request)]
     tries: Counter[Client] = Counter()
     errors: dict[Client, ModelError] = {}

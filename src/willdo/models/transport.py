@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -16,9 +17,11 @@ from willdo.core.values import Json, JsonObject
 from willdo.models.faults import Refusal, Unreachable
 from willdo.models.reading.reader import Reader
 
+log = logging.getLogger(__name__)
+
 REPLY_BYTES = 100_000_000
-_CONNECT_SECONDS = 10
-_PAGE_SECONDS = 5
+_CONNECT_SECONDS = 5
+_PAGE_SECONDS = 6
 _LAST_WORDS_SECONDS = 2
 _COMPLAINT_BYTES = 20_000
 
@@ -113,13 +116,14 @@ async def _read(response: httpx2.Response, reader: Reader, deadline: asyncio.Tim
         async for events in batches:
             for event in events:
                 _feed(reader, event)
-            if reader.finish_reason:
+            if events and reader.finish_reason:
                 # Only the token counts are still to come, and some servers never close the stream.
-                deadline.reschedule(min(now() + _LAST_WORDS_SECONDS, deadline.when() or 0))
-            elif (
-                events and now() - renewed > silence / 100
-            ):  # A timer for each chunk would cost more than it.
-                deadline.reschedule((renewed := now()) + silence)
+                done = events[-1].strip() == b"[DONE]"
+                deadline.reschedule(now() + (0.1 if done else _LAST_WORDS_SECONDS))
+            elif events and now() - renewed > silence / 100:
+                # Renewing the timer for every chunk would cost more than reading it.
+                renewed = now()
+                deadline.reschedule(renewed + silence)
 
 
 async def _events(response: httpx2.Response) -> AsyncGenerator[list[bytes], None]:
@@ -154,4 +158,5 @@ def _feed(reader: Reader, event: bytes) -> None:
             )
         reader.feed(chunk)
     except (AttributeError, TypeError) as error:
+        log.warning("A chunk of the reply could not be handled.", exc_info=True)
         raise Refusal(502, "the reply is not in the chat completions form") from error

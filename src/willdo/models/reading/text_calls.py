@@ -11,7 +11,7 @@ from willdo.models.reading.holdback import TAGS
 
 _TAG = "|".join(map(re.escape, TAGS))
 _START = re.compile(r"\{|(?:^|(?<=[\[>`,\]]))[ \t]{0,16}(?P<name>[\w.-]{1,200})\(", re.MULTILINE)
-_OPENING = re.compile(rf"(?:{_TAG}|```\w*|[`\[\s]){{1,40}}\Z")
+_OPENING = re.compile(rf"(?:{_TAG}|```\w*|[`\[\s]){{1,40}}+\Z")
 _CLOSING = re.compile(r"(?:</tool_calls?>|`++(?!\w)|[\],;.\s])*")
 _END_OF_CALL_LINE = re.compile(r"[ \t\r.]*(?:$|[`\],;<])", re.MULTILINE)
 _KEYWORD = re.compile(r"([\w.-]+)\??\s*[=:](.*)", re.DOTALL)

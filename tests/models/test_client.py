@@ -1,0 +1,189 @@
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.models.asking import WEATHER, ask, calls, shown, until
+from tests.support.scripted_model import ScriptedModel, Turn, chunk
+from willdo.core.config import Config
+from willdo.core.errors import ModelError
+
+KEY = "sk-a-long-and-secret-key"
+
+
+async def test_an_empty_reply_gets_one_more_try_and_both_are_counted(router, server):
+    server.say(" \n", "Here.")
+    reply = await ask(router)
+    assert (reply.text, reply.usage.model_calls) == ("Here.", 2)
+
+
+@pytest.mark.parametrize(
+    ("turn", "fault"),
+    [
+        (Turn(""), "empty reply"),
+        (Turn(reasoning="Hm."), "empty reply"),
+        (Turn(raw=[chunk(content="Half")]), "broke off"),
+        (Turn(raw=[chunk(content="Half"), "data: [DONE]\n\n"]), "broke off"),
+        (Turn(raw=[chunk(content="Half"), 'data: {"choi\n\n', chunk("stop")]), "broke off"),
+    ],
+)
+async def test_a_second_empty_or_unfinished_reply_is_a_visible_failure(route, serve, turn, fault):
+    server = serve(lambda _: turn)
+    with pytest.raises(ModelError, match=fault):
+        await ask(route(server))
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(("second", "seen"), [("It is noon.", "It is noon."), ("Noon.", "It i\n\nNoon.")])
+async def test_a_second_try_does_not_stream_the_same_words_again(router, server, second, seen):
+    server.say(Turn(raw=[chunk(content="It i")]), second)
+    reply = await ask(router, deltas=(deltas := []))
+    assert (reply.text, shown(deltas)) == (second, seen)
+
+
+async def test_reasoning_that_uses_up_the_room_is_not_paid_for_twice(router, server):
+    server.say(Turn(reasoning="Hm hm", finish="length"))
+    with pytest.raises(ModelError, match="ran out of room"):
+        await ask(router)
+
+
+async def test_retry_after_is_waited_for_in_either_form(route, server, waits):
+    router = route(server, options={"clock": lambda: datetime(2030, 1, 1, tzinfo=UTC)})
+    server.say(
+        *(
+            Turn(status=429, headers={"Retry-After": after})
+            for after in ("7", "Tue, 01 Jan 2030 00:00:09 GMT")
+        )
+    )
+    server.say("Now.")
+    assert (await ask(router)).text == "Now."
+    assert waits == [7, 9]
+
+
+async def test_a_long_retry_after_is_told_and_not_waited_for(router, server, waits):
+    server.say(Turn("Slow down", status=429, headers={"Retry-After": "3600"}))
+    with pytest.raises(ModelError, match=r"Slow down\. Try again in 60 minutes"):
+        await ask(router)
+    assert not waits
+
+
+@pytest.mark.parametrize(
+    "turn", [Turn("Overloaded", status=503), Turn(raw=[{"error": {"message": "Overloaded"}}])]
+)
+async def test_server_errors_back_off_and_then_give_the_cause(route, serve, waits, turn):
+    server = serve(lambda _: turn)
+    with pytest.raises(ModelError, match="Overloaded"):
+        await ask(route(server))
+    assert len(server.requests) == 4
+    assert 0 < waits[0] < waits[1] < waits[2]
+
+
+async def test_a_wrong_key_names_its_setting_and_is_not_tried_again(route, serve, config):
+    server = serve(api_key="another")
+    with pytest.raises(ModelError, match=r"model\.api_key"):
+        await ask(route(server, api_key=KEY))
+    with pytest.raises(ModelError, match="OPENAI_API_KEY") as caught:
+        await ask(route(config=Config(config.home, {"OPENAI_API_KEY": KEY})))
+    assert KEY not in str(caught.value)
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(("key", "status"), [(KEY, 400), (KEY, 500), ("short-1", 403)])
+async def test_no_error_or_log_shows_a_key(route, serve, caplog, key, status):
+    server = serve(lambda _: Turn("x" * 290 + key, status=status))
+    with pytest.raises(ModelError) as caught:
+        await ask(route(server, api_key=key))
+    assert key[:6] not in f"{caught.value} {caught.value.__cause__} {caplog.text}"
+
+
+async def test_an_endpoint_that_is_down_is_named_without_its_password(route):
+    with ScriptedModel() as gone:
+        pass
+    with pytest.raises(ModelError, match=f"{gone.base_url} cannot be reached") as caught:
+        await ask(route(gone, base_url=gone.base_url.replace("//", "//me:hunter2@")))
+    assert "hunter2" not in str(caught.value)
+
+
+async def test_a_wrong_path_points_to_the_address(route, server):
+    with pytest.raises(ModelError, match=r"404.*model\.base_url \(most end in /v1\)"):
+        await ask(route(server, base_url=server.base_url.removesuffix("/v1")))
+
+
+@pytest.mark.parametrize("turn", [Turn("So", hang=True), Turn(raw=[": ping\n\n"] * 5000, chunk_delay=0.02)])
+async def test_silence_times_out_whatever_pings_come(route, server, turn):
+    server.say(turn)
+    with pytest.raises(ModelError, match=r"said nothing for 0\.2 seconds"):
+        await ask(route(server, timeout=0.2))
+
+
+async def test_a_finished_reply_is_kept_though_its_stream_never_closes(route, server):
+    server.say(Turn(raw=[chunk("stop", content="Done."), "data: [DONE]\n\n"], hang=True))
+    assert (await ask(route(server))).text == "Done."
+
+
+async def test_cancelling_closes_the_stream_and_frees_the_slot(route, server):
+    router, deltas = route(server, slots=1), []
+    server.say(Turn("Once upon", hang=True), "Next.")
+    task = asyncio.create_task(ask(router, deltas=deltas))
+    await until(lambda: deltas)
+    task.cancel()
+    await until(lambda: server.hangups)
+    assert task.cancelled()
+    assert (await ask(router)).text == "Next."
+
+
+@pytest.mark.parametrize("parameter", ["stream_options", "chat_template_kwargs", "temperature", "max_tokens"])
+async def test_a_rejected_parameter_is_dropped_and_remembered(route, serve, parameter):
+    refusal = Turn(f"Unsupported parameter: '{parameter}'", status=400)
+    router = route(server := serve(lambda body: refusal if parameter in body else "Fine."))
+    for _ in range(2):
+        assert (await ask(router, temperature=0, max_tokens=50)).text == "Fine."
+    first, _, last = server.requests
+    assert set(first) - set(last) == {parameter}
+    assert last.get("max_tokens", last.get("max_completion_tokens")) == 50
+
+
+async def test_concurrent_requests_all_survive_a_refusal_that_names_no_parameter(route, serve):
+    plain = {"model", "messages", "stream"}
+    router = route(
+        serve(lambda body: "Fine." if set(body) <= plain else Turn("Unknown parameter", status=422))
+    )
+    replies = await asyncio.gather(*(ask(router, temperature=1) for _ in range(5)))
+    assert {reply.text for reply in replies} == {"Fine."}
+
+
+async def test_a_refusal_that_teaches_nothing_is_shown_at_once(router, server):
+    server.say(Turn("Your prompt was flagged", status=400))
+    with pytest.raises(ModelError, match="400: Your prompt was flagged"):
+        await ask(router, tools=[WEATHER])
+
+
+@pytest.mark.parametrize(
+    ("status", "complaint"),
+    [
+        (400, "gemma:2b does not support tools"),
+        (500, "tools param requires --jinja flag"),
+        (404, "No endpoints found that support tool use."),
+        (400, "Unrecognized request argument supplied: tools"),
+    ],
+)
+async def test_an_endpoint_that_refuses_tools_gets_them_as_text(route, serve, status, complaint):
+    refusal = Turn(complaint, status=status)
+    router = route(server := serve(lambda body: refusal if "tools" in body else 'web__weather("Oslo")'))
+    for _ in range(2):
+        assert calls(await ask(router, tools=[WEATHER])) == [("web.weather", {"city": "Oslo"})]
+    assert len(server.requests) == 3
+    with pytest.raises(ModelError, match=str(status)):
+        await ask(route(server, tool_calls="native"), tools=[WEATHER])
+
+
+async def test_tokens_are_priced_as_reported_and_estimated_otherwise(route, server):
+    router = route(server, input_price=2, output_price=10)
+    counts = {"usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
+    server.say(
+        Turn(raw=[chunk("stop", content="Hi"), counts]), Turn(raw=[chunk("stop", content="word " * 60)])
+    )
+    reported, estimated = (await ask(router)).usage, (await ask(router, "word " * 600)).usage
+    assert (reported.input_tokens, reported.output_tokens, reported.cost) == (1000, 100, pytest.approx(0.003))
+    assert 600 < estimated.input_tokens < 1200
+    assert 60 < estimated.output_tokens < 120
