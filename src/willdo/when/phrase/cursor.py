@@ -1,0 +1,86 @@
+"""What the grammar is written with: a place in the tokens, and rules that step back when they fail."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+from willdo.when.phrase.tokens import NOTHING, Kind, Token
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass
+class Cursor:
+    tokens: list[Token]
+    today: date = date.min
+    at: int = 0
+
+    def peek(self, ahead: int = 0) -> Token:
+        index = self.at + ahead
+        return self.tokens[index] if 0 <= index < len(self.tokens) else NOTHING
+
+    def take(self, *patterns: str) -> bool:
+        """Step past the first pattern that fits. In `on? the|this day`, `|` is a choice and `?` optional."""
+        for pattern in patterns:
+            ahead = 0
+            for choices, optional in _steps(pattern):
+                if self.peek(ahead).word in choices:
+                    ahead += 1
+                elif not optional:
+                    break
+            else:
+                self.at += ahead
+                return True
+        return False
+
+    def sees(self, *patterns: str) -> bool:
+        at = self.at
+        found = self.take(*patterns)
+        self.at = at
+        return found
+
+    def pick(self, meanings: Mapping[str, T]) -> T | None:
+        meaning = meanings.get(self.peek().word)
+        self.at += meaning is not None
+        return meaning
+
+    def token(self, *kinds: Kind) -> Token | None:
+        token = self.peek()
+        if token.kind not in kinds:
+            return None
+        self.at += 1
+        return token
+
+    def series(self, item: Callable[["Cursor"], T | None], joiner: str = "and|/|plus") -> list[T]:
+        """One or more items, as in `a, b and c`."""
+        found: list[T] = []
+        end = self.at
+        while (value := item(self)) is not None:
+            found.append(value)
+            end = self.at
+            if not self.take(f",? {joiner} also|then|again? again?", ","):
+                break
+        self.at = end
+        return found
+
+
+def attempt(rule: Callable[Concatenate[Cursor, P], T | None]) -> Callable[Concatenate[Cursor, P], T | None]:
+    """Make a grammar rule leave the cursor where it was when it returns None."""
+
+    @wraps(rule)
+    def attempted(c: Cursor, /, *args: P.args, **kwargs: P.kwargs) -> T | None:
+        at = c.at
+        found = rule(c, *args, **kwargs)
+        if found is None:
+            c.at = at
+        return found
+
+    return attempted
+
+
+@cache
+def _steps(pattern: str) -> list[tuple[frozenset[str], bool]]:
+    return [(frozenset(step.rstrip("?").split("|")), step.endswith("?")) for step in pattern.split()]
