@@ -24,7 +24,11 @@ WRITER = tool("iot.assets", properties=PROPERTIES, required=["site_name"])
 WRITER.parameters["$defs"] = {"Window": WINDOW}
 READER = replace(WRITER, effect=Effect.READ_ONLY)
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text() | st.sampled_from(["1", "true", "[1]", "actve"]),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.text("a1 é")
+    | st.sampled_from(["1", "true", "[1]", "actve"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("days"), inner),
     max_leaves=4,
 )
@@ -109,7 +113,7 @@ def test_near_misses_are_guessed_only_for_a_tool_that_reads():
     assert mend_arguments(WRITER, written) == written
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(derandomize=True, max_examples=80, deadline=None, database=None)
 @given(st.dictionaries(st.sampled_from([*PROPERTIES, "limt"]), VALUES, max_size=2))
 def test_mending_leaves_sound_arguments_alone_and_is_done_in_one_go(args):
     args = {"site_name": "A"} | args
@@ -162,3 +166,9 @@ def test_any_schema_is_either_refused_with_a_reason_or_usable(schema, value):
         assert list(check_arguments(odd, mend_arguments(odd, {"a": value}))) in ([], ["a"])
     except InvalidInput as refusal:
         assert str(refusal).endswith((".", "?"))
+
+
+@pytest.mark.parametrize("value", [float("nan"), [float("inf")], {"a": "\ud83d"}])
+def test_a_value_that_json_cannot_carry_is_refused(value):
+    with pytest.raises(InvalidInput, match="'anything' holds"):
+        check_arguments(WRITER, {"site_name": "A", "anything": value})

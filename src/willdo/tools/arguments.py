@@ -26,6 +26,8 @@ def check_arguments(tool: Tool, args: Json) -> JsonObject:
         raise InvalidInput(f"{tool.name}: the arguments must be an object of names and values.")
     if problems := argument_problems(tool, args):
         raise InvalidInput(f"{tool.name}: {' '.join(problems)}")
+    if unsendable := [name for name, value in args.items() if not _is_json([name, value])]:
+        raise InvalidInput(f"{tool.name}: {unsendable[0]!r} holds NaN, infinity or half of a character.")
     return args
 
 
@@ -174,9 +176,17 @@ def _refuse(options: list[JsonObject], kind: str) -> bool:
 def _decoded(text: str, options: list[JsonObject]) -> Json:
     try:
         value = json.loads(text.lower() if text.lower() in ("true", "false") else text)
-        json.dumps(value, allow_nan=False)
         check_nesting(value, "The value")
     except (ValueError, RecursionError):
         return text
     kind = "integer" if isinstance(value, float) and value.is_integer() else _JSON_TYPES.get(type(value))
-    return text if kind is None or _refuse(options, kind) else value
+    return text if kind is None or _refuse(options, kind) or not _is_json(value) else value
+
+
+def _is_json(value: Json) -> bool:
+    """Python's JSON takes more than the standard does. A server would get null, or lose its connection."""
+    try:
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, TypeError):
+        return False
+    return True

@@ -44,12 +44,14 @@ class Catalogue:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._registered: tuple[Tool, ...] = ()
+        self._registered_names: set[str] = set()
         self._sources: list[Source] = []
         self._shelves: deque[_Shelf] = deque(maxlen=_SHELVES_KEPT)
 
     def register(self, *tools: Tool) -> None:
         """Tools that everyone has. They win over a source's tool of the same name."""
         self._registered = tuple({tool.name: tool for tool in (*self._registered, *tools)}.values())
+        self._registered_names |= {name for tool in tools for name in (tool.name, wire_form(tool.name))}
 
     def add_source(self, source: Source) -> None:
         self._sources.append(source)
@@ -65,7 +67,7 @@ class Catalogue:
         return (await shelf.selector()).index.search(query, limit)
 
     async def _shelf_with(self, owner: str, name: str) -> "_Shelf":
-        if not any(name == tool.name for tool in self._registered):
+        if name not in self._registered_names:
             for source in self._sources:
                 await source.wait_for(owner, name)
         return await self._shelf(owner)

@@ -13,7 +13,7 @@ from willdo.tools.words import terms
 _CANDIDATES = 60
 _RELEVANT_SHOWN = 8
 _FALLBACKS = 12
-_BATCH = 3
+_BATCH = 2
 # Words that any request or parameter may hold, whatever it is about.
 _VAGUE = """
     get give show tell find list make use set see say know new now one good day time thing given

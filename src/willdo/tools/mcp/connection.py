@@ -57,7 +57,6 @@ class Connection:
         self.log_file = config.home.folder / "logs" / f"mcp-{quote(name, safe='')[:100]}.log"
         self._config = config
         self._sign_in = sign_in
-        self._era = entry.era
         self._link: Link | None = None
         self._described: list[Json] = []
         self._began = time.monotonic()
@@ -117,7 +116,7 @@ class Connection:
             rest = _SHORTEST_REST
             while True:
                 began = time.monotonic()
-                await self._attempt()
+                await self._attempt(self.entry.era)
                 lasted = time.monotonic() - began > _LONGEST_REST
                 rest = _SHORTEST_REST if lasted else rest
                 with anyio.move_on_after(_SIGN_IN_LINK_SECONDS if self.sign_in_url else rest):
@@ -127,28 +126,27 @@ class Connection:
         self._link = None
         self._become(ServerState.DOWN, "It was stopped, changed or removed.")
 
-    async def _attempt(self, may_change_era: bool = True) -> None:
+    async def _attempt(self, era: Era) -> None:
         from willdo.tools.mcp.link import Link
 
         link = Link(self.name, self.entry.target, self.log_file, self._sign_in())
         error: Exception | None = None
         try:
-            await self._hold(link)
+            await self._hold(link, era)
         except Exception as caught:
             error = caught
         was_connected, self._link = self._link is link, None
-        if error and not was_connected and may_change_era and link.refused_handshake(error):
-            self._era = Era.MODERN if self._era is Era.LEGACY else Era.LEGACY
-            return await self._attempt(may_change_era=False)
+        if error and not was_connected and era is Era.LEGACY and link.refused_handshake(error):
+            return await self._attempt(Era.MODERN)
         try:
             self.sign_in_url = await link.sign_in_url(error)
             self._went_down(link.explain(error), was_connected)
         except Unavailable as no_link:
             self._went_down(str(no_link), was_connected)
 
-    async def _hold(self, link: "Link") -> None:
+    async def _hold(self, link: "Link", era: Era) -> None:
         with anyio.move_on_after(_OPENING_SECONDS) as opening:
-            async with link.open(self._era):
+            async with link.open(era):
                 await self._list(link)
                 opening.deadline = math.inf
                 self._link, self.sign_in_url = link, None

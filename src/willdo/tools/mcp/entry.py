@@ -18,7 +18,11 @@ _SHAPES = {str: "text", list: 'a list, as in ["a", "b"]', dict: "an object", boo
 
 
 class Era(StrEnum):
-    """How a connection opens: with MCP's handshake, or as in its revisions from 2026 on."""
+    """How a connection opens: with MCP's handshake, or as in its revisions from 2026 on.
+
+    Each falls back to the other. The handshake is the default, since most servers that know both can ask
+    their questions only after it.
+    """
 
     LEGACY = "legacy"
     MODERN = "modern"

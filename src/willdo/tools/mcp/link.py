@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -10,15 +10,13 @@ from typing import Any, Self
 import httpx2
 from mcp import Client, types
 from mcp.client.oauth import AuthorizationRequiredError
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
 from willdo.core.errors import TooLarge, Unavailable
-from willdo.core.limits import RESULT_CHARACTERS
 from willdo.core.values import Json, JsonObject
 from willdo.tools.mcp.child import last_words, run_child
 from willdo.tools.mcp.elicitation import CURRENT_CALL, OpenCalls
+from willdo.tools.mcp.endpoint import reach_endpoint
 from willdo.tools.mcp.entry import Endpoint, Era, Program
 from willdo.tools.mcp.outcome import describe, failure_of, innermost, result_of, was_turned_away
 from willdo.tools.mcp.sign_in import SignIn
@@ -63,9 +61,10 @@ class Link:
 
     async def list_tools(self) -> list[Json]:
         """Every page, as the server wrote it."""
-        self._listed, cursor = [], None
-        if self._client.server_capabilities.tools is None and self._client.server_capabilities.resources:
+        offers = self._client.server_capabilities
+        if offers.tools is None and (offers.resources or offers.prompts):
             return []
+        self._listed, cursor = [], None
         for _ in range(_PAGES):
             cursor = (await self._client.list_tools(cursor=cursor)).next_cursor
             if len(self._listed) > TOOLS_PER_SERVER:
@@ -118,36 +117,12 @@ class Link:
 
     @asynccontextmanager
     async def _streams(self) -> AsyncIterator[Any]:
-        async with AsyncExitStack() as stack:
-            if isinstance(self._target, Program):
-                transport = run_child(self._target, self._log_file)
-            else:
-                transport = await self._http_transport(self._target, stack)
-            incoming, outgoing = await stack.enter_async_context(transport)
+        if isinstance(self._target, Program):
+            transport = run_child(self._target, self._log_file)
+        else:
+            transport = reach_endpoint(self._target, self._sign_in, self._on_response)
+        async with transport as (incoming, outgoing):
             yield _Watched(incoming, self._lose), outgoing
-
-    async def _http_transport(self, endpoint: Endpoint, stack: AsyncExitStack) -> Any:
-        url, headers = endpoint.url, dict(endpoint.headers)
-        has_credentials = "authorization" in map(str.lower, headers) or httpx2.URL(url).userinfo
-        auth = None if has_credentials else self._sign_in.auth(url)
-        if auth:
-            await self._sign_in.guard_tokens(url)
-        if endpoint.is_sse:
-            return sse_client(url, headers=headers, auth=auth, sse_read_timeout=86_400)
-        http = httpx2.AsyncClient(
-            headers=headers,
-            auth=auth,
-            # The call path holds the deadline, and pauses it while a person is being asked.
-            timeout=httpx2.Timeout(30, read=None, pool=None),
-            limits=httpx2.Limits(max_connections=None),
-            event_hooks={"response": [self._on_response]},
-        )
-        return streamable_http_client(
-            url,
-            http_client=await stack.enter_async_context(http),
-            max_sse_event_size=4 * RESULT_CHARACTERS,
-            keep_open_on_network_error=True,
-        )
 
     async def _on_response(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":

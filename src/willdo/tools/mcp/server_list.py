@@ -88,7 +88,8 @@ class ServerList:
         try:
             document = json.loads(self._json)
         except json.JSONDecodeError as error:
-            raise self._fault(error.pos, f"{error.msg}. Mend that line.") from None
+            found = repr(self._json[error.pos]) if self._json[error.pos :].strip() else "the end"
+            raise self._fault(error.pos, f"{error.msg}; found {found}. It must be JSON alone.") from None
         except (RecursionError, ValueError):
             raise self._fault(0, "It is nested too deeply, or holds too long a number.") from None
         if not isinstance(document, dict):
