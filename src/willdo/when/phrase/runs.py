@@ -44,7 +44,7 @@ GRAMMAR = (
     places.zone,
 )
 GLUE = words(", and - ( ) then also please ; only just")
-# How far a clause's first word can be from its first time-like word, as in "with the last one being on Friday".
+# How far into a clause its first time-like word can be, as in "with the last one being on Friday".
 REACH = 6
 HINTS = (
     words("""
