@@ -14,7 +14,7 @@ JsonObject: TypeAlias = dict[str, Any]
 class Record(BaseModel):
     """Data that is stored or sent."""
 
-    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True, defer_build=True)
 
 
 def new_id() -> str:

@@ -33,6 +33,8 @@ class Tx:
     connection: sa.Connection
     now: datetime
     signals: list[tuple[str, str | None]] = field(default_factory=list)
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
+    """Called on the event loop once this has committed."""
 
     def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
         return self.connection.execute(statement, values)
@@ -105,7 +107,13 @@ class Database:
                 f"The database cannot be used just now ({cause}). "
                 "Check that it is running and that its disk has room, then try again."
             ) from error
-        # Published from this thread, so that a caller who was cancelled meanwhile loses no signal.
-        for topic, signal in tx.signals:
-            loop.call_soon_threadsafe(self.bus.publish, topic, signal)
+        # Sent from this thread, so that a caller who was cancelled meanwhile loses no signal.
+        if tx.signals or tx.afterwards:
+            loop.call_soon_threadsafe(self._follow_up, tx)
         return result
+
+    def _follow_up(self, tx: Tx) -> None:
+        for action in tx.afterwards:
+            action()
+        for topic, signal in tx.signals:
+            self.bus.publish(topic, signal)

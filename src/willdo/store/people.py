@@ -53,6 +53,6 @@ def get(tx: Tx, owner: str, lock: bool = False) -> Person:
     raise NotFound("There is no such person. See `willdo users list`.")
 
 
-def change(tx: Tx, owner: str, **values: Any) -> None:
+def change(tx: Tx, /, owner: str, **values: Any) -> None:
     tx.execute(table.update().where(table.c.id == owner), values)
     tx.announce(topics.person(owner), topics.News.STATE)

@@ -148,6 +148,14 @@ def change_as_driver(tx: Tx, run_id: str, leg: int, **values: Any) -> bool:
     )
 
 
+def any_queued(tx: Tx, background_too: bool) -> bool:
+    wanted = sa.true() if background_too else table.c.background == sa.false()
+    return (
+        tx.execute(sa.select(table.c.seq).where(table.c.status == RunStatus.QUEUED, wanted).limit(1)).first()
+        is not None
+    )
+
+
 def take_queued(tx: Tx, node: str, background: bool, limit: int) -> list[Run]:
     waiting = sa.select(table.c.seq).where(
         table.c.status == RunStatus.QUEUED, table.c.background == background
@@ -167,10 +175,12 @@ def running_on(tx: Tx, node: str) -> list[Run]:
     return tx.all(Run, table.select().where(table.c.status == RunStatus.RUNNING, table.c.node == node))
 
 
-def release(tx: Tx, node: str) -> None:
+def release(tx: Tx, node: str, in_good_order: bool = True) -> None:
     """Queue a node's runs again, for whichever node takes them."""
     held = table.update().where(table.c.status == RunStatus.RUNNING, table.c.node == node)
-    if tx.execute(held.values(status=RunStatus.QUEUED, node=None)).rowcount:
+    if tx.execute(
+        held.values(status=RunStatus.QUEUED, node=None, attempts=0 if in_good_order else table.c.attempts)
+    ).rowcount:
         tx.announce(topics.QUEUED)
 
 
@@ -188,6 +198,12 @@ def remove_finished(tx: Tx, before: datetime, limit: int) -> dict[str, int]:
     old = sa.select(table.c.seq).where(table.c.finished_at < before).limit(limit)
     gone = tx.execute(table.delete().where(table.c.seq.in_(old)).returning(table.c.id, table.c.leg))
     return {row.id: row.leg for row in gone}
+
+
+def remove_of_thread(tx: Tx, owner: str, thread_id: str, kind: str) -> None:
+    tx.execute(
+        table.delete().where(table.c.owner == owner, table.c.thread_id == thread_id, table.c.kind == kind)
+    )
 
 
 def _driven_by(run_id: str, leg: int) -> sa.ColumnElement[bool]:

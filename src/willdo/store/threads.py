@@ -56,7 +56,7 @@ def add(tx: Tx, owner: str, thread_id: str, title: str) -> Thread:
     return thread
 
 
-def change(tx: Tx, owner: str, thread_id: str, **values: Any) -> bool:
+def change(tx: Tx, /, owner: str, thread_id: str, **values: Any) -> bool:
     return tx.execute(table.update().where(_is(owner, thread_id)), values).rowcount > 0
 
 

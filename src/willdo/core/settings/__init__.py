@@ -4,11 +4,18 @@ from zoneinfo import ZoneInfo
 
 from pydantic import field_validator
 
+from willdo.core.settings.mail import MailSettings
+from willdo.core.settings.memory import MemorySettings
 from willdo.core.settings.models import ModelSettings
 from willdo.core.settings.runs import BudgetSettings, RunSettings
+from willdo.core.settings.schedules import ScheduleSettings
 from willdo.core.settings.section import Secret, Section
 from willdo.core.settings.server import ServerSettings
+from willdo.core.settings.skills import SkillSettings
+from willdo.core.settings.telegram import TelegramSettings
+from willdo.core.settings.telemetry import TelemetrySettings
 from willdo.core.settings.tools import ToolSettings
+from willdo.core.settings.web import WebSettings
 from willdo.core.zones import find_zone
 
 ENVIRONMENT = {
@@ -36,6 +43,13 @@ class Settings(Section):
     runs: RunSettings = RunSettings()
     budget: BudgetSettings = BudgetSettings()
     server: ServerSettings = ServerSettings()
+    schedules: ScheduleSettings = ScheduleSettings()
+    skills: SkillSettings = SkillSettings()
+    memory: MemorySettings = MemorySettings()
+    web: WebSettings = WebSettings()
+    mail: MailSettings = MailSettings()
+    telegram: TelegramSettings = TelegramSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
 
     @field_validator("timezone")
     @classmethod

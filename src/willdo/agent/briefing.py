@@ -1,0 +1,47 @@
+"""The system message: the prompt first, and what changes last, so that a model's cache is hit."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from willdo.core.values import JsonObject, shorten
+
+_TONES = {
+    "formal": "Use a formal tone.",
+    "casual": "Use a casual tone.",
+    "playful": "Use a playful tone.",
+}
+
+
+def system_message(prompt: str, today: datetime, sections: Iterable[str]) -> str:
+    # The day and not the time, since a prefix that changed every minute would never be cached.
+    date = f"Today is {today:%A}, {today.day} {today:%B %Y} ({today.tzinfo})."
+    return "\n\n".join([prompt, f"# Now\n{date}", *filter(None, sections)])
+
+
+def about_preferences(preferences: JsonObject) -> str:
+    name, language, interests = (preferences.get(key) for key in ("name", "language", "interests"))
+    sentences = [
+        name and f"The person's name is {_one_line(name)}.",
+        _TONES.get(preferences.get("tone", "")),
+        language and f"Reply in {_one_line(language)}.",
+        interests and f"Their interests: {_one_line(', '.join(interests))}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def about_notes(notes: Sequence[str]) -> str:
+    return listing("Current notes", notes) or "Current notes: none."
+
+
+def about_context(entries: Sequence[str], characters: int) -> str:
+    """What the front end says of itself."""
+    shown = [shorten(entry, max(characters // len(entries), 2)) for entry in entries]
+    return "\n".join(["From the app that the person is using:", *shown]) if shown else ""
+
+
+def listing(heading: str, lines: Sequence[str]) -> str:
+    return "\n".join([f"{heading}:", *(f"- {_one_line(line)}" for line in lines)]) if lines else ""
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

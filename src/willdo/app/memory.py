@@ -1,0 +1,7 @@
+"""Memory and the web."""
+
+from willdo.app.parts import App
+
+
+def wire(app: App) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""The page."""
+
+from willdo.app.parts import App
+
+
+def wire(app: App) -> None:
+    pass

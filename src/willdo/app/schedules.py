@@ -1,0 +1,7 @@
+"""Schedules."""
+
+from willdo.app.parts import App
+
+
+def wire(app: App) -> None:
+    pass

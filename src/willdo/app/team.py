@@ -1,0 +1,7 @@
+"""People, nodes and operations."""
+
+from willdo.app.parts import App
+
+
+def wire(app: App) -> None:
+    pass

@@ -1,0 +1,5 @@
+from willdo.core.settings.section import Section
+
+
+class WebSettings(Section):
+    pass

@@ -1,0 +1,156 @@
+"""The one path of every tool call: check, approve, record, call with a deadline, record the result."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from willdo.core import limits
+from willdo.core.calls import Answer, Ask, Call, CallStatus, QuestionKind, Waiting
+from willdo.core.config import Config
+from willdo.core.errors import TooLarge, ToolCut, ToolError, WilldoError
+from willdo.core.faults import explain
+from willdo.core.redaction import redact
+from willdo.core.values import Json, JsonObject, as_text, derived_id, shorten
+from willdo.runs.approvals import Approvals, Denied
+from willdo.runs.deadlines import Deadlines
+from willdo.runs.journal import Journal
+from willdo.store import calls
+from willdo.store.calls import StoredCall
+from willdo.store.database import Database, StoreDown
+from willdo.tools.arguments import check_arguments
+from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Tool
+
+SENDS_OF_A_SAFE_CALL = 3
+_SETTLED = (CallStatus.DONE, CallStatus.FAILED, CallStatus.SKIPPED, CallStatus.DENIED)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """The `Caller` of a durable run."""
+
+    journal: Journal
+    db: Database
+    config: Config
+    context: Callable[[], Context]
+    slots: asyncio.Semaphore
+    deadlines: Deadlines = field(default_factory=Deadlines)
+
+    async def call(
+        self, key: str, tool: str, args: JsonObject, *, step: str | None = None, fresh_approval: bool = False
+    ) -> Call:
+        asked = Call(key=key, step=step or key, tool=tool, args=args, status=CallStatus.WAITING)
+        call = self.journal.calls.get(key) or self._new(asked)
+        try:
+            while call.status not in _SETTLED:
+                if call.is_in_doubt and not await self._may_repeat(call):
+                    return self.journal.calls[key]
+                call = await self._attempt(call, fresh_approval)
+        except Waiting:
+            if not (call := self.journal.calls.get(key, call)).is_in_doubt:
+                await self._update(call, status=CallStatus.WAITING)
+            raise
+        return call
+
+    async def record(self, call: Call) -> Call:
+        stored = self.journal.calls.get(call.key)
+        return stored if stored and stored.status in _SETTLED else await self.journal.save(self._new(call))
+
+    async def once(self, key: str, make: Callable[[], Awaitable[Json]]) -> Json:
+        return await self.journal.once(f"{key}#once", make)
+
+    async def ask(self, key: str, ask: Ask) -> Answer:
+        return await self.journal.ask(key, ask)
+
+    async def ask_and_hold(self, key: str, ask: Ask) -> Answer:
+        return await self.deadlines.hold(key, ask, self.journal)
+
+    async def stored_result(self, call_id: str) -> Json:
+        return await self.db.read(calls.result, self.journal.run.owner, call_id)
+
+    async def _attempt(self, call: StoredCall, fresh_approval: bool) -> StoredCall:
+        try:
+            tool = await self.context().tools.find(call.tool or "")
+            context, args = self._inside(call), call.args
+            if not call.sends:
+                args = check_arguments(tool, args)
+            approvals = Approvals(self.journal, self.config)
+            args = await approvals.cleared(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
+        except Waiting:
+            raise
+        except Exception as error:
+            status = CallStatus.DENIED if isinstance(error, Denied) else CallStatus.FAILED
+            return await self._update(call, status=status, error=explain(error))
+        if tool.composite:
+            return await self._send(call, tool, args, context)
+        async with self.slots:
+            return await self._send(call, tool, args, context)
+
+    async def _send(self, call: StoredCall, tool: Tool, args: JsonObject, context: Context) -> StoredCall:
+        repeatable = (
+            tool.composite or tool.effect is not Effect.UNSAFE or tool.bookkeeping is not Bookkeeping.NONE
+        )
+        sent = {"tool": tool.name, "args": args, "sends": call.sends + 1, "repeatable": repeatable}
+        started = {"started_at": call.started_at or context.clock(), "error": None}
+        call = await self._update(call, status=CallStatus.RUNNING, **sent, **started)
+        began = time.monotonic()
+        outcome = await self._outcome(call, tool, context)
+        if tool.reads - context.has_read:
+            context.has_read.update(tool.reads)
+            self.journal.unsaved["has_read"] = sorted(context.has_read)
+        return await self._update(call, duration_ms=round((time.monotonic() - began) * 1000), **outcome)
+
+    async def _outcome(self, call: StoredCall, tool: Tool, context: Context) -> JsonObject:
+        seconds = None if tool.composite else tool.timeout or self.config.settings.tools.timeout
+        try:
+            async with self.deadlines.limit(call.key, seconds):
+                result = await tool.handler(call.args, context)
+            return {"status": CallStatus.DONE, "result": _storable(result, tool)}
+        except Waiting:
+            raise
+        except TimeoutError:
+            status = CallStatus.FAILED if call.repeatable else CallStatus.UNKNOWN
+            return {"status": status, "error": f"{tool.name} gave no answer within {seconds or 0:g} seconds."}
+        except (ToolCut, StoreDown) as error:
+            if not call.repeatable:
+                return {"status": CallStatus.UNKNOWN, "error": explain(error)}
+            goes_again = isinstance(error, StoreDown) or call.sends < SENDS_OF_A_SAFE_CALL
+            return {
+                "status": CallStatus.RUNNING if goes_again else CallStatus.FAILED,
+                "error": explain(error),
+            }
+        except Exception as error:
+            return {"status": CallStatus.FAILED, "error": shorten(explain(error), 10_000)}
+
+    async def _may_repeat(self, call: StoredCall) -> bool:
+        """A call that may have had its effect goes out again only when the person says so."""
+        cause = call.error or f"willdo stopped while {call.tool} was running."
+        await self._update(call, status=CallStatus.UNKNOWN, error=cause)
+        text = f"{cause} It may or may not have had its effect. Run it again?"
+        ask = Ask(kind=QuestionKind.UNKNOWN_OUTCOME, text=text, tool=call.tool, args=call.args)
+        return bool((await self.journal.ask(f"{call.key}#unknown{call.sends}", ask)).approved)
+
+    def _inside(self, call: StoredCall) -> Context:
+        """A tool's own calls, such as a plan's steps, reach the tools that plans have."""
+        outer = self.context()
+        caller = replace(self, context=lambda: replace(outer, tools=outer.tools.for_audience(Audience.PLAN)))
+        return replace(outer, key=call.key, caller=caller)
+
+    def _new(self, call: Call) -> StoredCall:
+        if len(self.journal.calls) >= limits.CALLS_PER_RUN:
+            raise TooLarge(f"A run can make {limits.CALLS_PER_RUN:,} calls. Split the work.")
+        return StoredCall.model_validate(dict(call) | {"id": derived_id(self.journal.run.id, call.key)})
+
+    async def _update(self, call: StoredCall, **changes: Any) -> StoredCall:
+        return await self.journal.save(call.model_copy(update=changes))
+
+
+def _storable(result: Json, tool: Tool) -> Json:
+    try:
+        limits.check_nesting(result, "Its result")
+        if len(as_text(result)) > limits.RESULT_CHARACTERS:
+            raise TooLarge(f"Its result is over {limits.RESULT_CHARACTERS:,} characters. Ask for less.")
+    except WilldoError as error:
+        raise ToolError(f"{tool.name} ran. {error}") from None
+    return redact(result)

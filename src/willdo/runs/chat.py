@@ -1,0 +1,102 @@
+"""Taking in what a client sends for a thread: its new messages, its copy of the state, and so a turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from willdo.agent.notes import check_notes
+from willdo.agent.shared_state import merge_notes, merge_preferences, state_for_client
+from willdo.core.messages import Message, Role
+from willdo.core.values import JsonObject, new_id, shorten
+from willdo.runs.service import Runs
+from willdo.runs.turns import Turns, TurnSpec
+from willdo.store import messages, people, runs, threads
+from willdo.store.database import Tx
+from willdo.store.paging import Slice
+from willdo.store.runs import Order, Run
+
+_TITLE_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Said:
+    owner: str
+    thread_id: str
+    messages: Sequence[Message]
+    """May repeat the thread's history. Stored messages win."""
+    state: JsonObject | None = None
+    client_tools: tuple[JsonObject, ...] = ()
+    context: tuple[str, ...] = ()
+    resumes: str | None = None
+    """The run whose questions came answered with this."""
+    run_id: str = field(default_factory=new_id)
+    """The id that a new turn gets, known beforehand so that it can be watched from its start."""
+
+
+def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
+    """The run that answers what was said: a new turn, the one still at work on it, or none."""
+    known = messages.places(tx, said.owner, said.thread_id, [message.id for message in said.messages])
+    new = list({message.id: message for message in said.messages if message.id not in known}.values())
+    if all(message.role is Role.ASSISTANT for message in new):
+        if said.resumes:
+            return runs.get(tx, said.owner, said.resumes)
+        if active := active_turn(tx, said.owner, said.thread_id):
+            return active
+    if new:
+        threads.add(tx, said.owner, said.thread_id, _title(new))
+        through = messages.add(tx, said.owner, said.thread_id, new)
+    if not said.messages or said.messages[-1].role is Role.ASSISTANT:
+        return None
+    spec = TurnSpec(
+        through=through if new else known[said.messages[-1].id],
+        client_tools=said.client_tools,
+        context=said.context,
+    )
+    request = next((message.text for message in reversed(said.messages) if message.role is Role.USER), "")
+    order = Order(
+        id=said.run_id,
+        owner=said.owner,
+        kind=Turns.name,
+        background=False,
+        request=request,
+        spec=spec.model_dump(),
+        thread_id=said.thread_id,
+    )
+    return service.accept(tx, order)
+
+
+def active_turn(tx: Tx, owner: str, thread_id: str) -> Run | None:
+    latest = runs.listed(tx, owner, Slice(limit=1), thread_id=thread_id, kind=Turns.name).items
+    return latest[0] if latest and not latest[0].finished_at else None
+
+
+def exchange_state(tx: Tx, said: Said) -> JsonObject:
+    """Apply the client's changes to the person's state, and return the state that the client now gets."""
+    person, sent = people.get(tx, said.owner, lock=True), said.state or {}
+    thread = threads.find(tx, said.owner, said.thread_id)
+    thread = thread or threads.add(tx, said.owner, said.thread_id, "")
+    preferences = merge_preferences(person.preferences, thread.state, sent)
+    notes = merge_notes(person.notes, thread.state, sent)
+    if (preferences, notes) != (person.preferences, person.notes):
+        check_notes(notes)
+        people.change(tx, said.owner, preferences=preferences, notes=notes)
+    state = state_for_client(preferences, notes, sent or thread.state or {})
+    title = thread.title or _title(said.messages)
+    if (state, title) != (thread.state, thread.title):
+        threads.change(tx, said.owner, said.thread_id, state=state, title=title)
+    return state
+
+
+def remove_thread(tx: Tx, service: Runs, owner: str, thread_id: str) -> None:
+    """Its turns go too, since they hold what was said. Its jobs go on."""
+    threads.get(tx, owner, thread_id)
+    for turn in runs.listed(
+        tx, owner, Slice(limit=1_000), active=True, thread_id=thread_id, kind=Turns.name
+    ).items:
+        service.cancel_in(tx, owner, turn.id)
+    runs.remove_of_thread(tx, owner, thread_id, Turns.name)
+    threads.remove(tx, owner, thread_id)
+
+
+def _title(said: Sequence[Message]) -> str:
+    first = next((message.text for message in said if message.role is Role.USER), "")
+    return shorten(" ".join(first[:1_000].split()), _TITLE_CHARACTERS)

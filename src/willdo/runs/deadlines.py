@@ -1,0 +1,53 @@
+"""Deadlines of calls in flight. One stands still while its tool waits for the person."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from itertools import count
+
+from willdo.core.calls import Answer, Ask, Waiting
+from willdo.runs.journal import Journal
+
+
+class Deadlines:
+    def __init__(self) -> None:
+        self._running: dict[str, asyncio.Timeout] = {}
+
+    @asynccontextmanager
+    async def limit(self, key: str, seconds: float | None) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(seconds) as self._running[key]:
+                yield
+        finally:
+            del self._running[key]
+
+    async def hold(self, key: str, ask: Ask, journal: Journal) -> Answer:
+        """Put a question for the call under `key`, and wait in place for its answer."""
+        loop, deadline = asyncio.get_running_loop(), self._running[key]
+        due = deadline.when()
+        left = None if due is None else due - loop.time()
+        deadline.reschedule(None)
+        question = next(
+            name for number in count() if (name := f"{key}#asks{number}") not in journal.questions
+        )
+        try:
+            return await _answer(question, ask, journal)
+        except asyncio.CancelledError:
+            journal.abandoned.append(question)
+            raise
+        finally:
+            if left is not None and self._running.get(key) is deadline:
+                deadline.reschedule(loop.time() + left)
+
+
+async def _answer(key: str, ask: Ask, journal: Journal) -> Answer:
+    arrived = asyncio.Event()
+    journal.answers.listeners.add(arrived.set)
+    try:
+        while True:
+            arrived.clear()
+            with suppress(Waiting):
+                return await journal.ask(key, ask)
+            await arrived.wait()
+    finally:
+        journal.answers.listeners.discard(arrived.set)

@@ -1,0 +1,119 @@
+"""Drives this node's runs: takes queued ones as there is room, and hands them back when it stops."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from willdo.core.events import Event
+from willdo.core.logs import current_run
+from willdo.runs.engine import Engine
+from willdo.runs.leg import Leg, Means
+from willdo.store import runs, topics
+from willdo.store.database import StoreDown, Tx
+from willdo.store.runs import Run
+
+log = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 10
+_FOREGROUND_AT_ONCE = 1_000
+
+
+class Driver:
+    def __init__(self, means: Means, node: str) -> None:
+        self.node = node
+        self.engine = Engine(means.db, means.config.home.engine_database, node)
+        self.legs: dict[str, Leg] = {}
+        self._means = means
+        self._db = means.db
+        self._background: set[tuple[str, int]] = set()
+        self._unstarted: list[Run] = []
+        self._wake = asyncio.Event()
+
+    @asynccontextmanager
+    async def driving(self) -> AsyncIterator[None]:
+        # A crash can fall between taking a run and starting its workflow. Starting one twice is harmless.
+        for run in await self._db.read(runs.running_on, self.node):
+            self._reserve(run)
+        await self.engine.launch(self._drive)
+        with self._db.bus.listening(topics.QUEUED, lambda _: self._wake.set()):
+            dispatching = asyncio.create_task(self._dispatch())
+            try:
+                yield
+            finally:
+                dispatching.cancel()
+                await self._drain()
+                self.engine.shut_down()
+
+    def start(self, run: Run) -> None:
+        """Drive a run that this node has taken."""
+        self._reserve(run)
+        self._wake.set()
+
+    def so_far(self, run_id: str) -> list[Event]:
+        return self.legs[run_id].feed.so_far() if run_id in self.legs else []
+
+    def _reserve(self, run: Run) -> None:
+        self._unstarted.append(run)
+        if run.background:
+            self._background.add((run.id, run.leg))
+
+    async def _dispatch(self) -> None:
+        """Workflows start from this task alone. Started inside another, they would be its children."""
+        while True:
+            self._wake.clear()
+            try:
+                await self._start_workflows()
+                room = self._means.config.settings.runs.jobs_at_once - len(self._background)
+                if await self._db.read(runs.any_queued, room > 0):
+                    for run in await self._db.write(self._take, room):
+                        self.start(run)
+            except Exception as error:
+                log.warning("Runs could not be started, and will be tried again: %s", error)
+                await asyncio.sleep(1)
+            else:
+                await self._wake.wait()
+
+    async def _start_workflows(self) -> None:
+        while self._unstarted:
+            await self.engine.start(self._unstarted[0].id, self._unstarted[0].leg)
+            del self._unstarted[0]
+
+    def _take(self, tx: Tx, room: int) -> list[Run]:
+        watched = runs.take_queued(tx, self.node, background=False, limit=_FOREGROUND_AT_ONCE)
+        return watched + runs.take_queued(tx, self.node, background=True, limit=max(room, 0))
+
+    async def _drive(self, run_id: str, number: int) -> None:
+        current_run.set(run_id)
+        leg = Leg(self._means, run_id, number)
+        if (other := self.legs.get(run_id)) is None or other.number < number:
+            self.legs[run_id] = leg
+        try:
+            await leg.drive()
+        finally:
+            if self.legs.get(run_id) is leg:
+                del self.legs[run_id]
+            if (run_id, number) in self._background:
+                self._background.remove((run_id, number))
+                self._wake.set()
+
+    async def _drain(self) -> None:
+        """Give time to turns and to calls that cannot be repeated. The rest loses nothing by stopping now."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                while self.legs:
+                    for leg in self.legs.values():
+                        if not _is_delicate(leg):
+                            leg.interrupt()
+                    await asyncio.sleep(0.02)
+        for leg in self.legs.values():
+            leg.interrupt()
+        with suppress(StoreDown):
+            await self._db.write(runs.release, self.node)
+
+
+def _is_delicate(leg: Leg) -> bool:
+    if leg.journal is None:
+        return False
+    in_flight = any(call.is_in_doubt and call.status == "running" for call in leg.journal.calls.values())
+    return in_flight or leg.feed.is_watched

@@ -1,0 +1,125 @@
+"""The tools by which chat starts and steers jobs, and by which a job asks the person."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from willdo.core.calls import Ask
+from willdo.core.errors import ToolError
+from willdo.core.messages import Message, Role
+from willdo.core.model import Request
+from willdo.core.values import JsonObject, as_text, derived_id
+from willdo.runs.jobs import Jobs
+from willdo.runs.service import Runs
+from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool, Toolbox
+
+_TEXT = {"type": "string"}
+_CHAT = frozenset({Audience.CHAT})
+_UNATTENDED = frozenset({Audience.JOB, Audience.SCHEDULED})
+
+
+def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
+    async def deep_think(args: JsonObject, context: Context) -> JsonObject:
+        if context.audience is not Audience.CHAT:
+            raise ToolError("You are already the job. Use your tools to do the work yourself.")
+        if args.get("background", True):
+            return await _hand_over(jobs, context, args["problem"], args.get("task_type"))
+        prompt = context.prompts.render(f"task_{jobs.task_type(args.get('task_type')).name}")
+        problem = Message(role=Role.USER, text=f"{prompt}\n\n{args['problem']}")
+        request = Request(
+            context.at("deep").key, "deep_think", context.prompts.render("deep"), [problem], thinking=True
+        )
+        return {"answer": (await (context.deep_model or context.model).reply(request)).text}
+
+    async def reply_to_job(args: JsonObject, context: Context) -> JsonObject:
+        message_id = derived_id(context.run_id, context.key)
+        return {"message": await service.tell(context.owner, args["job_id"], args["message"], message_id)}
+
+    async def cancel_job(args: JsonObject, context: Context) -> JsonObject:
+        await service.cancel(context.owner, args["job_id"])
+        return {"message": "I cancelled that job."}
+
+    async def ask_user(args: JsonObject, context: Context) -> str | None:
+        ask = Ask(text=args["question"], options=tuple(args.get("options", ())))
+        return (await context.caller.ask(context.key, ask)).text
+
+    return [
+        _own(
+            Tool(
+                "deep_think",
+                "Hand long or hard work to a stronger model, as a background job.",
+                {},
+                deep_think,
+            ),
+            {"problem": _TEXT, "task_type": _TEXT, "background": {"type": "boolean", "default": True}},
+            required=["problem"],
+            audiences=_CHAT | _UNATTENDED,
+        ),
+        _own(
+            Tool("reply_to_job", "Pass the person's answer or message to an active job.", {}, reply_to_job),
+            {"job_id": _TEXT, "message": _TEXT},
+            required=["job_id", "message"],
+        ),
+        _own(
+            Tool("cancel_job", "Stop an active job.", {}, cancel_job), {"job_id": _TEXT}, required=["job_id"]
+        ),
+        _own(
+            Tool("ask_user", "Ask the person a question and wait for the answer.", {}, ask_user),
+            {"question": _TEXT, "options": {"type": "array", "items": _TEXT}},
+            required=["question"],
+            audiences=_UNATTENDED,
+        ),
+    ]
+
+
+@dataclass(frozen=True)
+class HandingOver:
+    """Chat's toolbox, in which calling a job-only tool starts a job for it."""
+
+    tools: Toolbox
+    jobs: Jobs
+
+    async def find(self, name: str) -> Tool:
+        return self._for_chat(await self.tools.find(name))
+
+    async def all(self) -> Sequence[Tool]:
+        return [self._for_chat(tool) for tool in await self.tools.all()]
+
+    async def select(
+        self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
+    ) -> list[Tool]:
+        return [self._for_chat(tool) for tool in await self.tools.select(request, tokens, size)]
+
+    def for_audience(self, audience: Audience) -> Toolbox:
+        return self.tools.for_audience(audience)
+
+    def _for_chat(self, tool: Tool) -> Tool:
+        async def start_job(args: JsonObject, context: Context) -> JsonObject:
+            goal = f"{context.request}\n\nUse {tool.name}, starting from {as_text(args)}"
+            return await _hand_over(self.jobs, context, goal, tool.job_type, tool.name)
+
+        if not tool.job_type:
+            return tool
+        starter = Tool(tool.name, tool.description, tool.chat_parameters or tool.parameters, start_job)
+        return replace(starter, bookkeeping=Bookkeeping.PLAIN, job_type=tool.job_type, ends_turn=True)
+
+
+async def _hand_over(
+    jobs: Jobs, context: Context, goal: str, task_type: str | None, tool: str | None = None
+) -> JsonObject:
+    job = await jobs.hand_over(context, goal, task_type, tool)
+    return {"job_id": job.id, "message": jobs.task_type(task_type).acknowledgement}
+
+
+def _own(
+    tool: Tool, properties: JsonObject, required: list[str], audiences: frozenset[Audience] = _CHAT
+) -> Tool:
+    return replace(
+        tool,
+        parameters={"type": "object", "properties": properties, "required": required},
+        effect=Effect.IDEMPOTENT,
+        bookkeeping=Bookkeeping.PLAIN,
+        prominence=Prominence.ALWAYS,
+        audiences=audiences,
+        composite=True,
+        ends_turn=True,
+    )

@@ -1,0 +1,192 @@
+"""A job: the loop on the deep tier, in the background, with a goal of its own."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from willdo.agent import briefing
+from willdo.agent.history import transcript
+from willdo.agent.loop import Brief, Stop, run_loop
+from willdo.core import limits
+from willdo.core.calls import CallStatus
+from willdo.core.config import Config
+from willdo.core.errors import InvalidInput, TooLarge
+from willdo.core.messages import Message, Role
+from willdo.core.model import Tier
+from willdo.core.values import Record, derived_id, new_id, shorten
+from willdo.runs.kind import Ending, Kind, outcome_text, tell
+from willdo.runs.task_types import GENERAL, TaskType
+from willdo.store import calls, job_messages, messages, people, questions, runs
+from willdo.store.database import Database, Tx
+from willdo.store.paging import Slice
+from willdo.store.runs import Order, Run, RunStatus
+from willdo.tools.tool import Audience, Context
+
+MOST_TOOL_TOKENS = 12_000
+JOBS_IN_STATE = 50
+_CONVERSATION_MESSAGES = 12
+
+
+class JobSpec(Record):
+    task_type: str = GENERAL.name
+    tool: str | None = None
+    """The tool that it was started for. It succeeds only if that tool does."""
+    conversation: str = ""
+    """Enough of the thread to understand the goal."""
+
+
+class ActiveJob(Record):
+    id: str
+    goal: str
+    status: RunStatus
+    question: str | None = None
+
+    def line(self) -> str:
+        return f"{self.id} ({f'waiting: {self.question}' if self.question else 'working'}): {self.goal}"
+
+
+class Jobs(Kind):
+    name = "job"
+    audience = Audience.JOB
+    tier = Tier.DEEP
+
+    def __init__(
+        self, db: Database, config: Config, sections: Sequence[Callable[[Context], Awaitable[str]]]
+    ) -> None:
+        self.task_types = {GENERAL.name: GENERAL}
+        self._db = db
+        self._config = config
+        self._sections = sections
+
+    def task_type(self, name: str | None) -> TaskType:
+        return self.task_types.get(name or "", GENERAL)
+
+    async def start(
+        self, owner: str, goal: str, task_type: str | None = None, thread_id: str | None = None
+    ) -> Run:
+        return await self._db.write(self._accept, new_id(), owner, goal, task_type, thread_id)
+
+    async def hand_over(
+        self, context: Context, goal: str, task_type: str | None, tool: str | None = None
+    ) -> Run:
+        """Start a job from inside a run, once however often that run is replayed."""
+        job_id, has_read = (
+            derived_id(context.run_id, context.key, "job")[:12],
+            tuple(sorted(context.has_read)),
+        )
+        return await self._db.write(
+            self._accept, job_id, context.owner, goal, task_type, context.thread_id, tool, has_read
+        )
+
+    async def work(self, run: Run, context: Context) -> Ending:
+        spec = JobSpec.model_validate(run.spec)
+        opening = [
+            context.prompts.render(f"task_{self.task_type(spec.task_type).name}"),
+            spec.conversation and f"The conversation so far:\n{spec.conversation}",
+            f"Goal: {run.request}",
+        ]
+        return await self.pursue(run, context, "\n\n".join(filter(None, opening)), tool=spec.tool)
+
+    async def pursue(
+        self,
+        run: Run,
+        context: Context,
+        opening: str,
+        history: Sequence[Message] = (),
+        tool: str | None = None,
+    ) -> Ending:
+        """Work on a goal until the model answers. Scheduled tasks come this way too."""
+        person = await self._db.read(people.get, run.owner)
+        room = min(await context.model.window() * 3 // 10, MOST_TOOL_TOKENS)
+        tools = [
+            one
+            for one in await context.tools.select(run.request, room)
+            if one.name not in ("deep_think", tool)
+        ]
+        sections = [briefing.about_preferences(person.preferences), briefing.about_notes(person.notes)]
+        sections += [await section(context) for section in self._sections]
+        today = context.clock().astimezone(context.zone)
+        brief = Brief(
+            purpose=run.kind,
+            system=briefing.system_message(context.prompts.render("job"), today, sections),
+            history=[*history, Message(role=Role.USER, text=opening)],
+            tools=[*tools, await context.tools.find(tool)] if tool else tools,
+            rounds=self._config.settings.runs.job_rounds,
+            thinking=True,
+            hear=lambda key: context.caller.once(
+                f"{key}/heard", lambda: self._db.write(job_messages.hear, run.id, key)
+            ),
+        )
+        outcome = await run_loop(brief, context)
+        if outcome.stop is not Stop.ANSWERED:
+            return Ending(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
+        if undone := await self._db.read(_left_undone, run.id, tool):
+            return Ending(RunStatus.FAILED, outcome.text, undone, reason="not_done")
+        return Ending(RunStatus.DONE, outcome.text)
+
+    def report(self, tx: Tx, run: Run, watched: bool) -> None:
+        unheard = [shorten(text, 200) for text in job_messages.heard_at(tx, run.id, None)]
+        tell(
+            tx,
+            run,
+            "\n\n".join(
+                filter(None, [outcome_text(run), briefing.listing("It ended before it read", unheard)])
+            ),
+        )
+
+    def _accept(
+        self,
+        tx: Tx,
+        job_id: str,
+        owner: str,
+        goal: str,
+        task_type: str | None,
+        thread_id: str | None,
+        tool: str | None = None,
+        has_read: tuple[str, ...] = (),
+    ) -> Run:
+        check_goal(goal)
+        recent = (
+            messages.newest(tx, owner, thread_id, Slice(limit=_CONVERSATION_MESSAGES)).items
+            if thread_id
+            else []
+        )
+        spec = JobSpec(
+            task_type=self.task_type(task_type).name, tool=tool, conversation=transcript(recent[::-1])
+        )
+        order = Order(
+            id=job_id, owner=owner, kind=self.name, background=True, request=goal, spec=spec.model_dump()
+        )
+        return runs.add(tx, order.model_copy(update={"thread_id": thread_id, "has_read": has_read}))
+
+
+def check_goal(goal: str) -> None:
+    if not goal.strip():
+        raise InvalidInput("The request is empty. Say what you want done.")
+    if len(goal) > limits.GOAL_CHARACTERS:
+        raise TooLarge(f"A request can have {limits.GOAL_CHARACTERS:,} characters. Put the rest in a file.")
+
+
+def active_jobs(tx: Tx, owner: str, limit: int) -> list[ActiveJob]:
+    """The newest, with every text bounded."""
+    jobs = runs.listed(tx, owner, Slice(limit=limit), active=True, background=True).items
+    asked = (
+        {one.run_id: shorten(one.text, 200) for one in questions.open_in(tx, [job.id for job in jobs])}
+        if jobs
+        else {}
+    )
+    return [
+        ActiveJob(id=job.id, goal=shorten(job.request, 120), status=job.status, question=asked.get(job.id))
+        for job in jobs
+    ]
+
+
+def _left_undone(tx: Tx, run_id: str, required: str | None) -> str | None:
+    """Whatever the model says, a job has not done what was denied, nor what its tool did not do."""
+    made = calls.of_run(tx, run_id)
+    done = {call.tool for call in made if call.status is CallStatus.DONE}
+    refused = [call.tool for call in made if call.status in (CallStatus.DENIED, CallStatus.UNKNOWN)]
+    undone = [tool for tool in dict.fromkeys([required, *refused]) if tool and tool not in done]
+    errors = {call.tool: call.error for call in made if call.error}
+    return (
+        " ".join(f"{tool} was not done. {errors.get(tool, 'It was never called.')}" for tool in undone)
+        or None
+    )

@@ -1,0 +1,74 @@
+"""A kind of run: the work that it does, and how the person hears of its end."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from willdo.core.messages import Message, Role
+from willdo.core.model import Tier
+from willdo.core.values import JsonObject, derived_id, shorten
+from willdo.store import calls, memos, messages, notices, questions, runs, threads, topics
+from willdo.store.database import Tx
+from willdo.store.runs import Run, RunStatus
+from willdo.tools.tool import Audience, Context, Toolbox
+
+LONGEST_NOTICE = 20_000
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: RunStatus
+    answer: str | None = None
+    error: str | None = None
+    reason: str | None = None
+    """A word for programs, such as `out_of_rounds`."""
+    plan: JsonObject | None = None
+
+
+class Kind(ABC):
+    name: str
+    audience: Audience
+    tier = Tier.FAST
+
+    @abstractmethod
+    async def work(self, run: Run, context: Context) -> Ending:
+        """Run again from the start after each wait or crash, so all that it does goes through the context."""
+
+    def toolbox(self, tools: Toolbox) -> Toolbox:
+        return tools
+
+    def report(self, tx: Tx, run: Run, watched: bool) -> None:
+        """Tell the person how the run ended, in the transaction that ends it."""
+        tell(tx, run, outcome_text(run), seen=watched and not run.background)
+
+    def end(self, tx: Tx, run: Run, ending: Ending, watched: bool = False) -> Run:
+        """The one way in which a run ends. The caller holds its row."""
+        outcome = {"answer": ending.answer, "error": ending.error, "reason": ending.reason}
+        run = runs.move(tx, run, ending.status, finished_at=tx.now, plan=ending.plan or run.plan, **outcome)
+        if ending.status is not RunStatus.DONE or run.answers:
+            questions.withdraw(tx, run.owner, run.id)
+            calls.close_open(tx, run.id)
+        memos.forget(tx, run.id)
+        self.report(tx, run, watched)
+        tx.announce(topics.driver(run.id), topics.Nudge.ENDED)
+        return run
+
+
+def outcome_text(run: Run) -> str:
+    """What was asked, how it ended, and the answer."""
+    heading = f"{run.status.capitalize()}: {shorten(' '.join(run.request.split()), 100)}"
+    return "\n\n".join(dict.fromkeys(filter(None, [heading, run.answer, run.error])))
+
+
+def tell(tx: Tx, run: Run, text: str, seen: bool = False, in_thread: bool = True) -> None:
+    """Put a run's last word in the inbox, and in its thread so that the next turn knows it."""
+    if len(text) > LONGEST_NOTICE:
+        text = f"{shorten(text, LONGEST_NOTICE)}\n\n`willdo runs show {run.id}` has the rest."
+    origin = {"run_id": run.id, "schedule_id": run.schedule_id, "thread_id": run.thread_id}
+    notices.add(tx, run.owner, notices.NewNotice(id=notice_id(run.id), text=text, read=seen, **origin))
+    if in_thread and run.thread_id and threads.find(tx, run.owner, run.thread_id):
+        message = Message(id=notice_id(run.id), role=Role.ASSISTANT, text=text, run_id=run.id)
+        messages.add(tx, run.owner, run.thread_id, [message])
+
+
+def notice_id(run_id: str) -> str:
+    return derived_id(run_id, "outcome")

@@ -1,0 +1,168 @@
+"""One leg of a run: replay its work against the journal, and go on until it ends or has to wait."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+
+from willdo.core.calls import QuestionKind, Waiting
+from willdo.core.config import Config
+from willdo.core.errors import WilldoError
+from willdo.core.events import Event, PlanStarted
+from willdo.core.faults import explain
+from willdo.core.model import Tier
+from willdo.core.prompts import Prompts
+from willdo.core.zones import find_zone
+from willdo.models.router import Router
+from willdo.runs.calls import Calls
+from willdo.runs.feed import Feed
+from willdo.runs.journal import Journal, Superseded
+from willdo.runs.kind import Ending, Kind
+from willdo.runs.metering import MeteredModel
+from willdo.store import people, questions, runs, topics
+from willdo.store.database import Database, StoreDown, Tx
+from willdo.store.people import Person
+from willdo.store.runs import Run, RunStatus
+from willdo.tools.catalogue import Catalogue
+from willdo.tools.tool import Context, Reads
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Means:
+    """What every run works with."""
+
+    db: Database
+    config: Config
+    prompts: Prompts
+    router: Router
+    catalogue: Catalogue
+    kinds: Mapping[str, Kind]
+
+
+class Leg:
+    def __init__(self, means: Means, run_id: str, number: int) -> None:
+        self.run_id = run_id
+        self.number = number
+        self.feed = Feed(means.db.bus, run_id)
+        self.journal: Journal | None = None
+        self._means = means
+        self._db = means.db
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def drive(self) -> None:
+        with self._db.bus.listening(topics.driver(self.run_id), self._nudged):
+            work = asyncio.create_task(self._drive())
+            self._tasks.add(work)
+            try:
+                await asyncio.wait([work])
+            finally:
+                self.interrupt()
+        if not work.cancelled():
+            work.result()
+
+    def interrupt(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    async def _drive(self) -> None:
+        if not (begun := await self._db.insist(self._begin)):
+            return
+        self.journal, person = begun
+        try:
+            # An answer may have come between loading the journal and having it to hand.
+            if self.journal.questions:
+                await self.journal.take_in_answers()
+            context = self._context(self.journal, person)
+            while not await self._go_as_far_as_possible(self.journal, context):
+                await self.journal.take_in_answers()
+        except Superseded:
+            log.info("The run was cancelled or taken over.")
+
+    def _begin(self, tx: Tx) -> tuple[Journal, Person] | None:
+        """Count the attempt before making it, so that no run can crash the server for ever."""
+        if not (run := runs.driven(tx, self.run_id, self.number)):
+            return None
+        settings = self._means.config.settings.runs
+        if run.attempts >= settings.attempts:
+            error = f"willdo stopped {run.attempts} times while working on this, so it was given up."
+            self._means.kinds[run.kind].end(tx, run, Ending(RunStatus.FAILED, error=error, reason="crashed"))
+            return None
+        is_stale = tx.now - run.updated_at > timedelta(hours=settings.stale_hours)
+        marks = {"attempts": run.attempts + 1, "stale_since": tx.now if is_stale else run.stale_since}
+        runs.change(tx, run.id, **marks)
+        journal = Journal(self._db, run.model_copy(update=marks), self._emit)
+        if run.leg > 1 or run.attempts or run.worked_seconds:
+            questions.withdraw(tx, run.owner, run.id, QuestionKind.ELICITATION)
+            journal.load(tx)
+        return journal, people.get(tx, run.owner)
+
+    async def _go_as_far_as_possible(self, journal: Journal, context: Context) -> bool:
+        """False when the work must be replayed, because an answer came too late for it to see."""
+        kind, answers_seen = self._means.kinds[journal.run.kind], journal.answers_known
+        ending: Ending | None = None
+        try:
+            ending = await kind.work(journal.run, context)
+        except Waiting:
+            pass
+        except StoreDown:
+            return False
+        except Exception as error:
+            reason = type(error).__name__ if isinstance(error, WilldoError) else "InternalError"
+            ending = Ending(RunStatus.FAILED, error=explain(error), reason=reason)
+        journal.unsaved |= self.feed.plan_columns()
+        watched = self.feed.is_watched
+
+        def leave(tx: Tx) -> Run | None:
+            run = runs.get(tx, journal.run.owner, self.run_id)
+            if ending:
+                return kind.end(tx, run, ending, watched)
+            return runs.move(tx, run, RunStatus.WAITING, node=None) if run.answers == answers_seen else None
+
+        return await journal.write(leave, got_further=True) is not None
+
+    def _context(self, journal: Journal, person: Person) -> Context:
+        means, run, settings = self._means, journal.run, self._means.config.settings
+        kind, zone = means.kinds[run.kind], find_zone(person.zone or settings.timezone)
+        budget = settings.budget.model_copy(update=person.budget)
+
+        def metered(tier: Tier) -> MeteredModel:
+            return MeteredModel(
+                means.router.model(tier, urgent=not run.background), journal, self._db, budget, zone
+            )
+
+        slots = asyncio.Semaphore(settings.runs.calls_at_once)
+        context: Context = Context(
+            owner=run.owner,
+            run_id=run.id,
+            key="",
+            audience=kind.audience,
+            zone=zone,
+            clock=self._db.clock,
+            model=metered(kind.tier),
+            deep_model=metered(Tier.DEEP),
+            caller=Calls(journal, self._db, means.config, lambda: context, slots),
+            tools=kind.toolbox(means.catalogue.toolbox(run.owner, kind.audience)),
+            prompts=means.prompts,
+            emit=self._emit,
+            answers=journal.answers,
+            thread_id=run.thread_id,
+            request=run.request,
+            has_read={Reads(one) for one in run.has_read},
+        )
+        return context
+
+    def _emit(self, event: Event) -> None:
+        self.feed.emit(event)
+        if isinstance(event, PlanStarted) and self.journal:
+            self.journal.unsaved |= self.feed.plan_columns()
+
+    def _nudged(self, nudge: str) -> None:
+        if nudge == topics.Nudge.ENDED:
+            self.interrupt()
+        elif self.journal:
+            intake = asyncio.create_task(self.journal.take_in_answers())
+            self._tasks.add(intake)
+            intake.add_done_callback(self._tasks.discard)

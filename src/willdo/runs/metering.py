@@ -1,0 +1,76 @@
+"""The model as a run sees it: held to the budgets, counted, and never asked the same thing twice."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from zoneinfo import ZoneInfo
+
+from willdo.core.calls import Ask, QuestionKind
+from willdo.core.errors import WilldoError
+from willdo.core.model import Model, OnDelta, Reply, Request
+from willdo.core.redaction import redact
+from willdo.core.settings.runs import BudgetSettings
+from willdo.runs.journal import Journal
+from willdo.store import usage
+from willdo.store.database import Database
+
+
+class OverBudget(WilldoError):
+    """A limit was reached, and the person chose not to go past it."""
+
+
+@dataclass(frozen=True)
+class MeteredModel:
+    model: Model
+    journal: Journal
+    db: Database
+    budget: BudgetSettings
+    zone: ZoneInfo
+
+    async def window(self) -> int:
+        return await self.model.window()
+
+    async def reply(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        if request.key in self.journal.memos:
+            return Reply.model_validate(self.journal.memos[request.key])
+        background, today = self.journal.run.background, self.db.clock().astimezone(self.zone).date()
+        if background or self.budget.include_chat:
+            await self._stay_in_budget(today)
+        reply = await self.model.reply(_without_secrets(request), on_delta)
+        heading = {"day": today, "purpose": request.purpose, "model": reply.model, "background": background}
+        spending = usage.Spending.model_validate({**dict(reply.usage), **heading})
+        await self.journal.remember(request.key, reply.model_dump(mode="json"), spending)
+        return reply
+
+    async def _stay_in_budget(self, today: date) -> None:
+        """Each yes buys one more allowance of the limit that was reached."""
+        spent_today = await self.db.insist(usage.since, self.journal.run.owner, today)
+        for setting, period, spent, what in self._measures(today, spent_today):
+            limit = getattr(self.budget, setting)
+            if limit and spent >= limit:
+                used = f"{what.format(spent)}, and `[budget] {setting}` is {limit:,.10g}."
+                ask = Ask(kind=QuestionKind.APPROVAL, text=f"{used} Go on?")
+                answer = await self.journal.ask(f"budget/{setting}/{period}/{int(spent // limit)}", ask)
+                if not answer.approved:
+                    raise OverBudget(f"Stopped at the budget. {used}")
+
+    def _measures(
+        self, today: date, spendings: list[usage.Spending]
+    ) -> Iterator[tuple[str, str, float, str]]:
+        run, day = (
+            self.journal.usage,
+            [one for one in spendings if one.background or self.budget.include_chat],
+        )
+        day_tokens = sum(one.input_tokens + one.output_tokens for one in day)
+        yield "run_tokens", "run", run.input_tokens + run.output_tokens, "This run has used {:,} tokens"
+        yield "run_minutes", "run", self.journal.worked_seconds / 60, "This run has worked for {:.0f} minutes"
+        yield "day_tokens", str(today), day_tokens, "Today's runs have used {:,} tokens"
+        yield "day_cost", str(today), sum(one.cost for one in day), "Today's runs have cost {:.2f}"
+
+
+def _without_secrets(request: Request) -> Request:
+    messages = [
+        one if (text := redact(one.text)) == one.text else one.model_copy(update={"text": text})
+        for one in request.messages
+    ]
+    return replace(request, system=redact(request.system), messages=messages)

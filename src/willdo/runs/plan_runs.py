@@ -1,0 +1,55 @@
+"""A plan as a run of its own: one that was written, or one that the model writes for a request."""
+
+from willdo.core.errors import NoModel
+from willdo.core.values import JsonObject, Record
+from willdo.models.router import Router
+from willdo.plans import Outcome, Plan, check_plan, plan_and_answer, run_plan
+from willdo.runs.jobs import check_goal
+from willdo.runs.kind import Ending, Kind
+from willdo.store.runs import Order, Run, RunStatus
+from willdo.tools.catalogue import Catalogue
+from willdo.tools.tool import Audience, Context
+
+
+class PlanSpec(Record):
+    plan: JsonObject | None = None
+    dry_run: bool = False
+
+
+class PlanRuns(Kind):
+    name = "plan"
+    audience = Audience.PLAN
+
+    def __init__(self, catalogue: Catalogue, router: Router) -> None:
+        self._catalogue = catalogue
+        self._router = router
+
+    async def written(self, owner: str, plan: Plan, title: str = "", dry_run: bool = False) -> Order:
+        """Checked before it is accepted, so a bad plan runs nothing."""
+        plan = await check_plan(plan, self._catalogue.toolbox(owner, self.audience))
+        title = title or "Plan: " + ", ".join(step.id for step in plan.steps[:8])
+        return self._order(owner, title, PlanSpec(plan=plan.to_json(), dry_run=dry_run))
+
+    def requested(self, owner: str, request: str, dry_run: bool = False) -> Order:
+        check_goal(request)
+        if not self._router.configured:
+            raise NoModel
+        return self._order(owner, request, PlanSpec(dry_run=dry_run))
+
+    async def work(self, run: Run, context: Context) -> Ending:
+        spec = PlanSpec.model_validate(run.spec)
+        if spec.plan is None:
+            return ending_of(await plan_and_answer(run.request, context, dry_run=spec.dry_run))
+        if spec.dry_run:
+            return Ending(RunStatus.DONE, "The plan passes the check. Nothing was run.", plan=spec.plan)
+        return ending_of(await run_plan(Plan.from_json(spec.plan), context))
+
+    def _order(self, owner: str, request: str, spec: PlanSpec) -> Order:
+        return Order(owner=owner, kind=self.name, background=False, request=request, spec=spec.model_dump())
+
+
+def ending_of(outcome: Outcome) -> Ending:
+    status = RunStatus.DONE if outcome.ok else RunStatus.FAILED
+    return Ending(
+        status, outcome.answer, outcome.error, plan=outcome.plan.to_json() if outcome.plan else None
+    )

@@ -1,0 +1,123 @@
+"""What a front end can do with runs: start, answer, tell, cancel and watch them."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from willdo.core.calls import Answer
+from willdo.core.errors import Conflict, Forbidden
+from willdo.core.values import new_id
+from willdo.runs.answers import record_answer, understood
+from willdo.runs.driver import Driver
+from willdo.runs.kind import Ending, Kind
+from willdo.runs.leg import Means
+from willdo.runs.watch import Watch
+from willdo.store import job_messages, people, questions, runs, topics
+from willdo.store.database import Tx
+from willdo.store.questions import Question
+from willdo.store.runs import Order, Run, RunStatus
+from willdo.tools.tool import Audience
+
+
+class Runs:
+    def __init__(self, means: Means, driver: Driver) -> None:
+        self.db = means.db
+        self.driver = driver
+        self._means = means
+
+    async def start(self, order: Order) -> Run:
+        return await self.db.write(self.accept, order)
+
+    def accept(self, tx: Tx, order: Order) -> Run:
+        """What a person waits for runs on this node, where its tokens can stream to them."""
+        run = runs.add(tx, order, node=None if order.background else self.driver.node)
+        self._drive_after(tx, run)
+        return run
+
+    async def answer(self, owner: str, question_id: str, answer: Answer) -> Question:
+        question = await self.db.read(questions.get, owner, question_id)
+        if question.closed_at:
+            raise _too_late(question)
+        if answer.always and not (await self.db.read(people.get, owner)).admin:
+            raise Forbidden("Only an admin can allow a tool for good. Approve this one call instead.")
+        answer = await understood(question, answer, self._means.catalogue.toolbox(owner, Audience.PLAN))
+        if answer.always:
+            self._allow(question.tool or "")
+
+        def close(tx: Tx) -> None:
+            run = runs.get(tx, owner, question.run_id, lock=True)
+            if not record_answer(tx, question, answer):
+                raise _too_late(questions.get(tx, owner, question_id))
+            self._go_on(tx, run)
+
+        await self.db.write(close)
+        return question.model_copy(update={"answer": answer})
+
+    async def tell(self, owner: str, run_id: str, text: str, message_id: str | None = None) -> str:
+        """Answer a job's question, or leave it a message for its next round. Returns which it was."""
+
+        def deliver(tx: Tx) -> str:
+            run = _still_active(runs.get(tx, owner, run_id, lock=True))
+            if not run.background:
+                raise Conflict("That run is not a job. Answer its questions with `willdo questions`.")
+            waiting = questions.open_in(tx, [run_id])
+            asked = next((question for question in waiting if question.kind == "question"), None)
+            is_new = job_messages.add(
+                tx, owner, run_id, message_id or new_id(), text, asked.key if asked else None
+            )
+            if asked and is_new:
+                record_answer(tx, asked, Answer(text=text))
+                self._go_on(tx, run)
+                return "I passed your answer to the job."
+            if waiting and not asked:
+                return f"The job will get your message, but first it needs you to decide: {waiting[0].text}"
+            return "The job will get your message at its next step."
+
+        return await self.db.write(deliver)
+
+    async def cancel(self, owner: str, run_id: str) -> Run:
+        return await self.db.write(self.cancel_in, owner, run_id)
+
+    def cancel_in(self, tx: Tx, owner: str, run_id: str) -> Run:
+        run = _still_active(runs.get(tx, owner, run_id, lock=True))
+        return self.kind(run).end(tx, run, Ending(RunStatus.CANCELLED), watched=True)
+
+    def kind(self, run: Run) -> Kind:
+        return self._means.kinds[run.kind]
+
+    @asynccontextmanager
+    async def watching(self, owner: str, run_id: str) -> AsyncIterator[Watch]:
+        """Enter before starting or answering the run. Its owner is checked at the first look."""
+        watch = Watch(self.db, owner, run_id, self.driver.so_far(run_id))
+        with self.db.bus.listening(topics.watchers(run_id), watch.hear):
+            yield watch
+
+    def _go_on(self, tx: Tx, run: Run) -> None:
+        runs.change(tx, run.id, answers=run.answers + 1, updated_at=tx.now)
+        if run.status is not RunStatus.WAITING:
+            tx.announce(topics.driver(run.id), topics.Nudge.ANSWERED)
+        elif run.background:
+            runs.move(tx, run, RunStatus.QUEUED)
+        else:
+            self._drive_after(tx, runs.take(tx, run, self.driver.node))
+
+    def _drive_after(self, tx: Tx, run: Run) -> None:
+        if run.node == self.driver.node:
+            tx.afterwards.append(lambda: self.driver.start(run))
+
+    def _allow(self, tool: str) -> None:
+        policy = self._means.config.settings.tools
+        changes = {"tools.allow": list(dict.fromkeys([*policy.allow, tool]))}
+        if tool in policy.ask:
+            changes["tools.ask"] = [pattern for pattern in policy.ask if pattern != tool]
+        self._means.config.update(changes)
+
+
+def _still_active(run: Run) -> Run:
+    if run.finished_at:
+        raise Conflict(f"Run {run.id} has already ended ({run.status}). See `willdo runs show {run.id}`.")
+    return run
+
+
+def _too_late(question: Question) -> Conflict:
+    cause = "has already been answered" if question.answer else "is no longer asked, as its run has moved on"
+    return Conflict(f"That question {cause}. `willdo questions` lists the open ones.")

@@ -1,0 +1,152 @@
+"""A chat turn: the loop on the fast tier, over a stored thread."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime
+from typing import TypeAlias
+
+from willdo.agent import briefing
+from willdo.agent.history import results_beside_calls, split_history, summarise
+from willdo.agent.loop import Brief, Stop, run_loop
+from willdo.core.config import Config
+from willdo.core.events import MessageAdded
+from willdo.core.messages import Message, Role, ToolCall
+from willdo.core.model import Reply, ToolSpec, estimate_tokens
+from willdo.core.values import JsonObject, Record, as_text
+from willdo.runs.job_tools import HandingOver
+from willdo.runs.jobs import ActiveJob, Jobs, active_jobs
+from willdo.runs.kind import Ending, Kind, outcome_text, tell
+from willdo.store import messages, people, runs, threads
+from willdo.store.database import Database, Tx
+from willdo.store.messages import StoredMessage
+from willdo.store.runs import Run, RunStatus
+from willdo.tools.selection import spec_tokens
+from willdo.tools.tool import Audience, Context, Toolbox
+
+Shortcut: TypeAlias = Callable[[Context, datetime], ToolCall | None]
+"""Given a turn and when it was said, the one call that it plainly asks for, if code can tell."""
+Section: TypeAlias = Callable[[Context], Awaitable[str]]
+"""A few lines for the system message."""
+
+MOST_HISTORY_TOKENS = 24_000
+MOST_TOOL_TOKENS = 12_000
+LONGEST_SUMMARY = 4_000
+JOBS_IN_PROMPT = 8
+
+
+class TurnSpec(Record):
+    through: int
+    """The last message of the thread that this turn answers."""
+    client_tools: tuple[JsonObject, ...] = ()
+    context: tuple[str, ...] = ()
+
+
+class Turns(Kind):
+    name = "turn"
+    audience = Audience.CHAT
+
+    def __init__(self, db: Database, config: Config, jobs: Jobs, sections: Sequence[Section]) -> None:
+        self.shortcuts: list[Shortcut] = []
+        self._db = db
+        self._config = config
+        self._jobs = jobs
+        self._sections = sections
+
+    async def work(self, run: Run, context: Context) -> Ending:
+        outcome = await run_loop(await self._brief(run, context), context)
+        if outcome.stop is Stop.ANSWERED:
+            return Ending(RunStatus.DONE, outcome.text)
+        return Ending(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
+
+    def toolbox(self, tools: Toolbox) -> Toolbox:
+        return HandingOver(tools, self._jobs)
+
+    def report(self, tx: Tx, run: Run, watched: bool) -> None:
+        """Someone who watched has seen it all. Someone who left gets it in the inbox."""
+        if not watched:
+            tell(tx, run, outcome_text(run), in_thread=False)
+
+    async def _brief(self, run: Run, context: Context) -> Brief:
+        spec, thread_id = TurnSpec.model_validate(run.spec), run.thread_id or ""
+        person, thread, stored, jobs = await self._db.read(_situation, run.owner, thread_id)
+        keep = self._keeper(run, context, {message.id for message in stored if message.run_id == run.id})
+        said = [message for message in stored if message.seq <= spec.through]
+        if opening := self._opening(run, context, said):
+            return Brief(
+                "chat", "", [Message(role=Role.USER, text=run.request)], [], 2, opening=opening, keep=keep
+            )
+
+        window = await context.model.window()
+        tools = await context.tools.select(_topic(said, run), min(window * 3 // 10, MOST_TOOL_TOKENS))
+        tools = [tool for tool in tools if jobs or tool.name not in ("reply_to_job", "cancel_job")]
+        sections = [
+            briefing.about_preferences(person.preferences),
+            briefing.about_notes(person.notes),
+            briefing.about_context(spec.context, window),
+            *[await section(context) for section in self._sections],
+            briefing.listing("Active jobs", [job.line() for job in jobs]),
+        ]
+        prompt = context.prompts.render("chat")
+        fixed = estimate_tokens(prompt + "".join(sections) + as_text(spec.client_tools)) + sum(
+            map(spec_tokens, tools)
+        )
+        summary, history = await self._fold(
+            run, thread, said, min(window * 5 // 8 - fixed, MOST_HISTORY_TOKENS), window
+        )
+        earlier = summary and f"Earlier in this conversation:\n{summary}"
+        return Brief(
+            purpose="chat",
+            system=briefing.system_message(
+                prompt, context.clock().astimezone(context.zone), [earlier, *sections]
+            ),
+            history=results_beside_calls(history) or [Message(role=Role.USER, text=run.request)],
+            tools=tools,
+            rounds=self._config.settings.runs.chat_rounds,
+            client_tools=[ToolSpec(**tool) for tool in spec.client_tools],
+            keep=keep,
+        )
+
+    def _opening(self, run: Run, context: Context, said: Sequence[Message]) -> Reply | None:
+        if said and (said[-1].role is not Role.USER or said[-1].attachments):
+            return None
+        calls = (shortcut(context, run.created_at) for shortcut in self.shortcuts)
+        return next((Reply(tool_calls=(call,)) for call in calls if call), None)
+
+    async def _fold(
+        self, run: Run, thread: threads.Thread, said: Sequence[StoredMessage], tokens: int, window: int
+    ) -> tuple[str, Sequence[Message]]:
+        folded, kept = split_history(said, max(tokens, window // 8))
+        if not folded:
+            return thread.summary, kept
+        summary = summarise(thread.summary, folded, min(window // 3, LONGEST_SUMMARY))
+        await self._db.write(
+            threads.change, run.owner, thread.id, summary=summary, summary_through=folded[-1].seq
+        )
+        return summary, kept
+
+    def _keeper(self, run: Run, context: Context, kept: set[str]) -> Callable[[Message], Awaitable[None]]:
+        def store(tx: Tx, message: Message) -> bool:
+            if is_driver := runs.change_as_driver(tx, run.id, run.leg):
+                messages.add(tx, run.owner, run.thread_id or "", [message])
+            return is_driver
+
+        async def keep(message: Message) -> None:
+            message = message.model_copy(update={"run_id": run.id})
+            if message.id not in kept and await self._db.insist(store, message):
+                kept.add(message.id)
+                context.emit(MessageAdded(message))
+
+        return keep
+
+
+def _situation(
+    tx: Tx, owner: str, thread_id: str
+) -> tuple[people.Person, threads.Thread, list[StoredMessage], list[ActiveJob]]:
+    thread = threads.get(tx, owner, thread_id)
+    stored = messages.after(tx, owner, thread_id, thread.summary_through)
+    return people.get(tx, owner), thread, stored, active_jobs(tx, owner, JOBS_IN_PROMPT)
+
+
+def _topic(said: Sequence[Message], run: Run) -> str:
+    """What tools are chosen by. "Do the same for Paris" says little without the turn before it."""
+    recent = [message.text[:2_000] for message in said if message.role is Role.USER][-2:]
+    return "\n".join(reversed(recent)) or run.request

@@ -1,0 +1,1 @@
+"""HTTP: AG-UI, the REST API, the page, and who may reach them."""

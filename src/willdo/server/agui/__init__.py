@@ -1,0 +1,1 @@
+"""The AG-UI protocol, as a rendering of a turn's events."""

@@ -1,0 +1,172 @@
+"""One AG-UI request: take in what the client sent, then stream the turn that answers it."""
+
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+from ag_ui import core as ag
+from fastapi import APIRouter
+
+from willdo.core.errors import Conflict, NotFound
+from willdo.core.events import MessageAdded
+from willdo.core.faults import explain
+from willdo.core.values import JsonObject, new_id
+from willdo.runs.chat import exchange_state, take_in
+from willdo.runs.jobs import JOBS_IN_STATE, active_jobs
+from willdo.runs.service import Runs
+from willdo.runs.watch import Standing, Watch
+from willdo.server.agui.interrupts import interrupts
+from willdo.server.agui.messages import answer_in, to_client, what_was_said
+from willdo.server.agui.rendering import Rendering
+from willdo.server.identity import Me
+from willdo.server.streams import KEEP_ALIVE, EventStream
+from willdo.store import messages, people, questions, threads, topics
+from willdo.store.database import Tx
+from willdo.store.runs import Run, RunStatus
+from willdo.store.topics import News
+
+log = logging.getLogger(__name__)
+
+
+def routes(service: Runs) -> APIRouter:
+    router = APIRouter(tags=["ag-ui"])
+
+    @router.post("/agui", response_class=EventStream)
+    @router.post("/shared-state-read-write", response_class=EventStream)
+    async def run_agent(me: Me, sent: ag.RunAgentInput) -> EventStream:
+        """With nothing new in `messages`, this loads the thread and joins its turn if one is active."""
+        return EventStream(_Exchange(service, me.id, sent).stream())
+
+    return router
+
+
+class _Exchange:
+    def __init__(self, service: Runs, owner: str, sent: ag.RunAgentInput) -> None:
+        self._service = service
+        self._db = service.db
+        self._sent = sent
+        self._said = what_was_said(owner, sent)
+        self._state: JsonObject = {}
+        self._watches: dict[str, Watch] = {}
+        self._exits = AsyncExitStack()
+
+    async def stream(self) -> AsyncGenerator[str]:
+        async with self._exits:
+            await self._answer_interrupts()
+            await self._watch(self._said.run_id)
+            run, self._state = await self._db.write(self._accept)
+            watch = await self._watch(run.id) if run else None
+            out = await self._open(run)
+            yield out.take()
+            try:
+                while watch and not await self._follow(watch, out):
+                    yield out.take() or KEEP_ALIVE
+            except Exception as error:
+                self._fail(out, explain(error), type(error).__name__)
+            if not run:
+                self._finish(out)
+            yield out.take()
+
+    async def _answer_interrupts(self) -> None:
+        for resume in self._sent.resume or ():
+            # The client must address every interrupt before it may run again, even one answered elsewhere.
+            with suppress(NotFound, Conflict):
+                question = await self._db.read(questions.get, self._said.owner, resume.interrupt_id)
+                self._said = replace(self._said, resumes=question.run_id)
+                await self._watch(question.run_id)
+                await self._service.answer(self._said.owner, question.id, answer_in(resume, question))
+
+    async def _watch(self, run_id: str) -> Watch:
+        if run_id not in self._watches:
+            watch = await self._exits.enter_async_context(self._service.watching(self._said.owner, run_id))
+            self._watches[run_id] = watch
+
+            def hear(news: str) -> None:
+                if news in (News.STATE, News.JOBS):
+                    watch.hear(news)
+
+            self._exits.enter_context(self._db.bus.listening(topics.person(self._said.owner), hear))
+        return self._watches[run_id]
+
+    def _accept(self, tx: Tx) -> tuple[Run | None, JsonObject]:
+        state = exchange_state(tx, self._said)
+        return take_in(tx, self._service, self._said), state | {"jobs": self._jobs(tx)}
+
+    async def _open(self, run: Run | None) -> Rendering:
+        """The start, the state, and for a client that comes back, what it has missed."""
+        said, is_new = self._said, run is not None and run.id == self._said.run_id
+        stored = [] if is_new else await self._db.read(messages.after, said.owner, said.thread_id)
+        is_load = not is_new and not said.resumes
+        out = Rendering(
+            run.id if run else "", [message.id for message in (stored if is_load else said.messages)]
+        )
+        ids = {
+            "thread_id": said.thread_id,
+            "run_id": self._sent.run_id,
+            "parent_run_id": self._sent.parent_run_id,
+        }
+        out.send(ag.RunStartedEvent.model_validate(ids | {"metadata": run and {"willdoRunId": run.id}}))
+        plan = {"plan": out.plan_state(run.steps)} if run and run.steps else {}
+        out.send(ag.StateSnapshotEvent(snapshot=self._state | plan))
+        if is_load:
+            out.send(ag.MessagesSnapshotEvent(messages=list(to_client(stored))))
+        for message in stored:
+            if run and message.run_id == run.id:
+                out.render(MessageAdded(message))
+        return out
+
+    async def _follow(self, watch: Watch, out: Rendering) -> bool:
+        """Render what has happened since. True once the stream has had its last event."""
+        heard, now = await watch.next()
+        for event in heard:
+            if isinstance(event, str):
+                await self._update_state(out)
+            else:
+                out.render(event)
+        if now and now.is_at_rest:
+            await self._end(out, now)
+        return bool(now and now.is_at_rest)
+
+    async def _update_state(self, out: Rendering) -> None:
+        """Never the preferences, which the person may be editing."""
+        latest = await self._db.read(
+            lambda tx: {"notes": people.get(tx, self._said.owner).notes, "jobs": self._jobs(tx)}
+        )
+        changed = {key: value for key, value in latest.items() if value != self._state[key]}
+        self._state |= changed
+        if "notes" in changed:
+            given = {key: value for key, value in self._state.items() if key != "jobs"}
+            await self._db.write(threads.change, self._said.owner, self._said.thread_id, state=given)
+        for key, value in changed.items():
+            out.change_state(f"/{key}", value)
+
+    async def _end(self, out: Rendering, now: Standing) -> None:
+        if now.status is RunStatus.FAILED:
+            self._fail(out, now.run.error or "The turn failed.", now.run.reason)
+        elif now.status is RunStatus.WAITING:
+            asked = await self._db.read(interrupts, now.run, now.questions)
+            self._finish(out, ag.RunFinishedInterruptOutcome(interrupts=asked))
+        elif now.status is RunStatus.CANCELLED:
+            out.close()
+            out.abandon_calls("Not done. The turn was stopped.")
+            self._finish(out, ag.RunFinishedCancelledOutcome())
+        else:
+            self._finish(out)
+
+    def _finish(self, out: Rendering, outcome: ag.RunFinishedOutcome | None = None) -> None:
+        out.close()
+        out.send(
+            ag.RunFinishedEvent(thread_id=self._said.thread_id, run_id=self._sent.run_id, outcome=outcome)
+        )
+
+    def _fail(self, out: Rendering, message: str, code: str | None) -> None:
+        error_id = new_id()
+        log.warning("errorId %s: %s", error_id, message)
+        out.close()
+        out.abandon_calls("Not done. The turn failed.")
+        out.send(ag.RunErrorEvent(message=message, code=code, metadata={"errorId": error_id}))
+
+    def _jobs(self, tx: Tx) -> list[JsonObject]:
+        jobs = active_jobs(tx, self._said.owner, JOBS_IN_STATE)
+        return [job.model_dump(mode="json", exclude_none=True) for job in jobs]

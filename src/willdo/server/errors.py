@@ -1,0 +1,83 @@
+"""One shape for every error: what to do about it, an id that is also in the log, and a class."""
+
+import logging
+from collections.abc import Mapping
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import Field
+from starlette.exceptions import HTTPException
+
+from willdo.core import errors
+from willdo.core.faults import explain
+from willdo.core.values import JsonObject, Record, new_id, shorten
+
+log = logging.getLogger(__name__)
+
+
+class ErrorBody(Record):
+    error: str
+    error_id: str = Field(alias="errorId")
+    kind: str = Field(alias="class")
+
+
+class NotJson(errors.WilldoError):
+    """The body cannot be read at all."""
+
+
+class TooFast(errors.WilldoError):
+    """Past a limit on rate."""
+
+
+_STATUS: Mapping[type[Exception], int] = {
+    NotJson: 400,
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.NoModel: 409,
+    errors.TooLarge: 413,
+    TooFast: 429,
+    errors.ModelError: 502,
+    errors.Unavailable: 503,
+    errors.WilldoError: 422,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
+
+
+def error_response(
+    error: Exception,
+    status: int | None = None,
+    headers: Mapping[str, str] | None = None,
+    extra: JsonObject | None = None,
+) -> JSONResponse:
+    error_id = new_id()
+    message = explain(error, error_id)
+    status = status or next((_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS), 500)
+    if status != 500:
+        log.info("errorId %s: %s %s", error_id, status, shorten(message, 500))
+    body = {
+        "error": message,
+        "errorId": error_id,
+        "class": "InternalError" if status == 500 else type(error).__name__,
+    }
+    return JSONResponse((extra or {}) | body, status, headers or _HEADERS.get(status))
+
+
+def answer_errors(api: FastAPI) -> None:
+    @api.exception_handler(errors.WilldoError)
+    async def known(request: Request, error: errors.WilldoError) -> JSONResponse:
+        return error_response(error)
+
+    @api.exception_handler(RequestValidationError)
+    async def wrong_shape(request: Request, error: RequestValidationError) -> JSONResponse:
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5]]
+        return error_response(errors.InvalidInput(shorten(" ".join(faults), 2_000)))
+
+    @api.exception_handler(HTTPException)
+    async def no_route(request: Request, error: HTTPException) -> JSONResponse:
+        kind = errors.NotFound if error.status_code == 404 else errors.InvalidInput
+        return error_response(
+            kind(f"{error.detail}. /openapi.json lists the routes."), error.status_code, error.headers
+        )

@@ -1,0 +1,121 @@
+"""What every request passes first: a known host, a known origin, a token, and a body that can be read."""
+
+import re
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from fastapi import Request
+from pydantic_core import from_json
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from willdo.core import limits
+from willdo.core.errors import Forbidden, TooLarge
+from willdo.core.settings.server import ServerSettings
+from willdo.server.errors import NotJson, error_response
+from willdo.server.identity import Identities, cookie_name
+
+_PUBLIC = re.compile(
+    r"(GET|HEAD) /(|health|index\.html|favicon\.\w+|assets/.+|oauth/[^/]+/callback)|POST /sign-in"
+)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, settings: ServerSettings, identities: Identities) -> None:
+        self._app = app
+        self._identities = identities
+        public = urlsplit(settings.public_url or "")
+        self._hosts = {"localhost", settings.host.lower(), public.hostname}
+        self._public_origin = f"{public.scheme}://{public.netloc}".lower()
+        self._other_origins = {origin.rstrip("/").lower() for origin in settings.cors_origins}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_started = False
+
+        async def sending(message: Message) -> None:
+            nonlocal has_started
+            has_started = True
+            await send(message)
+
+        try:
+            request = Request(scope, receive)
+            await self._admit(request)
+            await self._app(scope, await _with_checked_body(request), sending)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            response = error_response(error)
+            if not has_started:
+                await response(scope, receive, send)
+
+    async def _admit(self, request: Request) -> None:
+        if request.scope["path"] == "/health":
+            return
+        if not self._is_known_host(request.headers.get("host", "")):
+            raise Forbidden(
+                "willdo does not know this host name. Set WILLDO_PUBLIC_URL to the address in use."
+            )
+        origin = request.headers.get("origin", "").lower()
+        is_own = (
+            origin in ("", self._public_origin)
+            or origin.partition("://")[2] == request.headers["host"].lower()
+        )
+        if not is_own and origin not in self._other_origins:
+            raise Forbidden(
+                "A page on another origin may not call willdo. Add it to `[server] cors_origins`."
+            )
+        if not _PUBLIC.fullmatch(f"{request.method} {request.scope['path']}"):
+            scheme, _, token = request.headers.get("authorization", "").partition(" ")
+            # A browser sends the cookie from other ports of this host too, and with no Origin on a GET.
+            is_own = is_own and request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+            cookie = request.cookies.get(cookie_name(request)) if is_own else None
+            request.state.identity = await self._identities.of(
+                token.strip() if scheme.lower() == "bearer" else None, cookie
+            )
+
+    def _is_known_host(self, header: str) -> bool:
+        """A name could be an attacker's, pointed at this machine. An address cannot."""
+        try:
+            name = urlsplit(f"//{header}").hostname or ""
+            return name in self._hosts or bool(ip_address(name))
+        except ValueError:
+            return False
+
+
+async def _with_checked_body(request: Request) -> Receive:
+    """Every body that willdo takes is JSON, so it is held to the limits here, once."""
+    if request.method in ("GET", "HEAD"):
+        return request.receive
+    body = bytearray()
+    _check_size(int(request.headers.get("content-length", 0)))
+    async for chunk in request.stream():
+        body += chunk
+        _check_size(len(body))
+    if body:
+        _check_json(bytes(body))
+        # curl -d says that it sends a form.
+        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+        request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+    unread = [{"type": "http.request", "body": bytes(body)}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    return receive
+
+
+def _check_size(size: int) -> None:
+    if size > limits.BODY_BYTES:
+        raise TooLarge(f"A request can have {limits.BODY_BYTES:,} bytes. Send less at a time.")
+
+
+def _check_json(body: bytes) -> None:
+    try:
+        value = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise TooLarge(
+                f"The body is nested more than {limits.NESTING} levels deep. Flatten it."
+            ) from None
+        raise NotJson(f"The body is not JSON: {error}. Send a JSON object.") from None
+    limits.check_nesting(value, "The body")

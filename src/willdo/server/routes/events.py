@@ -1,0 +1,88 @@
+"""One stream that tells an idle client of everything new."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query
+
+from willdo.runs.jobs import JOBS_IN_STATE, active_jobs
+from willdo.runs.watch import QUIET_SECONDS
+from willdo.server.identity import Me
+from willdo.server.streams import KEEP_ALIVE, EventStream, event
+from willdo.server.views import QuestionView
+from willdo.store import notices, questions, topics
+from willdo.store.database import Database, Tx
+from willdo.store.paging import Slice
+from willdo.store.topics import News
+
+_NOTICES_AT_ONCE = 500
+_PAUSE_SECONDS = 0.05
+
+
+def routes(db: Database) -> APIRouter:
+    router = APIRouter(tags=["events"])
+
+    @router.get("/api/events", response_class=EventStream)
+    async def follow_events(
+        me: Me,
+        last_event_id: Annotated[int | None, Header(ge=0, lt=2**62)] = None,
+        after: Annotated[int | None, Query(ge=0, lt=2**62, description="A notice's `seq`.")] = None,
+    ) -> EventStream:
+        """Each new `notice`; and `inbox`, `questions` and `jobs` at the start and at each change.
+
+        `state`, `threads` and `schedules` only say that those changed. A client that comes back with
+        `Last-Event-ID` gets the notices that it missed.
+        """
+        return EventStream(_Follower(db, me.id, after if last_event_id is None else last_event_id).follow())
+
+    return router
+
+
+class _Follower:
+    def __init__(self, db: Database, owner: str, last_notice: int | None) -> None:
+        self._db = db
+        self._owner = owner
+        self._last_notice = last_notice
+        self._news: set[str] = {News.NOTICES, News.QUESTIONS, News.JOBS}
+        self._wake = asyncio.Event()
+
+    async def follow(self) -> AsyncGenerator[str]:
+        bus = self._db.bus
+        with bus.listening(topics.person(self._owner), self._hear), bus.listening(topics.CLOSING, self._hear):
+            while topics.CLOSING not in self._news:
+                self._wake.clear()
+                news, self._news = self._news, set()
+                yield await self._db.read(self._report, news)
+                # A burst of changes is told once.
+                await asyncio.sleep(_PAUSE_SECONDS)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._wake.wait(), QUIET_SECONDS)
+
+    def _hear(self, news: str | None) -> None:
+        self._news.add(news or topics.CLOSING)
+        self._wake.set()
+
+    def _report(self, tx: Tx, news: set[str]) -> str:
+        told = [self._notices(tx)] if News.NOTICES in news else []
+        if News.QUESTIONS in news:
+            items = [QuestionView.of(one) for one in questions.open_for(tx, self._owner, Slice()).items]
+            told.append(event("questions", {"items": items, "count": questions.count_open(tx, self._owner)}))
+        if news & {News.JOBS, News.QUESTIONS}:
+            told.append(event("jobs", {"items": active_jobs(tx, self._owner, JOBS_IN_STATE)}))
+        told += [event(name, {}) for name in news - {News.NOTICES, News.QUESTIONS, News.JOBS}]
+        return "".join(told) or KEEP_ALIVE
+
+    def _notices(self, tx: Tx) -> str:
+        if self._last_notice is None:
+            self._last_notice = max(
+                (one.seq for one in notices.listed(tx, self._owner, Slice(limit=1)).items), default=0
+            )
+        told = []
+        while new := notices.after(tx, self._owner, self._last_notice, _NOTICES_AT_ONCE):
+            told += [event("notice", notice, notice.seq) for notice in new]
+            self._last_notice = new[-1].seq
+        return "".join(told) + event(
+            "inbox", {"unread": notices.count_unread(tx, self._owner)}, self._last_notice
+        )

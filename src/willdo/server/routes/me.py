@@ -1,0 +1,79 @@
+"""The person who is asking: their preferences, notes and zone, and where their tokens went."""
+
+from datetime import date, timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from willdo.agent.notes import check_notes
+from willdo.agent.shared_state import Preferences, valid_notes
+from willdo.core.config import Config
+from willdo.core.settings.runs import BudgetSettings
+from willdo.core.values import Record
+from willdo.core.zones import find_zone
+from willdo.server.identity import Me
+from willdo.server.params import Body
+from willdo.store import people, usage
+from willdo.store.database import Database, Tx
+from willdo.store.people import Person
+from willdo.store.usage import Spending
+
+
+class Profile(Record):
+    name: str
+    admin: bool
+    zone: str
+    preferences: Preferences
+    notes: list[str]
+
+
+class ProfileChange(Body):
+    """What is left out stays as it is, among the preferences too."""
+
+    zone: str | None = None
+    """Empty for the server's."""
+    preferences: Preferences | None = None
+    notes: list[str] | None = None
+
+
+class UsageReport(Record):
+    today: date
+    budget: BudgetSettings
+    items: list[Spending]
+
+
+def routes(db: Database, config: Config) -> APIRouter:
+    router = APIRouter(prefix="/api", tags=["me"])
+
+    def profile(person: Person) -> Profile:
+        zone = find_zone(person.zone or config.settings.timezone).key
+        return Profile.model_validate(dict(person) | {"zone": zone})
+
+    @router.get("/me")
+    async def show_profile(me: Me) -> Profile:
+        return profile(await db.read(people.get, me.id))
+
+    @router.patch("/me")
+    async def change_profile(me: Me, change: ProfileChange) -> Profile:
+        return profile(await db.write(_change, me.id, change))
+
+    @router.get("/usage")
+    async def show_usage(me: Me, days: Annotated[int, Query(ge=1, le=3_660)] = 30) -> UsageReport:
+        person = await db.read(people.get, me.id)
+        today = db.clock().astimezone(find_zone(profile(person).zone)).date()
+        items = await db.read(usage.since, me.id, today - timedelta(days=days - 1))
+        return UsageReport(
+            today=today, budget=config.settings.budget.model_copy(update=person.budget), items=items
+        )
+
+    return router
+
+
+def _change(tx: Tx, owner: str, change: ProfileChange) -> Person:
+    person = people.get(tx, owner, lock=True)
+    preferences = change.preferences.model_dump(exclude_unset=True) if change.preferences else {}
+    notes = person.notes if change.notes is None else valid_notes(change.notes)
+    check_notes(notes)
+    zone = person.zone if change.zone is None else (change.zone and find_zone(change.zone).key) or None
+    people.change(tx, owner, preferences=person.preferences | preferences, notes=notes, zone=zone)
+    return people.get(tx, owner)

@@ -1,0 +1,153 @@
+"""Runs: start a plan or a job, list, show, follow, talk to and cancel."""
+
+from collections.abc import AsyncGenerator
+from typing import Annotated, Any, Self
+
+from fastapi import APIRouter
+from pydantic import Field, model_validator
+
+from willdo.core import limits
+from willdo.core.calls import Call
+from willdo.core.errors import NoModel
+from willdo.core.events import CallChanged, PlanStarted, StepChanged, Writing
+from willdo.core.values import JsonObject, Record
+from willdo.models.router import Router
+from willdo.plans import Plan, read_plan
+from willdo.runs.jobs import Jobs
+from willdo.runs.kind import notice_id
+from willdo.runs.plan_runs import PlanRuns
+from willdo.runs.service import Runs
+from willdo.runs.watch import Standing
+from willdo.server.identity import Me
+from willdo.server.params import Body, Part
+from willdo.server.streams import KEEP_ALIVE, EventStream, event
+from willdo.server.views import RunSummary, RunView, run_view
+from willdo.store import notices, questions, runs, topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice
+from willdo.store.runs import Run, RunStatus
+
+
+class NewRun(Body):
+    plan: JsonObject | list[JsonObject] | str | None = None
+    """A written plan: its JSON, or the text of a plan file in any form."""
+    request: str | None = None
+    """Plain words for the model to plan, run and answer."""
+    goal: str | None = None
+    """Plain words for a job."""
+    title: str = Field(default="", max_length=500)
+    """What to call a written plan, such as its file's name."""
+    task_type: str | None = None
+    thread_id: str | None = Field(default=None, max_length=200)
+    """The thread that a job reads and reports to."""
+    dry_run: bool = False
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if [self.plan, self.request, self.goal].count(None) != 2:
+            raise ValueError("send exactly one of plan, request and goal")
+        if self.dry_run and self.goal is not None:
+            raise ValueError("a job has no dry run")
+        return self
+
+
+class JobMessage(Body):
+    text: Annotated[str, Field(min_length=1, max_length=limits.GOAL_CHARACTERS)]
+
+
+class Delivery(Record):
+    message: str
+
+
+def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRouter:
+    router, db = APIRouter(prefix="/api/runs", tags=["runs"]), service.db
+
+    async def accept(owner: str, new: NewRun) -> Run:
+        if new.plan is not None:
+            plan = (
+                read_plan(new.plan, new.title or "The plan")
+                if isinstance(new.plan, str)
+                else Plan.from_json(new.plan)
+            )
+            return await service.start(await plans.written(owner, plan, new.title, new.dry_run))
+        if new.request is not None:
+            return await service.start(plans.requested(owner, new.request, new.dry_run))
+        if not models.configured:
+            raise NoModel
+        return await jobs.start(owner, new.goal or "", new.task_type, new.thread_id)
+
+    @router.post("", status_code=201)
+    async def start_run(me: Me, new: NewRun) -> RunView:
+        return await db.read(run_view, me.id, (await accept(me.id, new)).id)
+
+    @router.get("")
+    async def list_runs(
+        me: Me,
+        part: Part,
+        status: RunStatus | None = None,
+        kind: str | None = None,
+        background: bool | None = None,
+        thread_id: str | None = None,
+        active: bool = False,
+    ) -> Page[RunSummary]:
+        wanted = {"status": status, "kind": kind, "background": background, "thread_id": thread_id}
+        return await db.read(_summaries, me.id, part, active, wanted)
+
+    @router.get("/{run_id}")
+    async def show_run(me: Me, run_id: str) -> RunView:
+        return await db.read(run_view, me.id, run_id)
+
+    @router.get("/{run_id}/events", response_class=EventStream)
+    async def follow_run(me: Me, run_id: str) -> EventStream:
+        """`run` first and last, with `plan`, `step`, `call` and `text` between, until it ends or waits."""
+        return EventStream(_follow(service, me.id, run_id))
+
+    @router.post("/{run_id}/cancel")
+    async def cancel_run(me: Me, run_id: str) -> RunView:
+        await service.cancel(me.id, run_id)
+        return await db.read(run_view, me.id, run_id)
+
+    @router.post("/{run_id}/messages")
+    async def tell_job(me: Me, run_id: str, message: JobMessage) -> Delivery:
+        """Answers the job's question if it has one, and otherwise reaches it at its next round."""
+        return Delivery(message=await service.tell(me.id, run_id, message.text))
+
+    return router
+
+
+def _summaries(tx: Tx, owner: str, part: Slice, active: bool, wanted: JsonObject) -> Page[RunSummary]:
+    page = runs.listed(tx, owner, part, active, **wanted)
+    standings = {run.id: Standing(run, []) for run in page.items}
+    for question in questions.open_in(tx, [run.id for run in page.items if not run.finished_at]):
+        standings[question.run_id].questions.append(question)
+    return Page(items=[RunSummary.of(now) for now in standings.values()], next=page.next)
+
+
+async def _follow(service: Runs, owner: str, run_id: str) -> AsyncGenerator[str]:
+    async with service.watching(owner, run_id) as watch:
+        with service.db.bus.listening(topics.CLOSING, lambda _: watch.hear(topics.CLOSING)):
+            yield event("run", await service.db.read(run_view, owner, run_id))
+            while True:
+                heard, now = await watch.next()
+                yield "".join(map(_render, heard)) or KEEP_ALIVE
+                if topics.CLOSING in heard:
+                    return
+                if now and now.is_at_rest:
+                    break
+    view = await service.db.read(run_view, owner, run_id)
+    if view.finished_at:
+        await service.db.write(notices.mark_read, owner, [notice_id(run_id)])
+    yield event("run", view)
+
+
+def _render(happened: Any) -> str:
+    match happened:
+        case Writing(_, delta) if not delta.is_reasoning:
+            return event("text", delta.text)
+        case CallChanged(call):
+            return event("call", Call(**dict(call)))
+        case PlanStarted():
+            return event("plan", happened)
+        case StepChanged():
+            return event("step", happened)
+    return ""

@@ -1,0 +1,74 @@
+"""Threads: list, search, read, rename and delete. AG-UI is how one is added to."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from willdo.core.values import Record
+from willdo.runs.chat import active_turn, remove_thread
+from willdo.runs.service import Runs
+from willdo.server.identity import Me
+from willdo.server.params import Body, Part
+from willdo.store import messages, threads, topics
+from willdo.store.database import Tx
+from willdo.store.messages import StoredMessage
+from willdo.store.paging import Page
+
+
+class ThreadSummary(Record):
+    id: str
+    title: str
+    created_at: datetime
+    updated_at: datetime
+
+
+class ThreadView(ThreadSummary):
+    active_run_id: str | None
+    """Its latest turn, if that is still working or waiting."""
+
+
+class Renaming(Body):
+    title: str = Field(min_length=1, max_length=200)
+
+
+def routes(service: Runs) -> APIRouter:
+    router, db = APIRouter(prefix="/api/threads", tags=["threads"]), service.db
+
+    @router.get("")
+    async def list_threads(
+        me: Me, part: Part, query: Annotated[str, Query(max_length=200)] = ""
+    ) -> Page[ThreadSummary]:
+        page = await db.read(messages.threads_holding, me.id, query, part)
+        return Page(items=[ThreadSummary(**dict(thread)) for thread in page.items], next=page.next)
+
+    @router.get("/{thread_id}")
+    async def show_thread(me: Me, thread_id: str) -> ThreadView:
+        return await db.read(_view, me.id, thread_id)
+
+    @router.get("/{thread_id}/messages")
+    async def list_messages(me: Me, thread_id: str, part: Part) -> Page[StoredMessage]:
+        await db.read(threads.get, me.id, thread_id)
+        return await db.read(messages.newest, me.id, thread_id, part)
+
+    @router.patch("/{thread_id}")
+    async def rename_thread(me: Me, thread_id: str, renaming: Renaming) -> ThreadView:
+        return await db.write(_rename, me.id, thread_id, renaming.title)
+
+    @router.delete("/{thread_id}", status_code=204)
+    async def delete_thread(me: Me, thread_id: str) -> None:
+        await db.write(remove_thread, service, me.id, thread_id)
+
+    return router
+
+
+def _view(tx: Tx, owner: str, thread_id: str) -> ThreadView:
+    thread, turn = threads.get(tx, owner, thread_id), active_turn(tx, owner, thread_id)
+    return ThreadView(**dict(thread), active_run_id=turn.id if turn else None)
+
+
+def _rename(tx: Tx, owner: str, thread_id: str, title: str) -> ThreadView:
+    threads.change(tx, owner, thread_id, title=title)
+    tx.announce(topics.person(owner), topics.News.THREADS)
+    return _view(tx, owner, thread_id)

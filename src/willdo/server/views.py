@@ -1,0 +1,77 @@
+"""Runs and questions as the API shows them."""
+
+from datetime import datetime
+from typing import Self
+
+from willdo.core.calls import Ask, Call
+from willdo.core.events import StepOutline
+from willdo.core.model import Usage
+from willdo.core.values import JsonObject, Record, shorten
+from willdo.plans import Plan
+from willdo.runs.watch import Standing, standing
+from willdo.store import calls
+from willdo.store.database import Tx
+from willdo.store.questions import Question
+from willdo.store.runs import RunStatus
+
+
+class QuestionView(Ask):
+    id: str
+    run_id: str
+    created_at: datetime
+
+    @classmethod
+    def of(cls, question: Question) -> Self:
+        return cls(**dict(question))
+
+
+class RunSummary(Record):
+    id: str
+    kind: str
+    background: bool
+    request: str
+    status: RunStatus
+    question: QuestionView | None
+    """The oldest open one."""
+    answer: str | None
+    error: str | None
+    reason: str | None
+    """Why it failed, in a word, such as `out_of_rounds`."""
+    usage: Usage
+    thread_id: str | None
+    schedule_id: str | None
+    created_at: datetime
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, now: Standing) -> "RunSummary":
+        texts = {
+            name: (text := getattr(now.run, name)) and shorten(text, 2_000) for name in ("request", "answer")
+        }
+        return RunSummary.model_validate(_fields(now) | texts)
+
+
+class RunView(RunSummary):
+    questions: list[QuestionView]
+    plan: JsonObject | None
+    plan_lines: str | None
+    """The plan as call lines."""
+    steps: tuple[StepOutline, ...]
+    trajectory: list[Call]
+
+
+def run_view(tx: Tx, owner: str, run_id: str) -> RunView:
+    now = standing(tx, owner, run_id)
+    plan = now.run.plan or now.run.spec.get("plan")
+    details = {
+        "questions": [QuestionView.of(question) for question in now.questions],
+        "plan": plan,
+        "plan_lines": Plan.from_json(plan).lines() if plan else None,
+        "trajectory": [Call(**dict(call)) for call in calls.of_run(tx, run_id)],
+    }
+    return RunView.model_validate(_fields(now) | details)
+
+
+def _fields(now: Standing) -> JsonObject:
+    question = QuestionView.of(now.questions[0]) if now.questions else None
+    return dict(now.run) | {"status": now.status, "question": question}

@@ -1,0 +1,33 @@
+import pytest
+
+from tests.support.databases import *  # noqa: F403
+from tests.support.harness import Willdo
+from tests.support.process import Process
+from tests.support.scripted_model import ScriptedModel
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+async def unstarted(tmp_path, model, database_url):
+    """A willdo to set up before `await unstarted.start()`."""
+    willdo = Willdo(tmp_path / "home", model.environment | database_url)
+    yield willdo
+    await willdo.stop()
+
+
+@pytest.fixture
+async def willdo(unstarted):
+    """The whole server, on a real port, in this process."""
+    return await unstarted.start()
+
+
+@pytest.fixture
+def process(tmp_path, model, database_url):
+    """The server as a process of its own, to be started and killed."""
+    with Process(tmp_path / "home", model.environment | database_url) as server:
+        yield server
