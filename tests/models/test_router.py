@@ -58,7 +58,8 @@ async def test_the_deep_tier_shares_the_key_only_with_the_same_endpoint(route, c
 )
 def test_each_tier_finds_its_endpoint(config, environment, local, endpoints):
     config.update({"model.local": local})
-    assert [target.endpoint for target in targets(Config(config.home, environment)).values()] == endpoints
+    settings = Config(config.home, environment).settings
+    assert [target.endpoint for target in targets(settings, {}).values()] == endpoints
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,27 @@
 """Setting up models, MCP servers and policies."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from willdo.app.parts import App
+from willdo.models.installing import Installer
+from willdo.server.routes import local_model, mcp_servers, models, settings
 
 
 def wire(app: App) -> None:
-    pass
+    installer = Installer(app.config, app.router)
+
+    @asynccontextmanager
+    async def no_download_left_running() -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            await installer.cancel()
+
+    app.services.append(no_download_left_running)
+    app.routers += [
+        settings.routes(app.config),
+        models.routes(app.config, app.router),
+        local_model.routes(installer, app.home),
+        mcp_servers.routes(app.mcp),
+    ]

@@ -38,9 +38,7 @@ async def find_abilities(transport: Transport, address: Address, model: str | No
     if isinstance(listing, BaseException):
         raise listing
     listed = _entries(listing, "data")
-    model = model or next(
-        (str(one["id"]) for one in listed if "embed" not in str(one.get("id", "embed"))), None
-    )
+    model = model or next(iter(chat_models(listing)), None)
     if isinstance(props, dict) and "default_generation_settings" in props:
         return _llama_cpp(model, props)
     if isinstance(running, dict) and isinstance(running.get("models"), list):
@@ -53,6 +51,11 @@ async def find_abilities(transport: Transport, address: Address, model: str | No
     return Abilities(
         model=model, window=next(filter(None, (_count(entry, key) for key in _WINDOW_FIELDS)), None)
     )
+
+
+def chat_models(listing: Json) -> list[str]:
+    names = (str(one["id"]) for one in _entries(listing, "data") if "id" in one)
+    return [name for name in names if "embed" not in name]
 
 
 def _llama_cpp(model: str | None, props: JsonObject) -> Abilities:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from willdo.core.clock import Clock
 from willdo.core.errors import InvalidInput, ModelError, Unavailable
 from willdo.core.home import Home
-from willdo.models.abilities import Abilities, find_abilities
+from willdo.models.abilities import Abilities, chat_models, find_abilities
 from willdo.models.faults import Outage, Refusal, Unreachable, explain
 from willdo.models.tiers import Target
 from willdo.models.transport import Address, Transport
@@ -84,6 +84,13 @@ class Endpoint:
         if self._target.settings.base_url and not self._patient_until:
             self._start_probe()
         await self._wait_briefly()
+
+    async def names(self) -> list[str]:
+        try:
+            async with self.address() as address:
+                return chat_models(await self._transport.page(address, "models"))
+        except (Refusal, Unreachable) as fault:
+            raise explain(fault, self._target, self._clock()) from None
 
     def replied(self) -> None:
         if not self._has_replied and not self.abilities.loaded:

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from willdo.core.clock import Clock, wall_clock
 from willdo.core.config import Config
-from willdo.core.errors import ModelError, NoModel, WilldoError
+from willdo.core.errors import InvalidInput, ModelError, NoModel, WilldoError
 from willdo.core.messages import Message, Role
 from willdo.core.model import Model, OnDelta, Reply, Request, Tier, ToolSpec
 from willdo.core.prompts import Prompts
@@ -107,6 +107,12 @@ class Router:
             native_tools=client.native_tools,
         )
 
+    async def names(self, model: ModelSettings) -> list[str]:
+        """The models that an endpoint lists, whether or not it is in use. Costs no tokens."""
+        if not model.base_url:
+            raise InvalidInput("Give the endpoint's address, such as http://localhost:11434/v1.")
+        return await self._client(Target(model)).endpoint.names()
+
     async def aclose(self) -> None:
         for client in self._clients.values():
             client.endpoint.close()
@@ -151,7 +157,7 @@ class Router:
         if (settings := self._config.settings) is not self._settings:
             known = list(self._clients.values())
             self._settings, self._clients = settings, {}
-            for tier, wanted in targets(self._config).items():
+            for tier, wanted in targets(settings, self._config.from_environment).items():
                 candidates = [*self._clients.values(), *known]
                 same = (one for one in candidates if one.target.settings == wanted.settings)
                 self._clients[tier] = next(same, None) or self._client(wanted)

@@ -1,10 +1,11 @@
 """From settings to the model that each tier means."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from willdo.core.config import Config
 from willdo.core.model import Tier
+from willdo.core.settings import Settings
 from willdo.core.settings.models import ModelSettings
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -28,9 +29,8 @@ class Target:
         return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}{url.path}"
 
 
-def targets(config: Config) -> dict[Tier, Target]:
+def targets(settings: Settings, from_environment: Mapping[str, str]) -> dict[Tier, Target]:
     """Both tiers or neither: one that is not set uses the other's model."""
-    settings = config.settings
     fast = target(settings.model)
     inherited = _inherited(settings.deep_model, fast.settings if fast else settings.model)
     deep = target(settings.deep_model.model_copy(update=inherited))
@@ -39,7 +39,7 @@ def targets(config: Config) -> dict[Tier, Target]:
         places = [
             f"{'model' if key in from_fast else table}.{key}" for key in ("base_url", "api_key", "name")
         ]
-        return Target(found.settings, *(config.from_environment.get(place, place) for place in places))
+        return Target(found.settings, *(from_environment.get(place, place) for place in places))
 
     fast = fast and named(fast, "model", set())
     deep = deep and named(deep, "deep_model", set(inherited))

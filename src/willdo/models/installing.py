@@ -1,0 +1,82 @@
+"""Fetches a local model in the background, tries it, and only then puts it in force."""
+
+import asyncio
+from enum import StrEnum
+
+from willdo.core.config import Config
+from willdo.core.errors import Conflict
+from willdo.core.faults import explain
+from willdo.core.model import Tier
+from willdo.core.settings.models import ModelSettings
+from willdo.core.values import Record
+from willdo.models.choosing import drafted, edits_for
+from willdo.models.local import Progress, fetch_model
+from willdo.models.local.extra import require
+from willdo.models.local.names import HubModel, read_name
+from willdo.models.router import Router, Trial
+
+
+class InstallStage(StrEnum):
+    DOWNLOADING = "downloading"
+    CONVERTING = "converting"
+    TESTING = "testing"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Install(Record):
+    model: str
+    stage: InstallStage = InstallStage.DOWNLOADING
+    done_bytes: int = 0
+    total_bytes: int = 0
+    """Of this stage. 0 until it is known."""
+    error: str | None = None
+    trial: Trial | None = None
+
+
+class Installer:
+    def __init__(self, config: Config, router: Router) -> None:
+        self.latest: Install | None = None
+        self._config, self._router = config, router
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self, model: str, tier: Tier) -> Install:
+        """Starting the one that is under way joins it."""
+        source = read_name(model)
+        model = model.strip() if isinstance(source, HubModel) else str(source)
+        if self.latest and self._task and not self._task.done():
+            if self.latest.model != model:
+                raise Conflict(f"{self.latest.model} is being set up. Wait for it, or cancel it first.")
+            return self.latest
+        require("xllamacpp")
+        change = ModelSettings(local=model)
+        draft = drafted(self._config, tier, change)
+        self.latest = Install(model=model)
+        self._task = asyncio.create_task(self._install(model, tier, change, draft))
+        return self.latest
+
+    async def cancel(self) -> None:
+        """What has arrived is kept, and the next start goes on from there."""
+        if self._task and self._task.cancel():
+            await asyncio.wait([self._task])
+            self._report(stage=InstallStage.CANCELLED)
+
+    async def _install(self, model: str, tier: Tier, change: ModelSettings, draft: ModelSettings) -> None:
+        try:
+            await fetch_model(model, self._config.home.models, self._advance)
+            self._report(stage=InstallStage.TESTING, done_bytes=0, total_bytes=0)
+            trial = await self._router.test(draft)
+            if trial.ok:
+                self._config.update(edits_for(self._config, tier, change))
+            self._report(
+                stage=InstallStage.DONE if trial.ok else InstallStage.FAILED, trial=trial, error=trial.cause
+            )
+        except Exception as error:
+            self._report(stage=InstallStage.FAILED, error=explain(error))
+
+    def _advance(self, progress: Progress) -> None:
+        self._report(**vars(progress) | {"stage": InstallStage(progress.stage)})
+
+    def _report(self, **news: object) -> None:
+        self.latest = self.latest and self.latest.model_copy(update=news)
