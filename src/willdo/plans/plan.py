@@ -68,6 +68,11 @@ class Step(Record):
             fields["when"] = f"${{`{json.dumps(fields['when'])}`}}"
         return fields
 
+    @field_validator("after")
+    @classmethod
+    def _each_once(cls, ids: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(ids))
+
     @field_validator("id", "tool")
     @classmethod
     def _trimmed(cls, name: str) -> str:

@@ -33,8 +33,7 @@ async def write_plan(
 ) -> Plan:
     """A checked plan. A replan adds a `note`, and `complete` joins the new steps to the `earlier` ones."""
     room = Room(await context.model.window())
-    question = context.prompts.render("plan_request", now=today(context), request=request) + note
-    system = await _system(request, question, room, context)
+    prompt = await _prompt(request, note, room, context)
 
     async def judged(reply: Reply, doubts_count: bool) -> Plan:
         plan, doubts = mend(_read(reply), await context.tools.all(), earlier)
@@ -46,28 +45,31 @@ async def write_plan(
             raise InvalidInput("\n".join(doubts))
         return plan
 
-    draft = await ask(context.at("draft"), "plan", system, question)
+    draft = await ask(context.at("draft"), "plan", *prompt)
     try:
         return await judged(draft, doubts_count=True)
     except InvalidInput as error:
-        turns = _repair_turns(draft.text, str(error), room.left_after(system, question) * 3, context)
-    repaired = await ask(context.at("repair"), "plan", system, question, *turns)
+        turns = _repair_turns(draft.text, str(error), room.left_after(*prompt) * 3, context)
+    repaired = await ask(context.at("repair"), "plan", *prompt, *turns)
     try:
         return await judged(repaired, doubts_count=False)
     except InvalidInput as error:
         raise NoPlan(f"The model could not write a plan that passes the check.\n{error}") from None
 
 
-async def _system(request: str, question: str, room: Room, context: Context) -> str:
-    """The same text for every request while all the tools fit, so that an engine's cache is hit."""
+async def _prompt(request: str, note: str, room: Room, context: Context) -> list[str]:
+    """The system message and the turns. A small model follows an example better when it is a real turn.
+
+    While all the tools fit, everything before the time is the same for every request, and so is cached.
+    """
+    asked, divider, replied = context.prompts.render("plan_example").partition("\n---\n")
+    opening = [context.prompts.render("planner"), *([asked, replied] if divider else [])]
+    question = partial(context.prompts.render, "plan_request", now=today(context), request=request)
     listed = partial(list_tool, detailed=room.window > _SMALL_WINDOW)
-    frame = context.prompts.render("planner", tools="")
     for_repair = room.window // 8
-    tokens = min(room.left_after(frame, question) - for_repair, _TOOL_TOKENS)
-    tools = await context.tools.select(
-        request, max(tokens, 0), lambda tool: estimate_tokens(listed(tool)) + 1
-    )
-    return context.prompts.render("planner", tools="\n".join(map(listed, tools)))
+    tokens = max(0, min(room.left_after(*opening, question(tools=""), note) - for_repair, _TOOL_TOKENS))
+    tools = await context.tools.select(request, tokens, lambda tool: estimate_tokens(listed(tool)) + 1)
+    return [*opening, question(tools="\n".join(map(listed, tools))) + note]
 
 
 def _read(reply: Reply) -> Plan:

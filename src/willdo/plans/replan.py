@@ -1,6 +1,6 @@
 """After a failure: a second plan that keeps what was finished and repeats no effect."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -17,7 +17,7 @@ from willdo.plans.planner import write_plan
 from willdo.plans.references import map_references
 from willdo.plans.steps import Earlier, signature
 from willdo.tools.results import shape
-from willdo.tools.tool import Context, Effect
+from willdo.tools.tool import Context
 
 NOTICE = "A step failed, so the model saw the errors and planned again."
 
@@ -26,21 +26,21 @@ NOTICE = "A step failed, so the model saw the errors and planned again."
 class Replan:
     first: Plan
     endings: Mapping[str, Ending]
+    reads: Collection[str]
+    """The read-only tools. A read may be made again, since a new write may have changed what it finds."""
 
     async def write(self, request: str, context: Context) -> Plan:
         size = Room(await context.model.window()).window * 3 // 8
         note = "\n\n" + within(size + 400, lambda most: self._note(most, context))
         return await write_plan(request, context, note=note, earlier=self._kept_steps, complete=self._merge)
 
-    async def earlier(self, context: Context) -> Earlier:
-        """A read may be made again, since a new write may have changed what it finds."""
-        reads = {tool.name for tool in await context.tools.all() if tool.effect is Effect.READ_ONLY}
+    def earlier(self) -> Earlier:
         settled = {
             signature(call.tool, call.args): call
             for ending in self.endings.values()
             for call in ending.calls
             if call.status in (CallStatus.DENIED, CallStatus.UNKNOWN)
-            or (call.status is CallStatus.DONE and (ending.fault or call.tool not in reads))
+            or (call.status is CallStatus.DONE and (ending.fault or call.tool not in self.reads))
         }
         return Earlier({step.id: self.endings[step.id] for step in self._kept_steps}, settled)
 
@@ -90,12 +90,16 @@ class Replan:
         """A finished step that is written again is dropped. Another step under its id gets a new one."""
         kept = {step.id: step for step in self._kept_steps}
         taken = {step.id for step in (*self.first.steps, *written.steps)}
+        effects = {_work(step): step.id for step in self._kept_steps if step.tool not in self.reads}
         renamed: dict[str, str] = {}
         steps = []
         for step in written.steps:
             step = step.with_values(lambda value: map_references(value, lambda one: one.renamed(renamed)))
             step = step.changed(after=[renamed.get(id, id) for id in step.after])
-            if step.id in kept and _same_work(step, kept[step.id]):
+            if step.id in kept and _work(step) == _work(kept[step.id]):
+                continue
+            if step.id not in kept and (done := effects.get(_work(step))):
+                renamed[step.id] = done
                 continue
             if step.id in kept:
                 renamed[step.id] = next(id for n in count(2) if (id := f"{step.id}_{n}") not in taken)
@@ -116,5 +120,5 @@ class Replan:
         return carried
 
 
-def _same_work(step: Step, other: Step) -> bool:
-    return (step.tool, step.values) == (other.tool, other.values)
+def _work(step: Step) -> str:
+    return signature(step.tool, step.values)

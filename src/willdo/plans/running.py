@@ -13,7 +13,7 @@ from willdo.plans.executor import announce, execute
 from willdo.plans.plan import Plan
 from willdo.plans.planner import write_plan
 from willdo.plans.replan import NOTICE, Replan
-from willdo.tools.tool import Audience, Context
+from willdo.tools.tool import Audience, Context, Effect
 
 _REPORT_BYTES = 16_000
 
@@ -47,7 +47,7 @@ async def plan_and_answer(
         return Outcome(plan, True, plan.lines(), message_id=_message_id(context))
     first, endings = plan, await execute(plan, context.at("steps"))
     if any(ending.fault is Fault.FAILED for ending in endings.values()):
-        plan, endings = await _replan(request, Replan(plan, endings), context)
+        plan, endings = await _replan(request, plan, endings, context)
     outcome = replace(_outcome(plan, endings, context), replanned=plan is not first)
     caveat = "\n\n".join([NOTICE] * outcome.replanned + [f"Not done:\n{outcome.error}"] * (not outcome.ok))
     if not answer:
@@ -64,11 +64,15 @@ async def run_plan(plan: Plan, context: Context) -> Outcome:
     return _outcome(plan, await execute(plan, _for_plans(context).at("steps")), context)
 
 
-async def _replan(request: str, replan: Replan, context: Context) -> tuple[Plan, dict[str, Ending]]:
+async def _replan(
+    request: str, first: Plan, endings: dict[str, Ending], context: Context
+) -> tuple[Plan, dict[str, Ending]]:
+    reads = {tool.name for tool in await context.tools.all() if tool.effect is Effect.READ_ONLY}
+    replan = Replan(first, endings, reads)
     second = await _kept_plan(context.at("replan"), lambda place: replan.write(request, place))
-    earlier = await replan.earlier(context)
+    earlier = replan.earlier()
     if isinstance(second, str) or len(second.steps) == len(earlier.kept):
-        return replan.first, dict(replan.endings)
+        return first, endings
     return second, await execute(second, context.at("again"), earlier) | replan.abandoned(second)
 
 

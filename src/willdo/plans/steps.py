@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -66,11 +67,10 @@ class StepRun:
                 return await self._record(CallStatus.SKIPPED, "Its condition was false.")
             if self.step.tool is None:
                 return await self._reason(scope)
-            tool = await self.context.tools.find(self.step.tool)
-            args = await self._arguments(tool, scope)
+            args = await self._arguments(self.step.tool, scope)
         except WilldoError as error:
             return await self._record(CallStatus.FAILED, str(error))
-        return await self._call(tool, args)
+        return await self._call(self.step.tool, args)
 
     def _wanted(self, scope: JsonObject) -> bool:
         return self.step.when is None or bool(resolve(self.step.when, scope))
@@ -91,19 +91,23 @@ class StepRun:
         took = round((self.context.clock() - started).total_seconds() * 1000)
         return await self._record(CallStatus.DONE, result=thought, started_at=started, duration_ms=took)
 
-    async def _arguments(self, tool: Tool, scope: JsonObject) -> JsonObject:
+    async def _arguments(self, name: str, scope: JsonObject) -> JsonObject:
         if self.step.args is None:
+            tool = await self.context.tools.find(name)
             return await fill_arguments(self.step, tool, scope, self.inputs, self.context)
         args: JsonObject = resolve(self.step.args, scope)
-        found = {name: args[name] for name, written in self.step.args.items() if alone(written)}
-        return args | _converted(tool, found)
+        # A tool that has gone is the caller's to report: it knows whether the call was already sent.
+        with suppress(WilldoError):
+            if found := {key: args[key] for key, written in self.step.args.items() if alone(written)}:
+                args |= _converted(await self.context.tools.find(name), found)
+        return args
 
-    async def _call(self, tool: Tool, args: JsonObject) -> Ending:
+    async def _call(self, tool: str, args: JsonObject) -> Ending:
         key, id = self.context.key, self.step.id
-        if self.earlier and (made := self.earlier.settled.get(signature(tool.name, args))):
+        if self.earlier and (made := self.earlier.settled.get(signature(tool, args))):
             return ending_of(made)
         fresh = self.earlier is not None
-        return ending_of(await self.context.caller.call(key, tool.name, args, step=id, fresh_approval=fresh))
+        return ending_of(await self.context.caller.call(key, tool, args, step=id, fresh_approval=fresh))
 
     async def _skip_for(self, missing: list[str]) -> Ending:
         faults = {self.inputs[name].fault for name in missing}

@@ -1,6 +1,7 @@
 """The steps that need a model at run time: reasoning, and filling a tool's arguments."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 
 from willdo.core.errors import ModelError, WilldoError
 from willdo.core.values import Json, JsonObject, as_text, shorten
@@ -36,8 +37,10 @@ async def fill_arguments(
     step: Step, tool: Tool, scope: JsonObject, inputs: Mapping[str, Ending], context: Context
 ) -> JsonObject:
     async def fill() -> Json:
-        detailed = list_tool(tool, detailed=True)
-        listed = detailed if len(detailed) < await context.model.window() else list_tool(tool)
+        # Shown the output's fields, a small model writes those in place of the arguments.
+        inputs_only = replace(tool, output=None)
+        detailed = list_tool(inputs_only, detailed=True)
+        listed = detailed if len(detailed) < await context.model.window() else list_tool(inputs_only)
         system = context.prompts.render("plan_arguments", tool=listed)
         brief = await _brief(step, scope, inputs, context, system)
         reply = await ask(context.at("fill"), "arguments", system, brief)

@@ -11,11 +11,11 @@ from willdo.plans.forms.tasks import FIRST_TASK, read_tasks
 from willdo.plans.plan import Plan
 
 _FENCE = re.compile(r" {0,3}```")
-_JSON = re.compile(r"""(?:^|:)[ \t]*(\{\s*["'}]|\{\s*steps|\[\s*(?:\{\s*["']|\]))""", re.MULTILINE)
-_YAML = re.compile(
-    r"""^[ \t]*(?:["']?steps["']?[ \t]*:|- +(?:\{ *)?(?:id|tool|task) *:)""", re.I | re.MULTILINE
+_JSON = re.compile(
+    r"""^(?:[^#=({[\n]*(?::|(?=\{\s*"steps")))?[ \t]*(\{\s*["'}]|\{\s*steps|\[\s*(?:\{\s*["']|\]))""", re.M
 )
-_CALL = re.compile(r"""^[ \t]*(?:\w+ *= *)?(?:\[\s*)?[\w"][\w."-]*\(|^\w+ *= *\S""", re.MULTILINE)
+_YAML = re.compile(r"""^[ \t]*(?:["']?steps["']?[ \t]*:|- +(?:\{ *)?(?:id|tool|task) *:)""", re.I | re.M)
+_CALL = re.compile(r"""^[ \t]*(?:\w+ *= *\S|\[?(?:[\w.-]+|".*?")\()""", re.M)
 
 
 def read_plan(text: str, source: str = "The plan", *, repair: bool = False) -> Plan:

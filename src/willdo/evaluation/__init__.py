@@ -1,0 +1,1 @@
+"""Scoring a model through the prompts that willdo really uses."""

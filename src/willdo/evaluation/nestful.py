@@ -1,0 +1,156 @@
+"""NESTFUL (Basu et al., arXiv 2409.03797): requests with gold graphs of calls, and a plan's score on one."""
+
+import json
+import random
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+
+from willdo.core.errors import InvalidInput, NotFound, ToolError
+from willdo.core.values import Json, JsonObject, as_text
+from willdo.plans import Plan, Step
+from willdo.plans.references import Reference, join, map_references, map_strings, names_in
+from willdo.tools.tool import Audience, Context, Effect, Tool
+
+# The data does not say which tools write, and willdo guesses nothing for one that does.
+_WRITES = ("add", "create", "execute", "play", "record", "schedule", "send")
+_TYPES = ("string", "number", "integer", "boolean", "array", "object")
+_GOLD_REFERENCE = re.compile(r"\$(var\d+)((?:[.\[][^$\s]*)?)\$")
+
+
+@dataclass(frozen=True)
+class Case:
+    index: int
+    request: str
+    gold: Plan
+    tools: tuple[Tool, ...]
+    """Every tool of the data set."""
+
+    def shown(self, others: int) -> "FixedTools":
+        """The tools that the request needs, among a few that are drawn by its index."""
+        needed = {step.tool for step in self.gold.steps}
+        rest = [tool.name for tool in self.tools if tool.name not in needed]
+        names = needed | set(random.Random(self.index).sample(rest, min(others, len(rest))))
+        return FixedTools(tuple(tool for tool in self.tools if tool.name in names))
+
+
+@dataclass(frozen=True)
+class Score:
+    """Each is true only if the one before it is."""
+
+    tools: bool = False
+    edges: bool = False
+    """The graph is right: each call takes the results that its gold call takes."""
+    arguments: bool = False
+
+
+@dataclass(frozen=True)
+class FixedTools:
+    """A toolbox that always shows all of its tools."""
+
+    tools: tuple[Tool, ...]
+
+    async def find(self, name: str) -> Tool:
+        if tool := next((tool for tool in self.tools if tool.name == name), None):
+            return tool
+        raise NotFound(f"There is no tool {name}. The tools are {', '.join(one.name for one in self.tools)}.")
+
+    async def all(self) -> Sequence[Tool]:
+        return self.tools
+
+    async def select(
+        self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
+    ) -> list[Tool]:
+        return list(self.tools)
+
+    def denies(self, name: str) -> bool:
+        return False
+
+    def for_audience(self, audience: Audience) -> "FixedTools":
+        return self
+
+
+def load_cases(path: Path) -> list[Case]:
+    """From a `*-data.json` file with its `*-spec.json` beside it, or from the folder that holds them."""
+    data = next(iter(sorted(path.glob("*-data.json"))), path) if path.is_dir() else path
+    spec = data.with_name(data.name.replace("-data.json", "-spec.json"))
+    try:
+        tools = tuple(map(_tool, json.loads(spec.read_text("utf-8-sig"))))
+        items = enumerate(json.loads(data.read_text("utf-8-sig")))
+        return [Case(index, item["input"], _gold(item["output"]), tools) for index, item in items]
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        wanted = "Give the folder that holds NESTFUL's *-data.json and *-spec.json."
+        raise InvalidInput(f"{path} cannot be read as NESTFUL ({error!r}). {wanted}") from None
+
+
+def score(plan: Plan | None, gold: Plan) -> Score:
+    """Ids and the order of lines do not matter, nor do steps with no tool."""
+    steps = [step for step in plan.steps if step.tool] if plan else []
+    if sorted(str(step.tool) for step in steps) != sorted(str(step.tool) for step in gold.steps):
+        return Score()
+    pairings = (list(zip(order, gold.steps, strict=True)) for order in permutations(steps))
+    scores = [_paired(pairs) for pairs in pairings if all(one.tool == other.tool for one, other in pairs)]
+    return max(scores, key=lambda one: (one.edges, one.arguments))
+
+
+def _paired(pairs: list[tuple[Step, Step]]) -> Score:
+    ids = {step.id: gold.id for step, gold in pairs}
+    edges = all(
+        {ids.get(name) for name in names_in([step.args, step.for_each])} - {"item"}
+        == set(names_in(gold.args))
+        for step, gold in pairs
+    )
+    return Score(True, edges, edges and all(_same_arguments(step, gold, ids) for step, gold in pairs))
+
+
+def _same_arguments(step: Step, gold: Step, ids: dict[str, str]) -> bool:
+    """Every gold argument is there. Text is compared without case, spaces or punctuation."""
+    args = map_references(step.args or {}, lambda reference: reference.renamed(ids))
+    return all(_plain(args.get(name)) == _plain(value) for name, value in (gold.args or {}).items())
+
+
+def _plain(value: Json) -> str:
+    return re.sub(r"\.0\b|[^\w.]|\.(?!\d)", "", as_text(value)).casefold()
+
+
+def _gold(calls: list[JsonObject]) -> Plan:
+    steps = [
+        {"id": call["label"], "tool": call["name"], "args": map_strings(call["arguments"], _with_references)}
+        for call in calls
+        if call["name"] != "var_result"
+    ]
+    return Plan.from_json(steps)
+
+
+def _with_references(text: str) -> str:
+    pieces = _GOLD_REFERENCE.split(text)
+    parts: list[str | Reference] = [pieces[0]]
+    for label, path, rest in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        parts += [Reference(label + path), rest]
+    return join(parts)
+
+
+def _tool(spec: JsonObject) -> Tool:
+    effect = Effect.UNSAFE if spec["name"].startswith(_WRITES) else Effect.READ_ONLY
+    parameters, output = _object(spec["query_parameters"]), _object(spec["output_parameters"])
+    return Tool(spec["name"], spec["description"], parameters, _only_described, output, effect)
+
+
+def _object(fields: JsonObject) -> JsonObject:
+    required = [name for name, field in fields.items() if field.get("required") is True]
+    properties = {name: _schema(field) for name, field in fields.items()}
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def _schema(field: JsonObject) -> JsonObject:
+    schema = _object(field["properties"]) if "properties" in field else {}
+    schema |= {"type": field["type"]} if field.get("type") in _TYPES else {}
+    schema |= {"description": field["description"]} if "description" in field else {}
+    schema |= {"enum": field["allowed_values"]} if field.get("allowed_values") else {}
+    return schema | ({"items": _schema(field["items"])} if isinstance(field.get("items"), dict) else {})
+
+
+async def _only_described(args: JsonObject, context: Context) -> Json:
+    raise ToolError("NESTFUL's tools are descriptions, and cannot be called.")
