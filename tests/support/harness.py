@@ -18,7 +18,7 @@ class Willdo(Client):
         self.home = Home(folder)
         self.home.create()
         super().__init__(None, self.home.owner_token())
-        self.environment = environment
+        self.environment = {"WILLDO_DESKTOP_NOTIFICATIONS": "false"} | environment
         self.ahead = timedelta()
         """How far its clock is ahead of the real one."""
         self.app = None

@@ -26,7 +26,12 @@ class Process(Client):
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith(("WILLDO_", "OPENAI_"))
         }
-        self.environment = inherited | environment | {"WILLDO_HOME": str(folder), "WILLDO_TOKEN": token}
+        self.environment = (
+            inherited
+            | {"WILLDO_DESKTOP_NOTIFICATIONS": "false"}
+            | environment
+            | {"WILLDO_HOME": str(folder), "WILLDO_TOKEN": token}
+        )
         self.child = None
         self.port = 0
 

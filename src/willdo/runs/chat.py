@@ -26,6 +26,8 @@ class Said:
     state: JsonObject | None = None
     client_tools: tuple[JsonObject, ...] = ()
     context: tuple[str, ...] = ()
+    reply_to: str | None = None
+    """The channel that it was said on."""
     resumes: str | None = None
     """The run whose questions came answered with this."""
     run_id: str = field(default_factory=new_id)
@@ -50,6 +52,7 @@ def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
         through=through if new else known[said.messages[-1].id],
         client_tools=said.client_tools,
         context=said.context,
+        reply_to=said.reply_to,
     )
     request = next((message.text for message in reversed(said.messages) if message.role is Role.USER), "")
     order = Order(

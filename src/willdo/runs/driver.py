@@ -32,10 +32,14 @@ class Driver:
 
     @asynccontextmanager
     async def driving(self) -> AsyncIterator[None]:
-        # A crash can fall between taking a run and starting its workflow. Starting one twice is harmless.
-        for run in await self._db.read(runs.running_on, self.node):
-            self._reserve(run)
+        left_running = await self._db.read(runs.running_on, self.node)
+        self._background = {(run.id, run.leg) for run in left_running if run.background}
         await self.engine.launch(self._drive)
+        # DBOS recovers those that it knows. A crash can also fall between taking a run and starting it.
+        for run in left_running:
+            if not await self.engine.will_drive(run.id, run.leg):
+                self._background.discard((run.id, run.leg))
+                await self._db.write(runs.queue_again, run.id, run.leg)
         with self._db.bus.listening(topics.QUEUED, lambda _: self._wake.set()):
             dispatching = asyncio.create_task(self._dispatch())
             try:
@@ -47,16 +51,13 @@ class Driver:
 
     def start(self, run: Run) -> None:
         """Drive a run that this node has taken."""
-        self._reserve(run)
+        self._unstarted.append(run)
+        if run.background:
+            self._background.add((run.id, run.leg))
         self._wake.set()
 
     def so_far(self, run_id: str) -> list[Event]:
         return self.legs[run_id].feed.so_far() if run_id in self.legs else []
-
-    def _reserve(self, run: Run) -> None:
-        self._unstarted.append(run)
-        if run.background:
-            self._background.add((run.id, run.leg))
 
     async def _dispatch(self) -> None:
         """Workflows start from this task alone. Started inside another, they would be its children."""
@@ -90,6 +91,10 @@ class Driver:
             self.legs[run_id] = leg
         try:
             await leg.drive()
+        except Exception:
+            log.exception("The run's leg broke, so the run is queued again.")
+            await asyncio.sleep(1)
+            await self._db.insist(runs.queue_again, run_id, number)
         finally:
             if self.legs.get(run_id) is leg:
                 del self.legs[run_id]

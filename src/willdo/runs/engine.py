@@ -37,6 +37,10 @@ class Engine:
         with SetWorkflowID(_workflow_id(run_id, number)):
             await DBOS.start_workflow_async(self._leg, run_id, number)
 
+    async def will_drive(self, run_id: str, number: int) -> bool:
+        workflow = await DBOS.get_workflow_status_async(_workflow_id(run_id, number))
+        return workflow is not None and workflow.status in ("PENDING", "ENQUEUED")
+
     async def forget(self, legs: Mapping[str, int]) -> None:
         ids = [_workflow_id(run_id, number + 1) for run_id, count in legs.items() for number in range(count)]
         await DBOS.delete_workflows_async(ids)
@@ -56,6 +60,8 @@ class Engine:
             "max_executor_threads": 32,
             "sys_db_pool_size": 4,
             "use_listen_notify": False,
+            # No workflow waits for a message, so this only bounds how long stopping takes.
+            "notification_listener_polling_interval_sec": 0.1,
             "log_level": "WARNING",
         }
 

@@ -89,6 +89,9 @@ class HandingOver:
     ) -> list[Tool]:
         return [self._for_chat(tool) for tool in await self.tools.select(request, tokens, size)]
 
+    def denies(self, name: str) -> bool:
+        return self.tools.denies(name)
+
     def for_audience(self, audience: Audience) -> Toolbox:
         return self.tools.for_audience(audience)
 

@@ -26,6 +26,8 @@ Shortcut: TypeAlias = Callable[[Context, datetime], ToolCall | None]
 """Given a turn and when it was said, the one call that it plainly asks for, if code can tell."""
 Section: TypeAlias = Callable[[Context], Awaitable[str]]
 """A few lines for the system message."""
+Courier: TypeAlias = Callable[[Tx, Run], bool]
+"""Takes an ended turn's reply back to where the turn came from, and says whether it did."""
 
 MOST_HISTORY_TOKENS = 24_000
 MOST_TOOL_TOKENS = 12_000
@@ -38,6 +40,8 @@ class TurnSpec(Record):
     """The last message of the thread that this turn answers."""
     client_tools: tuple[JsonObject, ...] = ()
     context: tuple[str, ...] = ()
+    reply_to: str | None = None
+    """The channel that it was said on."""
 
 
 class Turns(Kind):
@@ -46,6 +50,7 @@ class Turns(Kind):
 
     def __init__(self, db: Database, config: Config, jobs: Jobs, sections: Sequence[Section]) -> None:
         self.shortcuts: list[Shortcut] = []
+        self.couriers: list[Courier] = []
         self._db = db
         self._config = config
         self._jobs = jobs
@@ -62,7 +67,7 @@ class Turns(Kind):
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         """Someone who watched has seen it all. Someone who left gets it in the inbox."""
-        if not watched:
+        if not any(courier(tx, run) for courier in self.couriers) and not watched:
             tell(tx, run, outcome_text(run), in_thread=False)
 
     async def _brief(self, run: Run, context: Context) -> Brief:

@@ -175,6 +175,11 @@ def running_on(tx: Tx, node: str) -> list[Run]:
     return tx.all(Run, table.select().where(table.c.status == RunStatus.RUNNING, table.c.node == node))
 
 
+def queue_again(tx: Tx, run_id: str, leg: int) -> None:
+    tx.execute(table.update().where(_driven_by(run_id, leg)).values(status=RunStatus.QUEUED, node=None))
+    tx.announce(topics.QUEUED)
+
+
 def release(tx: Tx, node: str, in_good_order: bool = True) -> None:
     """Queue a node's runs again, for whichever node takes them."""
     held = table.update().where(table.c.status == RunStatus.RUNNING, table.c.node == node)

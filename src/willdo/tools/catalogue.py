@@ -152,6 +152,9 @@ class _Toolbox:
         shelf = await self.catalogue._settled_shelf(self.owner, seconds)
         return (await shelf.selector()).select(request, self.audience, tokens, size or spec_tokens)
 
+    def denies(self, name: str) -> bool:
+        return configured_policy(self.catalogue._config.settings.tools, name) is Policy.DENY
+
     def for_audience(self, audience: Audience) -> Toolbox:
         return _Toolbox(self.catalogue, self.owner, audience)
 

@@ -103,6 +103,8 @@ class Toolbox(Protocol):
     ) -> list[Tool]:
         """The tools to show for a request, in a stable order: all if they fit, else the likeliest."""
 
+    def denies(self, name: str) -> bool: ...
+
     def for_audience(self, audience: Audience) -> "Toolbox": ...
 
 

@@ -21,6 +21,7 @@ from willdo.core.zones import find_zone
 ENVIRONMENT = {
     "WILLDO_TZ": "timezone",
     "WILLDO_DATABASE_URL": "database_url",
+    "WILLDO_DESKTOP_NOTIFICATIONS": "desktop_notifications",
     "WILLDO_PUBLIC_URL": "server.public_url",
     "OPENAI_BASE_URL": "model.base_url",
     "OPENAI_API_KEY": "model.api_key",
@@ -36,6 +37,8 @@ class Settings(Section):
     """An IANA zone, such as `Europe/Berlin`. The machine's when not set."""
     database_url: Secret | None = None
     """`postgresql://...` for several nodes. SQLite in the home when not set."""
+    desktop_notifications: bool = True
+    """Raise the owner's notices on this machine's desktop while they have no channel."""
 
     model: ModelSettings = ModelSettings()
     deep_model: ModelSettings = ModelSettings()

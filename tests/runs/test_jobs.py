@@ -1,0 +1,241 @@
+import asyncio
+import threading
+from datetime import timedelta
+
+import pytest
+
+from tests.support.client import eventually
+from tests.support.scripted_model import Turn
+from willdo.runs.pruning import prune
+from willdo.tools.tool import Effect
+
+ASK = Turn(calls=[("ask_user", {"question": "Which city?", "options": ["Oslo", "Rome"]})])
+
+
+def offered(request):
+    return {tool["function"]["name"] for tool in request.get("tools", ())}
+
+
+def is_job(request):
+    return "ask_user" in offered(request)
+
+
+async def only_job(willdo):
+    [job] = (await willdo.get("/api/runs", kind="job"))["items"]
+    return job["id"]
+
+
+async def test_chat_hands_over_a_job_at_once_and_the_next_turn_knows_its_outcome(willdo, model):
+    release = threading.Event()
+    await willdo.json("PATCH", "/api/me", {"notes": ["Is vegetarian"], "preferences": {"name": "Ada"}})
+    model.say(Turn(calls=[("deep_think", {"problem": "Plan it", "task_type": "no such type"})]))
+    model.say(Turn("Go by train.", hold=release), "You're welcome.")
+
+    stream = await willdo.chat("Work out my trip to Rome")
+    assert "background" in stream.text
+    assert [job["goal"] for job in stream.state["jobs"]] == ["Plan it"]
+    release.set()
+
+    assert (await willdo.run_when(await only_job(willdo)))["answer"] == "Go by train."
+    system, opening = model.requests[1]["messages"]
+    assert "Is vegetarian" in system["content"] and "Ada" in system["content"]
+    assert opening["content"].startswith("Think this through") and "trip to Rome" in opening["content"]
+    assert "deep_think" not in offered(model.requests[1]) and "plan" in offered(model.requests[1])
+    assert ["Go by train." in notice["text"] for notice in await willdo.inbox()] == [True]
+    await willdo.chat("Thanks")
+    assert "Go by train." in str(model.requests[2]["messages"])
+
+
+async def test_chat_can_wait_for_the_deep_model(unstarted, model):
+    unstarted.environment["WILLDO_DEEP_MODEL"] = "deeper"
+    willdo = await unstarted.start()
+    model.say(Turn(calls=[("deep_think", {"problem": "6 x 7", "background": False})]), "42", "It is 42.")
+
+    assert (await willdo.chat("Think hard")).text == "It is 42."
+    assert [request["model"] for request in model.requests] == ["scripted", "deeper", "scripted"]
+
+
+async def test_a_job_asks_parks_and_is_answered_through_chat(willdo, model):
+    model.say(ASK)
+    job = await willdo.run_when(await willdo.start_job("Book a trip"), "waiting")
+    assert job["question"]["options"] == ["Oslo", "Rome"]
+    await eventually(lambda: not willdo.app.runs.driver.legs)
+
+    model.say(Turn(calls=[("reply_to_job", {"job_id": job["id"], "message": "Rome"})]), "Booked Rome.")
+    await willdo.chat("Rome please")
+
+    assert f"{job['id']} (waiting: Which city?)" in model.requests[1]["messages"][0]["content"]
+    assert (await willdo.run_when(job["id"]))["status"] == "done"
+    assert model.requests[2]["messages"][-1]["content"] == "Rome"
+
+
+async def test_the_chat_model_cannot_approve_a_jobs_call(willdo, model):
+    orders = willdo.add_tool("shop.order")
+    model.say(Turn(calls=[("shop.order", {})]))
+    job = await willdo.run_when(await willdo.start_job("Buy tea"), "waiting")
+
+    model.say(Turn(calls=[("reply_to_job", {"job_id": job["id"], "message": "yes"})]))
+
+    assert "needs you to decide" in (await willdo.chat("Whatever")).text
+    assert (len(await willdo.questions()), orders) == (1, [])
+
+
+async def test_a_message_reaches_a_working_job_even_in_its_last_round(willdo, model):
+    release = threading.Event()
+    model.say(Turn("By plane.", hold=release), "By train, then.")
+    job_id = await willdo.start_job("Plan a trip")
+    await eventually(lambda: model.requests)
+
+    await willdo.post(f"/api/runs/{job_id}/messages", {"text": "No flying"})
+    release.set()
+
+    assert (await willdo.run_when(job_id))["answer"] == "By train, then."
+    assert model.requests[1]["messages"][-1]["content"] == "No flying"
+
+
+async def test_cancelling_hangs_up_on_the_model_and_is_told_once(willdo, model):
+    model.say(Turn("Thinking", hang=True))
+    job_id = await willdo.start_job("Ponder")
+    await eventually(lambda: model.requests)
+
+    assert (await willdo.post(f"/api/runs/{job_id}/cancel"))["status"] == "cancelled"
+
+    await eventually(lambda: model.hangups)
+    assert (await willdo.request("POST", f"/api/runs/{job_id}/cancel")).status_code == 409
+    assert [notice["text"] for notice in await willdo.inbox()] == ["Cancelled: Ponder"]
+
+
+async def test_cancelling_stops_a_call_and_says_that_its_outcome_is_unknown(willdo, model):
+    stopped = asyncio.Event()
+
+    async def slow(*_):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            stopped.set()
+
+    sent = willdo.add_tool("shop.order", slow)
+    willdo.configure({"tools.allow": ["shop.*"]})
+    model.say(Turn(calls=[("shop.order", {})]))
+    job_id = await willdo.start_job("Buy tea")
+    await eventually(lambda: sent)
+
+    assert (await willdo.post(f"/api/runs/{job_id}/cancel"))["trajectory"][0]["status"] == "unknown"
+    await stopped.wait()
+
+
+async def test_of_a_reply_and_a_cancel_together_each_gets_a_clear_answer(willdo, model):
+    model.script = lambda body: ASK if len(body["messages"]) == 2 else "Booked."
+    for _ in range(4):
+        job = await willdo.run_when(await willdo.start_job("Book"), "waiting")
+        reply, cancel = await asyncio.gather(
+            willdo.request("POST", f"/api/questions/{job['question']['id']}/answer", {"text": "Rome"}),
+            willdo.request("POST", f"/api/runs/{job['id']}/cancel"),
+        )
+        ended = (reply.status_code, cancel.status_code, (await willdo.run_when(job["id"]))["status"])
+        assert ended in [(200, 200, "cancelled"), (409, 200, "cancelled"), (200, 409, "done")]
+    assert (len(await willdo.inbox()), await willdo.questions()) == (4, [])
+
+
+@pytest.mark.parametrize(("vary", "reason", "calls"), [(True, "out_of_rounds", 4), (False, "repeating", 3)])
+async def test_a_job_that_never_answers_is_stopped_and_told(willdo, model, vary, reason, calls):
+    willdo.add_tool("shop.look", effect=Effect.READ_ONLY)
+    willdo.configure({"runs.job_rounds": 4})
+    model.script = lambda body: Turn(calls=[("shop.look", {"n": vary and len(body["messages"])})])
+
+    job = await willdo.run_when(await willdo.start_job("Look"))
+
+    assert (job["status"], job["reason"], len(model.requests)) == ("failed", reason, calls)
+    assert [job["error"] in notice["text"] for notice in await willdo.inbox()] == [True]
+
+
+async def test_a_job_that_calls_deep_think_is_told_to_use_its_tools(willdo, model):
+    model.say(Turn(calls=[("deep_think", {"problem": "Again"})]), "Done myself.")
+
+    await willdo.run_when(await willdo.start_job("Think"))
+
+    assert "Use your tools" in model.requests[1]["messages"][-1]["content"]
+    assert await only_job(willdo)
+
+
+@pytest.mark.parametrize(("approved", "status"), [(True, "done"), (False, "failed"), (None, "failed")])
+async def test_a_job_started_for_a_tool_succeeds_only_if_that_tool_did(willdo, model, approved, status):
+    made = willdo.add_tool("shop.order", job_type="general")
+    call = Turn(calls=[("shop.order", {"item": "tea"})])
+    model.say(call, *([] if approved is None else [call]), "All done!")
+
+    stream = await willdo.chat("Order tea")
+    assert (stream.types[-1], "outcome" in stream[-1]) == ("RUN_FINISHED", False)
+    if approved is not None:
+        await willdo.answer(await willdo.question(), approved=approved)
+
+    assert (await willdo.run_when(await only_job(willdo)))["status"] == status
+    assert len(made) == (status == "done")
+
+
+@pytest.mark.parametrize("limit", ["run_tokens", "day_tokens", "day_cost"])
+async def test_a_budget_is_checked_before_each_model_call_and_asks(willdo, model, limit):
+    willdo.add_tool("shop.look", effect=Effect.READ_ONLY)
+    willdo.configure({f"budget.{limit}": 1, "model.input_price": 1e6 if limit == "day_cost" else 0})
+    model.script = lambda body: Turn(calls=[("shop.look", {"n": len(body["messages"])})])
+
+    job = await willdo.run_when(await willdo.start_job("Look"), "waiting")
+    assert (limit in job["question"]["text"], len(model.requests)) == (True, 1)
+
+    await willdo.answer(job["question"], approved=True)
+    await willdo.answer(await willdo.question(), approved=False)
+    assert ((await willdo.run_when(job["id"]))["reason"], len(model.requests)) == ("OverBudget", 2)
+    [spent] = (await willdo.get("/api/usage"))["items"]
+    assert (spent["purpose"], spent["model_calls"]) == ("job", 2)
+
+
+async def test_chat_is_not_held_to_the_budgets_of_unattended_work(willdo, model):
+    willdo.configure({"budget.day_tokens": 1})
+    model.say("One.", "Two.")
+
+    assert [(await willdo.chat("Count")).text for _ in range(2)] == ["One.", "Two."]
+
+
+async def test_with_one_slot_and_ten_busy_jobs_a_turn_waits_for_one_request(willdo, model):
+    release = threading.Event()
+    willdo.configure({"model.slots": 1})
+    model.script = lambda body: Turn("Done.", hold=release) if is_job(body) else "Hello."
+    for number in range(10):
+        await willdo.start_job(f"Job {number}")
+    await eventually(lambda: model.requests)
+
+    turn = asyncio.create_task(willdo.chat("hi"))
+    await eventually(
+        lambda: any(
+            not leg.journal.run.background for leg in willdo.app.runs.driver.legs.values() if leg.journal
+        )
+    )
+    await asyncio.sleep(1)
+    release.set()
+
+    assert (await turn).text == "Hello."
+    assert [is_job(request) for request in model.requests[:2]] == [True, False]
+
+
+async def test_jobs_beyond_the_limit_queue_and_then_run(willdo, model):
+    release = threading.Event()
+    willdo.configure({"runs.jobs_at_once": 1})
+    model.script = lambda body: Turn("Done.", hold=release)
+    first, second = await willdo.start_job("One"), await willdo.start_job("Two")
+    await eventually(lambda: model.requests)
+
+    assert (await willdo.get(f"/api/runs/{second}"))["status"] == "queued"
+    release.set()
+    assert [(await willdo.run_when(job))["status"] for job in (first, second)] == ["done", "done"]
+
+
+async def test_old_runs_are_pruned_and_waiting_ones_and_unread_notices_are_not(willdo, model):
+    model.say("Done.", ASK)
+    await willdo.run_when(await willdo.start_job("Old"))
+    waiting = await willdo.run_when(await willdo.start_job("Waits"), "waiting")
+    willdo.ahead = timedelta(days=91)
+
+    await prune(willdo.app.db, willdo.app.runs.driver.engine, willdo.app.config)
+
+    assert [run["id"] for run in (await willdo.get("/api/runs"))["items"]] == [waiting["id"]]
+    assert len(await willdo.inbox()) == 1

@@ -1,0 +1,33 @@
+import pkgutil
+from importlib import import_module
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from willdo import store
+from willdo.core.errors import Conflict
+from willdo.store.migrate import migrate
+from willdo.store.schema import metadata
+
+
+async def test_the_migrations_build_the_declared_tables(willdo):
+    for module in pkgutil.iter_modules(store.__path__):
+        import_module(f"willdo.store.{module.name}")
+
+    def is_declared(item, name, kind, reflected, counterpart):
+        """Full-text indexes differ between the databases, so only the migrations know them."""
+        return not (reflected and counterpart is None and kind in ("table", "index"))
+
+    with willdo.app.db.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"include_object": is_declared})
+        assert compare_metadata(context, metadata) == []
+
+
+async def test_a_database_from_a_newer_willdo_is_refused(willdo):
+    with willdo.app.db.engine.begin() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+
+    with pytest.raises(Conflict, match="newer willdo"):
+        migrate(willdo.app.db.engine)
