@@ -1,7 +1,25 @@
 """Schedules."""
 
 from willdo.app.parts import App
+from willdo.schedules.confirming import Confirmations
+from willdo.schedules.firing_runs import FiringRuns
+from willdo.schedules.report_files import keep_filing
+from willdo.schedules.service import Schedules
+from willdo.schedules.ticker import keep_pruning, keep_ticking
+from willdo.schedules.tools import reminder_shortcut, schedule_tools
+from willdo.server.routes import reports, schedules
 
 
 def wire(app: App) -> None:
-    pass
+    service = Schedules(app.runs, app.config, app.catalogue, app.router, app.prompts)
+    app.kinds.update(
+        {kind.name: kind for kind in (FiringRuns(app.db, app.config, app.jobs), Confirmations())}
+    )
+    app.catalogue.register(*schedule_tools(service))
+    app.turns.shortcuts.append(reminder_shortcut(lambda: app.router.configured))
+    app.loops += [
+        lambda: keep_ticking(app.db, app.config),
+        lambda: keep_pruning(app.db, app.config),
+        lambda: keep_filing(app.db, app.home.reports),
+    ]
+    app.routers += [schedules.routes(service), reports.routes(app.db, app.home.reports)]

@@ -1,0 +1,1 @@
+"""Schedules: compiling a request where the parser cannot, keeping it, firing it and telling the person."""

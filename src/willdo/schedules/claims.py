@@ -1,0 +1,159 @@
+"""Accounting for due times. Each becomes one row, in the transaction that delivers it or queues its run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from willdo.core.errors import Conflict
+from willdo.core.faults import explain
+from willdo.core.messages import Message, Role
+from willdo.core.values import Record, derived_id, new_id
+from willdo.schedules.views import moment_in_words
+from willdo.store import firings, messages, notices, runs, schedules, threads
+from willdo.store.database import Tx
+from willdo.store.firings import Firing, FiringStatus
+from willdo.store.notices import NewNotice
+from willdo.store.runs import Order
+from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Task
+from willdo.when import Rule, next_fire
+
+FIRING = "firing"
+"""The kind of run that a task or plan fires as."""
+MISSES_LISTED = 500
+_SCHEDULES_AT_ONCE = 200
+_ROWS_AT_ONCE = 2_000
+_SECOND = timedelta(seconds=1)
+
+
+class FiringSpec(Record):
+    due: datetime
+    task: Task
+    """As it was when it fired, so that an edit cannot change a run that is replayed."""
+
+
+@dataclass(frozen=True)
+class _Account:
+    schedule: Schedule
+    firings: Sequence[Firing]
+    """Oldest first. Only the last can run."""
+    next_due: datetime | None
+
+
+def claim_due(tx: Tx, grace: timedelta) -> int:
+    """Fire a batch of the schedules that are due, and say how many."""
+    accounts, rows = [], 0
+    for schedule in schedules.take_due(tx, _SCHEDULES_AT_ONCE):
+        try:
+            accounts.append(_account(schedule, tx.now, grace))
+        except Exception as error:
+            _set_aside(tx, schedule, explain(error))
+            continue
+        if (rows := rows + len(accounts[-1].firings)) > _ROWS_AT_ONCE:
+            break
+    claimed = firings.claim(tx, [(one.schedule.owner, firing) for one in accounts for firing in one.firings])
+    schedules.advance(tx, {one.schedule.id: one.next_due for one in accounts})
+    for one in accounts:
+        if (one.schedule.id, one.firings[-1].due) in claimed:
+            _carry_out(tx, one.schedule, one.firings[-1])
+    return len(accounts)
+
+
+def fire_now(tx: Tx, schedule: Schedule) -> Firing:
+    firing = _started(schedule, tx.now, tx.now)
+    if not firings.claim(tx, [(schedule.owner, firing)]):
+        raise Conflict("It has just fired. Try again in a moment.")
+    _carry_out(tx, schedule, firing)
+    return firing
+
+
+def _account(schedule: Schedule, now: datetime, grace: timedelta) -> _Account:
+    def passed_over(due: datetime, note: str, status: FiringStatus = FiringStatus.MISSED) -> Firing:
+        return Firing(schedule_id=schedule.id, due=due, status=status, note=note, created_at=now)
+
+    rule, asleep = Rule.from_json(schedule.rule), "willdo was not running."
+    *earlier, latest = _due_times(rule, schedule.next_due or now, now)
+    missed = [passed_over(due, asleep) for due in earlier]
+    if len(missed) == MISSES_LISTED:
+        missed[-1] = passed_over(earlier[-1], f"{asleep} This stands for all due times up to the next row.")
+    is_late = now - latest > grace
+    if is_late and not schedule.task.catch_up:
+        last = passed_over(latest, asleep)
+    elif schedule.run_id:
+        last = passed_over(latest, f"Run {schedule.run_id} had not ended.", FiringStatus.SKIPPED)
+    else:
+        note = f"It was due {moment_in_words(latest.astimezone(rule.tzinfo))}." if is_late else None
+        last = _started(schedule, latest, now, note)
+    return _Account(schedule, [*missed, last], next_fire(rule, now))
+
+
+def _due_times(rule: Rule, first: datetime, now: datetime) -> list[datetime]:
+    """From the first to the latest, which is found by halving however many lie between."""
+    dues = [first]
+    while (due := next_fire(rule, dues[-1])) and due <= now:
+        if len(dues) == MISSES_LISTED:
+            return [*dues, _latest(rule, due.astimezone(UTC), now)]
+        dues.append(due.astimezone(UTC))
+    return dues
+
+
+def _latest(rule: Rule, known: datetime, limit: datetime) -> datetime:
+    while limit - known >= _SECOND:
+        middle = known + (limit - known) / 2
+        if (due := next_fire(rule, middle)) and due <= limit:
+            known = due.astimezone(UTC)
+        else:
+            limit = middle
+    return known
+
+
+def _started(schedule: Schedule, due: datetime, now: datetime, note: str | None = None) -> Firing:
+    is_reminder = schedule.task.kind is ScheduleKind.REMINDER
+    return Firing(
+        schedule_id=schedule.id,
+        due=due,
+        status=FiringStatus.DONE if is_reminder else FiringStatus.RUNNING,
+        run_id=None if is_reminder else new_id(),
+        note=note,
+        created_at=now,
+    )
+
+
+def _carry_out(tx: Tx, schedule: Schedule, firing: Firing) -> None:
+    if firing.status is FiringStatus.DONE:
+        _remind(tx, schedule, firing)
+    elif firing.run_id:
+        task = schedule.task
+        order = Order(
+            id=firing.run_id,
+            owner=schedule.owner,
+            kind=FIRING,
+            background=True,
+            request=task.instruction,
+            spec=FiringSpec(due=firing.due, task=task).model_dump(mode="json"),
+            granted=task.granted,
+            thread_id=schedule.thread_id or (f"schedule-{schedule.id}" if task.continues else None),
+            schedule_id=schedule.id,
+        )
+        schedules.change(tx, schedule, run_id=runs.add(tx, order).id)
+
+
+def _remind(tx: Tx, schedule: Schedule, firing: Firing) -> None:
+    words = schedule.task.instruction
+    text = words if words.lower().startswith("reminder") else f"Reminder: {words}"
+    notice = NewNotice(
+        id=derived_id(schedule.id, firing.due.isoformat()),
+        text=f"{text}\n\n{firing.note}" if firing.note else text,
+        schedule_id=schedule.id,
+        thread_id=schedule.thread_id,
+    )
+    notices.add(tx, schedule.owner, notice)
+    if schedule.thread_id and threads.find(tx, schedule.owner, schedule.thread_id):
+        said = Message(id=notice.id, role=Role.ASSISTANT, text=notice.text)
+        messages.add(tx, schedule.owner, schedule.thread_id, [said])
+
+
+def _set_aside(tx: Tx, schedule: Schedule, cause: str) -> None:
+    """One rule that cannot be read, say for a zone that is gone, must not stop the others."""
+    schedules.change(tx, schedule, status=ScheduleStatus.PAUSED, error=cause)
+    text = f"Paused: {schedule.task.title}\n\nIts next time cannot be worked out. {cause}"
+    notices.add(tx, schedule.owner, NewNotice(text=text, schedule_id=schedule.id))

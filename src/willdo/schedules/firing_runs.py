@@ -1,0 +1,142 @@
+"""The firing of a task or a plan: look, stop if there is nothing new, then replay the plan or think."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from willdo.agent.history import transcript
+from willdo.core.config import Config
+from willdo.core.model import Tier
+from willdo.core.values import Json, as_text, shorten
+from willdo.plans import Plan, run_plan
+from willdo.runs.jobs import Jobs
+from willdo.runs.kind import Ending, Kind
+from willdo.runs.plan_runs import ending_of
+from willdo.schedules.claims import FIRING, FiringSpec
+from willdo.schedules.outcomes import SILENT, UNCHANGED, record_outcome
+from willdo.schedules.watching import Sight, is_nothing, last_results, looking_part
+from willdo.store import firings, messages, schedules
+from willdo.store.database import Database, Tx
+from willdo.store.firings import Kept
+from willdo.store.paging import Slice
+from willdo.store.runs import Run, RunStatus
+from willdo.store.schedules import Notify, ScheduleKind, Skip, Task
+from willdo.tools.tool import Audience, Context, Reads
+
+KEPT_CHARACTERS = 200_000
+NOTHING = "NOTHING_TO_REPORT"
+_PROMPT_CHARACTERS = 12_000
+_THREAD_MESSAGES = 20
+
+
+class FiringRuns(Kind):
+    name = FIRING
+    audience = Audience.SCHEDULED
+    tier = Tier.DEEP
+
+    def __init__(self, db: Database, config: Config, jobs: Jobs) -> None:
+        self._db = db
+        self._config = config
+        self._jobs = jobs
+
+    async def work(self, run: Run, context: Context) -> Ending:
+        spec = FiringSpec.model_validate(run.spec)
+        if not (before := await self._db.insist(_before, run)):
+            return Ending(RunStatus.CANCELLED, error="Its schedule was deleted.")
+        due, last_due = (
+            one.astimezone(context.zone).isoformat("T", "seconds") for one in (spec.due, before.due)
+        )
+        variables = {"firing": {"due": due, "previous": {"due": last_due, "result": before.result}}}
+        work = _Work(run, spec.task, before, replace(context, variables=variables), self._jobs, self._db)
+        ending = await work.carry_out()
+        if ending.status is RunStatus.DONE:
+            kept = work.kept.model_copy(update={"due": spec.due, "has_read": tuple(context.has_read)})
+            await self._db.insist(firings.change, run.schedule_id or "", spec.due, kept=_as_stored(kept))
+        return ending
+
+    def report(self, tx: Tx, run: Run, watched: bool) -> None:
+        record_outcome(tx, run, self._config)
+
+
+@dataclass
+class _Work:
+    run: Run
+    task: Task
+    kept: Kept
+    """What the firing before left, and then what this one leaves."""
+    context: Context
+    jobs: Jobs
+    db: Database
+
+    async def carry_out(self) -> Ending:
+        if not self.task.plan:
+            return await self._think()
+        plan, change = Plan.from_json(self.task.plan), ""
+        looking = await looking_part(plan, self.context.tools) if self.task.skip_when else Plan(steps=())
+        if looking.steps:
+            if not (seen := await run_plan(looking, self.context)).ok:
+                return ending_of(seen)
+            sight, before = Sight(last_results(looking, seen.results)), self.kept
+            self._keep(fingerprint=sight.fingerprint, seen=sight.text)
+            if reason := sight.reason_to_skip(self.task.skip_when, before):
+                return Ending(RunStatus.DONE, reason, reason=UNCHANGED)
+            if Skip.UNCHANGED in self.task.skip_when and before.fingerprint:
+                change = sight.change_since(before)
+        # The calls that looked are in the journal, and are not made again.
+        if not (outcome := await run_plan(plan, self.context)).ok:
+            return ending_of(outcome)
+        if self.task.kind is ScheduleKind.TASK:
+            return await self._think(outcome.results, change)
+        self._keep(result=dict(outcome.results))
+        if Skip.UNCHANGED in self.task.skip_when and looking == plan:
+            return Ending(RunStatus.DONE, change or "I had a first look, and will tell you when it changes.")
+        is_quiet = self.task.notify is Notify.MATTERS and is_nothing(last_results(plan, outcome.results))
+        return replace(ending_of(outcome), reason=SILENT if is_quiet else None)
+
+    async def _think(self, results: Mapping[str, Json] | None = None, change: str = "") -> Ending:
+        self.context.has_read.update(map(Reads, self.kept.has_read))
+        ending = await self.jobs.pursue(self.run, self.context, await self._opening(results, change))
+        answer = (ending.answer or "").strip()
+        if ending.status is not RunStatus.DONE:
+            return ending
+        if not answer:
+            return Ending(RunStatus.FAILED, error="The model gave an empty answer.")
+        if self.task.notify is Notify.MATTERS and answer.strip("*`\"'. ").upper() == NOTHING:
+            return Ending(RunStatus.DONE, "Nothing to report.", reason=SILENT)
+        self._keep(result=answer)
+        return ending
+
+    async def _opening(self, results: Mapping[str, Json] | None, change: str) -> str:
+        prompts, firing = self.context.prompts, self.context.variables["firing"]
+        room = min(await self.context.model.window() // 2, _PROMPT_CHARACTERS)
+        earlier = await self.db.read(_conversation, self.run, room) if self.task.continues else ""
+        last = self.kept.result and shorten(as_text(self.kept.result), room // 3)
+        parts = [
+            prompts.render("schedule_task", due=firing["due"], previous=firing["previous"]["due"]),
+            f"The thread so far:\n{earlier}" if earlier else last and f"Your last result:\n{last}",
+            results and f"What its tools returned just now:\n{shorten(as_text(dict(results)), room)}",
+            shorten(change, room // 2),
+            f"Task: {self.task.instruction}",
+            self.task.target == "report" and prompts.render("schedule_report"),
+            self.task.notify is Notify.MATTERS and prompts.render("schedule_quiet", word=NOTHING),
+        ]
+        return "\n\n".join(part for part in parts if isinstance(part, str) and part)
+
+    def _keep(self, **values: Json) -> None:
+        self.kept = self.kept.model_copy(update=values)
+
+
+def _before(tx: Tx, run: Run) -> Kept | None:
+    """What the last firing that worked left. Before the first, the schedule's making stands in for it."""
+    if schedule := schedules.find(tx, run.owner, run.schedule_id or ""):
+        return firings.last_kept(tx, schedule.id) or Kept(due=schedule.created_at)
+    return None
+
+
+def _conversation(tx: Tx, run: Run, characters: int) -> str:
+    newest = messages.newest(tx, run.owner, run.thread_id or "", Slice(limit=_THREAD_MESSAGES))
+    return transcript(newest.items[::-1], characters)
+
+
+def _as_stored(kept: Kept) -> Json:
+    is_too_large = len(as_text(kept.result)) > KEPT_CHARACTERS
+    return kept.model_dump(mode="json", exclude={"result"} if is_too_large else None)

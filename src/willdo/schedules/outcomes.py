@@ -1,0 +1,83 @@
+"""What the end of a firing's run means for its schedule, and whether the person hears of it."""
+
+import re
+
+from willdo.core.config import Config
+from willdo.core.values import shorten
+from willdo.core.zones import find_zone
+from willdo.runs.kind import notice_id, tell
+from willdo.schedules.claims import FiringSpec
+from willdo.schedules.report_files import report_of
+from willdo.schedules.views import zone_of
+from willdo.store import firings, notices, reports, schedules, threads
+from willdo.store.database import Tx
+from willdo.store.firings import FiringStatus
+from willdo.store.notices import NewNotice
+from willdo.store.runs import Run, RunStatus
+from willdo.store.schedules import Notify, Schedule, ScheduleStatus, Target, Task
+
+UNCHANGED = "unchanged"
+SILENT = "silent"
+_OPENING_CHARACTERS = 400
+_IDS = re.compile(r"\b[0-9a-f]{12,}\b")
+
+
+def record_outcome(tx: Tx, run: Run, config: Config) -> None:
+    """In the transaction that ends the run."""
+    if not (schedule := schedules.find(tx, run.owner, run.schedule_id or "", lock=True)):
+        return
+    spec = FiringSpec.model_validate(run.spec)
+    _close_firing(tx, run, spec)
+    schedule = schedules.change(tx, schedule, run_id=None)
+    if run.status is RunStatus.FAILED:
+        _failed(tx, run, schedule, config.settings.schedules.failures_to_pause)
+    elif run.status is RunStatus.DONE:
+        schedules.change(tx, schedule, failures=0, error=None)
+        if run.reason not in (UNCHANGED, SILENT):
+            _deliver(tx, run, spec.task, zone_of(tx, run.owner, config))
+
+
+def _close_firing(tx: Tx, run: Run, spec: FiringSpec) -> None:
+    schedule_id = run.schedule_id or ""
+    status = FiringStatus.UNCHANGED if run.reason == UNCHANGED else FiringStatus(run.status)
+    if run.status is not RunStatus.DONE:
+        note = run.error and shorten(run.error, 500)
+        firings.change(tx, schedule_id, spec.due, status=status, note=note, kept=None)
+        return
+    if replaced := firings.last_kept(tx, schedule_id):
+        firings.change(tx, schedule_id, replaced.due, kept=None)
+    firings.change(tx, schedule_id, spec.due, status=status, **{"note": run.answer} if run.reason else {})
+
+
+def _failed(tx: Tx, run: Run, schedule: Schedule, failures_to_pause: int) -> None:
+    """A failure is told whatever the schedule says about notifying, but the same one only once."""
+    failures, error = schedule.failures + 1, run.error or "It gave no cause."
+    is_news = _IDS.sub("", error) != _IDS.sub("", schedule.error or "")
+    schedule = schedules.change(tx, schedule, failures=failures, error=error)
+    if failures >= failures_to_pause and schedule.status is ScheduleStatus.ACTIVE:
+        schedules.change(tx, schedule, status=ScheduleStatus.PAUSED)
+        mend = f"When that is mended, run `willdo schedules resume {schedule.id}`."
+        heading = f"Failed {failures} times in a row, and now paused: {schedule.task.title}"
+        tell(tx, run, f"{heading}\n\n{error}\n\n{mend}")
+    elif is_news:
+        tell(tx, run, "\n\n".join(filter(None, [f"Failed: {schedule.task.title}", run.answer, error])))
+
+
+def _deliver(tx: Tx, run: Run, task: Task, zone: str) -> None:
+    answer, is_told = run.answer or "Done.", task.notify is not Notify.NEVER
+    if task.target is Target.REPORT:
+        report = report_of(run, task.title, tx.now.astimezone(find_zone(zone)))
+        reports.add(tx, run.owner, report)
+        answer = f"{shorten(answer, _OPENING_CHARACTERS)}\n\nThe report: `willdo reports show {report.id}`"
+        if is_told:
+            # `tell` finds its notice there already, and adds only the thread's message.
+            origin = {"run_id": run.id, "schedule_id": run.schedule_id, "thread_id": run.thread_id}
+            text = f"{task.title}\n\n{answer}"
+            notice = NewNotice.model_validate(
+                {"id": notice_id(run.id), "text": text, "report": report.id, **origin}
+            )
+            notices.add(tx, run.owner, notice)
+    if task.continues and run.thread_id:
+        threads.add(tx, run.owner, run.thread_id, task.title)
+    if is_told or task.continues:
+        tell(tx, run, f"{task.title}\n\n{answer}", seen=not is_told)

@@ -1,0 +1,175 @@
+"""The tools by which chat makes and manages schedules. Each reply is made from what is stored."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+from willdo.agent.history import transcript
+from willdo.core.errors import InvalidInput, NotFound
+from willdo.core.messages import ToolCall
+from willdo.core.values import Json, JsonObject, derived_id, shorten
+from willdo.schedules.compiling import Compiler
+from willdo.schedules.confirming import question_about, settle
+from willdo.schedules.drafting import Wanted
+from willdo.schedules.service import Schedules
+from willdo.schedules.views import in_words, view_of
+from willdo.store import messages, runs, schedules
+from willdo.store.database import Tx
+from willdo.store.paging import Slice
+from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
+from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool
+from willdo.when import Kind, read_request
+
+LISTED = 40
+_SEARCHED = 2_000
+_CONVERSATION_MESSAGES = 12
+_LIVE = (ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED, ScheduleStatus.UNCONFIRMED)
+_TEXT = {"type": "string"}
+_WHICH = {"type": "string", "description": "Its id, or words of its title"}
+_KEYWORDS = "reminder remind schedule alarm timer recurring watch"
+
+
+def schedule_tools(service: Schedules) -> list[Tool]:
+    def tool(name: str, description: str, handler: Json, keywords: str, **properties: Json) -> Tool:
+        return Tool(
+            name,
+            description,
+            {"type": "object", "properties": properties, "required": list(properties)[:1]},
+            partial(handler, service),
+            effect=Effect.IDEMPOTENT,
+            bookkeeping=Bookkeeping.LASTING,
+            audiences=frozenset({Audience.CHAT, Audience.JOB}),
+            prominence=Prominence.WHEN_RELEVANT,
+            keywords=f"{_KEYWORDS} {keywords}",
+            ends_turn=True,
+        )
+
+    make = tool("schedule", "Do or remind later. Pass the person's own words.", _make, "", request=_TEXT)
+    listing = tool("list_schedules", "List the person's schedules.", _list, "upcoming agenda planned")
+    change = tool(
+        "change_schedule",
+        "Change, pause or resume a schedule.",
+        _change,
+        "move reschedule postpone snooze instead",
+        schedule=_WHICH,
+        when={"type": "string", "description": "All of the new timing, as in: every Monday at 10am"},
+        instruction=_TEXT,
+        paused={"type": "boolean"},
+    )
+    return [
+        replace(make, prominence=Prominence.ALWAYS, composite=True),
+        replace(listing, effect=Effect.READ_ONLY, bookkeeping=Bookkeeping.PLAIN, ends_turn=False),
+        replace(change, concern=partial(_has_standing_approval, service)),
+        tool("cancel_schedule", "Delete a schedule.", _cancel, "stop remove", schedule=_WHICH),
+    ]
+
+
+def reminder_shortcut(has_model: Callable[[], bool]) -> Callable[[Context, datetime], ToolCall | None]:
+    """A plain reminder needs no model. With none set, any other reminder at least hears what is wrong."""
+
+    def shortcut(context: Context, said_at: datetime) -> ToolCall | None:
+        reading = read_request(context.request, now=said_at, zone=context.zone)
+        if reading.plain_reminder or (reading.kind is Kind.REMINDER and not reading.ok and not has_model()):
+            call_id = derived_id(context.run_id, "schedule")
+            return ToolCall(id=call_id, name="schedule", args={"request": context.request})
+        return None
+
+    return shortcut
+
+
+async def _make(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
+    draft = await context.caller.once(
+        f"{context.key}/draft", lambda: _draft(service, args["request"], context)
+    )
+    if isinstance(draft, str):
+        return {"ok": False, "message": f"That is not scheduled. {draft}"}
+    schedule: Schedule | None = await service.db.write(service.add, Schedule.model_validate(draft))
+    if schedule and schedule.status is ScheduleStatus.UNCONFIRMED:
+        question = question_about(schedule, context.zone.key)
+        answer = await context.caller.ask(f"{context.key}/confirm", question)
+        schedule = await service.db.write(settle, context.owner, schedule.id, bool(answer.approved))
+    if not schedule:
+        return {"ok": False, "message": "That is not scheduled. Say it another way, or use the form."}
+    return _confirmation("Scheduled.", schedule, context)
+
+
+async def _draft(service: Schedules, request: str, context: Context) -> Json:
+    """The schedule as JSON, or why there is none."""
+    said_at, conversation = await service.db.read(_setting, context)
+    compiler = Compiler(context.model, context.prompts, f"{context.key}/compile")
+    reading = await compiler.compile(request, said_at, context.zone.key, conversation)
+    try:
+        schedule = await service.draft(context.owner, Wanted(request=request), reading, said_at)
+    except (InvalidInput, NotFound) as error:
+        return str(error)
+    asker = context.run_id if schedule.status is ScheduleStatus.UNCONFIRMED else None
+    place = {"id": derived_id(context.run_id, context.key)[:12], "thread_id": context.thread_id}
+    return schedule.model_dump(mode="json") | place | {"run_id": asker}
+
+
+def _setting(tx: Tx, context: Context) -> tuple[datetime, str]:
+    """In chat, "in five minutes" counts from when it was said, however slow the model is."""
+    run = runs.get(tx, context.owner, context.run_id)
+    newest = messages.newest(tx, run.owner, run.thread_id or "", Slice(limit=_CONVERSATION_MESSAGES)).items
+    return tx.now if run.background else run.created_at, transcript(newest[::-1])
+
+
+async def _list(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
+    def listing(tx: Tx) -> JsonObject:
+        page = schedules.listed(tx, context.owner, Slice(limit=LISTED), *_LIVE)
+        views = [view_of(tx, schedule, context.zone.key) for schedule in page.items]
+        lines = [f"{one.id} ({one.status}): {one.title}. {one.description}" for one in views]
+        return {"schedules": lines, "more": page.next is not None}
+
+    return await service.db.read(listing)
+
+
+async def _change(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
+    schedule = await service.db.read(_named, context.owner, args["schedule"])
+    when, instruction, paused = args.get("when") or None, args.get("instruction") or None, args.get("paused")
+    if schedule.status is ScheduleStatus.UNCONFIRMED:
+        raise InvalidInput("The person has not confirmed that schedule. Cancel it, and schedule it afresh.")
+    if (when, instruction, paused) == (None, None, None):
+        raise InvalidInput("Say what to change: when, instruction or paused.")
+    wanted = Wanted(rule=when, instruction=instruction, title=instruction and shorten(instruction, 60))
+    schedule = await service.edit(context.owner, schedule.id, wanted)
+    if paused is not None:
+        schedule = await service.db.write(
+            service.pause if paused else service.resume, context.owner, schedule.id
+        )
+    return _confirmation(
+        "Paused." if schedule.status is ScheduleStatus.PAUSED else "Changed.", schedule, context
+    )
+
+
+async def _has_standing_approval(service: Schedules, args: JsonObject, context: Context) -> str | None:
+    task = (await service.db.read(_named, context.owner, args["schedule"])).task
+    if task.granted and task.kind is not ScheduleKind.REMINDER:
+        return f"That schedule may use {', '.join(task.granted)} without asking."
+    return None
+
+
+async def _cancel(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
+    async def find() -> str:
+        return (await service.db.read(_named, context.owner, args["schedule"])).id
+
+    # Kept, since after a crash the same words could name another schedule.
+    schedule_id = await context.caller.once(f"{context.key}/which", find)
+    schedule = await service.db.write(service.delete, context.owner, schedule_id)
+    return {"id": schedule.id, "message": f"Cancelled: {schedule.task.title}"}
+
+
+def _named(tx: Tx, owner: str, name: str) -> Schedule:
+    if schedule := schedules.find(tx, owner, name.strip()):
+        return schedule
+    live, words = schedules.listed(tx, owner, Slice(limit=_SEARCHED), *_LIVE).items, name.casefold().split()
+    found = [one for one in live if words and all(word in one.task.title.casefold() for word in words)]
+    if len(found) == 1:
+        return found[0]
+    choices = "; ".join(f"{one.id}: {one.task.title}" for one in (found or live)[:LISTED]) or "none"
+    raise NotFound(f"{len(found)} schedules match {shorten(name, 60)!r}. Give an id. There are: {choices}.")
+
+
+def _confirmation(heading: str, schedule: Schedule, context: Context) -> JsonObject:
+    return {"id": schedule.id, "message": f"{heading}\n\n{in_words(schedule, context.zone.key)}"}

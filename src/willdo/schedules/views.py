@@ -1,0 +1,96 @@
+"""Schedules as a person sees them: in words, with their next fire times and how the last ones went."""
+
+import heapq
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice, takewhile
+
+from willdo.core.config import Config
+from willdo.core.values import JsonObject, Record
+from willdo.core.zones import find_zone
+from willdo.store import firings, people, questions, schedules
+from willdo.store.database import Tx
+from willdo.store.firings import Firing
+from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Task
+from willdo.when import Rule, describe, next_fire
+
+FIRES_SHOWN = 5
+
+
+class ScheduleView(Task):
+    id: str
+    status: ScheduleStatus
+    description: str
+    fires: list[datetime]
+    """The next ones, in the person's zone. None while it is paused."""
+    rule: JsonObject
+    zone: str
+    request: str
+    thread_id: str | None
+    run_id: str | None
+    """Its firing in progress, or the run that asks for its confirmation."""
+    question_id: str | None
+    """What that run is waiting for."""
+    error: str | None
+    """Why its last firing failed."""
+    recent: list[Firing]
+    """Newest first."""
+    created_at: datetime
+
+
+class Appointment(Record):
+    due: datetime
+    schedule_id: str
+    title: str
+    kind: ScheduleKind
+
+
+def view_of(tx: Tx, schedule: Schedule, zone: str) -> ScheduleView:
+    asked = questions.open_in(tx, [schedule.run_id]) if schedule.run_id else []
+    return ScheduleView(
+        **dict(schedule.task),
+        **{name: value for name, value in schedule if name in ScheduleView.model_fields},
+        description=describe(Rule.from_json(schedule.rule), zone),
+        fires=list(islice(coming(schedule, zone), FIRES_SHOWN)),
+        zone=schedule.rule["zone"],
+        question_id=asked[0].id if asked else None,
+        recent=firings.recent(tx, schedule.owner, schedule.id),
+    )
+
+
+def agenda(tx: Tx, owner: str, zone: str, until: datetime, limit: int) -> list[Appointment]:
+    """Soonest first."""
+
+    def appointments(schedule: Schedule) -> Iterator[Appointment]:
+        for due in takewhile(lambda due: due <= until, coming(schedule, zone)):
+            yield Appointment(
+                due=due, schedule_id=schedule.id, title=schedule.task.title, kind=schedule.task.kind
+            )
+
+    each = map(appointments, schedules.soonest(tx, owner, limit))
+    return list(islice(heapq.merge(*each, key=lambda one: one.due.astimezone(UTC)), limit))
+
+
+def coming(schedule: Schedule, zone: str) -> Iterator[datetime]:
+    rule = Rule.from_json(schedule.rule)
+    due = None if schedule.status is ScheduleStatus.PAUSED else schedule.next_due
+    while due:
+        yield due.astimezone(find_zone(zone))
+        due = next_fire(rule, due)
+
+
+def in_words(schedule: Schedule, zone: str, fires: int = 3) -> str:
+    """Made from what is stored, so that it cannot promise what will not happen."""
+    task, rule = schedule.task, Rule.from_json(schedule.rule)
+    times = "; ".join(map(moment_in_words, islice(coming(schedule, zone), fires)))
+    what = "Watch" if task.skip_when and task.kind is ScheduleKind.PLAN else task.kind.capitalize()
+    lines = [f"{what}: {task.instruction}", f"When: {describe(rule, zone)}"]
+    return "  \n".join([*lines, f"Next: {times}"] if times and len(rule.at) != 1 else lines)
+
+
+def moment_in_words(moment: datetime) -> str:
+    return f"{moment:%a} {moment.day} {moment:%b %Y, %H:%M}{f':{moment:%S}' if moment.second else ''}"
+
+
+def zone_of(tx: Tx, owner: str, config: Config) -> str:
+    return people.get(tx, owner).zone or config.settings.zone.key

@@ -1,0 +1,115 @@
+"""Looking before thinking: which steps of a plan only look, and whether they saw anything new."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import unified_diff
+from graphlib import TopologicalSorter
+
+from willdo.core.values import Json, JsonObject, derived_id, shorten
+from willdo.plans import Plan
+from willdo.plans.executor import dependencies
+from willdo.store.firings import Kept
+from willdo.store.schedules import Skip
+from willdo.tools.tool import Audience, Effect, Toolbox
+
+SEEN_CHARACTERS = 100_000
+_SEEN_LINES = 2_000
+_CHANGE_CHARACTERS = 4_000
+_WATCHABLE = re.compile(
+    r"https?://[^\s<>\"]*[^\s<>\".,;:!?)]|(?<![\w/~.-])\w[\w/.-]*\.(?:md|txt|csv|json|log|ya?ml|toml)\b", re.I
+)
+_WATCHES = re.compile(r"\b(?:watch|monitor|changes|changed)\b", re.I)
+_ONLY_WATCHING = re.compile(
+    r"\b(?:watch|monitor|check|look|at|for|and|tell|notify|alert|ping|let|me|know|if|when|whenever|whether"
+    r"|it|the|this|my|page|site|file|has|any|anything|of|on|to|in|about|changes|changed|please)\b|\W",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What the looking steps returned."""
+
+    value: Json
+
+    @property
+    def fingerprint(self) -> str:
+        return derived_id(json.dumps(self.value, sort_keys=True))
+
+    @property
+    def text(self) -> str:
+        return "\n".join(_lines(self.value))[:SEEN_CHARACTERS]
+
+    def reason_to_skip(self, skips: tuple[Skip, ...], before: Kept) -> str | None:
+        if Skip.EMPTY in skips and is_nothing(self.value):
+            return "Its tools returned nothing."
+        if Skip.UNCHANGED in skips and self.fingerprint == before.fingerprint:
+            return "Its tools returned the same as last time."
+        return None
+
+    def change_since(self, before: Kept) -> str:
+        old, new = (text.splitlines()[:_SEEN_LINES] for text in (before.seen, self.text))
+        lines = [line for line in list(unified_diff(old, new, n=1, lineterm=""))[2:] if line[0] != "@"]
+        if not lines:
+            return "It changed, further down than willdo keeps for comparison."
+        change = shorten("\n".join(lines), _CHANGE_CHARACTERS)
+        fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", change))])
+        return f"It changed:\n{fence}diff\n{change}\n{fence}"
+
+
+async def looking_part(plan: Plan, tools: Toolbox) -> Plan:
+    """The calls that a plan opens with, and the read-only calls that follow from them."""
+    needs, steps = dependencies(plan), {step.id: step for step in plan.steps}
+    readers = {
+        tool.name for tool in await tools.for_audience(Audience.PLAN).all() if tool.effect is Effect.READ_ONLY
+    }
+    looking: set[str] = set()
+    for name in TopologicalSorter(needs).static_order():
+        follows = steps[name].tool in readers and looking.issuperset(needs[name])
+        if not steps[name].needs_model and (follows or not needs[name]):
+            looking.add(name)
+    return Plan(steps=tuple(step for step in plan.steps if step.id in looking))
+
+
+def last_results(plan: Plan, results: Mapping[str, Json]) -> Json:
+    """Those that no other step used: `time.now` before a search must not count as news."""
+    used = {name for needs in dependencies(plan).values() for name in needs}
+    last = {step.id: results.get(step.id) for step in plan.steps if step.id not in used}
+    return next(iter(last.values())) if len(last) == 1 else last
+
+
+def is_nothing(value: Json) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(is_nothing, value.values() if isinstance(value, dict) else value))
+    return not (value.strip() if isinstance(value, str) else value)
+
+
+def watch_plan(place: str) -> JsonObject:
+    place = place.strip().replace("${", "$${")
+    if re.match("https?://", place, re.I):
+        return {"steps": [{"id": "page", "tool": "web.fetch", "args": {"url": place}}]}
+    return {"steps": [{"id": "file", "tool": "workspace.read", "args": {"path": place}}]}
+
+
+def watched_in(instruction: str) -> str | None:
+    """The one page or file that an instruction plainly asks to have watched."""
+    places = set(_WATCHABLE.findall(instruction))
+    rest = _WATCHABLE.sub("", instruction)
+    plain = _WATCHES.search(rest) and (not asks_for_more(rest) or re.search(r"\bchange[sd]\b", rest, re.I))
+    return places.pop() if len(places) == 1 and plain else None
+
+
+def asks_for_more(instruction: str, place: str = "") -> bool:
+    """Whether it wants more than to hear of a change, which takes a model."""
+    return bool(_ONLY_WATCHING.sub("", instruction.replace(place, "")))
+
+
+def _lines(value: Json, label: str = "") -> list[str]:
+    if isinstance(value, dict):
+        return [line for name, item in value.items() for line in _lines(item, f"{name}: ")]
+    if isinstance(value, list):
+        return [line for item in value for line in _lines(item, label)]
+    text = value if isinstance(value, str) else json.dumps(value)
+    return text.splitlines() if "\n" in text else [label + text]

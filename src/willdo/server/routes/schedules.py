@@ -1,0 +1,163 @@
+"""Schedules: preview, create, list, edit, pause, run, delete, and what they did and will do."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, Self
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field, model_validator
+
+from willdo.core.errors import InvalidInput
+from willdo.core.values import JsonObject, Record
+from willdo.schedules.drafting import Wanted
+from willdo.schedules.replies import rule_from
+from willdo.schedules.service import MOST_SCHEDULES, NotUnderstood, Schedules
+from willdo.schedules.views import FIRES_SHOWN, Appointment, ScheduleView, agenda, view_of, zone_of
+from willdo.server.errors import error_response
+from willdo.server.identity import Me
+from willdo.server.params import Body, Part
+from willdo.store import firings, schedules
+from willdo.store.database import Tx
+from willdo.store.firings import Firing
+from willdo.store.paging import Page, Slice
+from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Target
+from willdo.when import Reading
+
+
+class ScheduleEdit(Wanted):
+    status: Literal["active", "paused"] | None = None
+
+
+class PreviewRequest(Body):
+    request: str | None = None
+    rule: JsonObject | str | None = None
+    zone: str | None = Field(default=None, max_length=100)
+    use_model: bool = False
+    """Ask the model if the parser is unsure. Leave it off while the person types."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.request is None) == (self.rule is None):
+            raise ValueError("send either request or rule")
+        return self
+
+
+class Preview(Record):
+    ok: bool
+    description: str = ""
+    fires: list[datetime] = Field(default_factory=list)
+    title: str
+    instruction: str
+    kind: ScheduleKind
+    target: Target
+    rule: JsonObject
+    """Without `ok`, the part that was understood."""
+    source: Literal["parser", "model"] = "parser"
+    reason: str = ""
+    unsure: bool = False
+    """The model might read it."""
+
+
+def routes(service: Schedules) -> APIRouter:
+    router, db = APIRouter(prefix="/api/schedules", tags=["schedules"]), service.db
+
+    def view(tx: Tx, schedule: Schedule) -> ScheduleView:
+        return view_of(tx, schedule, zone_of(tx, schedule.owner, service.config))
+
+    def not_understood(error: NotUnderstood) -> Response:
+        return error_response(error, extra=error.reading.to_json(FIRES_SHOWN, db.clock()))
+
+    @router.post("", status_code=201, response_model=ScheduleView)
+    async def create_schedule(me: Me, wanted: Wanted) -> ScheduleView | Response:
+        """Words that give no rule are a 422 that also holds the fields of a preview."""
+        try:
+            return await db.read(view, await service.create(me.id, wanted))
+        except NotUnderstood as error:
+            return not_understood(error)
+
+    @router.post("/preview")
+    async def preview_schedule(me: Me, asked: PreviewRequest) -> Preview:
+        """What words or a rule's fields mean. Nothing is stored."""
+        now, zone = db.clock(), asked.zone or await service.zone(me.id)
+        try:
+            if asked.request is None:
+                reading = Reading(zone, rule_from(asked.rule, now, zone))
+            else:
+                reading = await service.read(me.id, asked.request, now, zone, asked.use_model)
+            return Preview.model_validate(reading.to_json(FIRES_SHOWN, now))
+        except InvalidInput as error:
+            return Preview.model_validate(Reading(zone, reason=str(error)).to_json(0, now))
+
+    @router.get("")
+    async def list_schedules(me: Me, part: Part, status: ScheduleStatus | None = None) -> Page[ScheduleView]:
+        def views(tx: Tx) -> Page[ScheduleView]:
+            page = schedules.listed(tx, me.id, part, *filter(None, [status]))
+            zone = zone_of(tx, me.id, service.config)
+            return Page(items=[view_of(tx, schedule, zone) for schedule in page.items], next=page.next)
+
+        return await db.read(views)
+
+    @router.get("/agenda")
+    async def show_agenda(
+        me: Me,
+        days: Annotated[int, Query(ge=1, le=3_660)] = 7,
+        limit: Annotated[int, Query(ge=1, le=2_000)] = 200,
+    ) -> Page[Appointment]:
+        """The coming fire times of all active schedules, soonest first."""
+        zone, until = await service.zone(me.id), db.clock() + timedelta(days=days)
+        return Page(items=await db.read(agenda, me.id, zone, until, limit))
+
+    @router.get("/calendar.ics", response_class=Response)
+    async def export_schedules(me: Me, schedule_id: str | None = None) -> Response:
+        """All active schedules, or the one."""
+
+        def export(tx: Tx) -> bytes:
+            from willdo.schedules.calendar import calendar_of
+
+            if schedule_id:
+                return calendar_of([schedules.get(tx, me.id, schedule_id)], tx.now)
+            return calendar_of(schedules.soonest(tx, me.id, MOST_SCHEDULES), tx.now)
+
+        download = {"Content-Disposition": 'attachment; filename="willdo.ics"'}
+        return Response(await db.read(export), media_type="text/calendar", headers=download)
+
+    @router.get("/{schedule_id}")
+    async def show_schedule(me: Me, schedule_id: str) -> ScheduleView:
+        return await db.read(lambda tx: view(tx, schedules.get(tx, me.id, schedule_id)))
+
+    @router.patch("/{schedule_id}", response_model=ScheduleView)
+    async def edit_schedule(me: Me, schedule_id: str, edit: ScheduleEdit) -> ScheduleView | Response:
+        try:
+            schedule = await service.edit(me.id, schedule_id, edit)
+        except NotUnderstood as error:
+            return not_understood(error)
+        if edit.status:
+            switch = service.pause if edit.status == "paused" else service.resume
+            schedule = await db.write(switch, me.id, schedule_id)
+        return await db.read(view, schedule)
+
+    @router.delete("/{schedule_id}", status_code=204)
+    async def delete_schedule(me: Me, schedule_id: str) -> None:
+        await db.write(service.delete, me.id, schedule_id)
+
+    @router.post("/{schedule_id}/pause")
+    async def pause_schedule(me: Me, schedule_id: str) -> ScheduleView:
+        return await db.read(view, await db.write(service.pause, me.id, schedule_id))
+
+    @router.post("/{schedule_id}/resume")
+    async def resume_schedule(me: Me, schedule_id: str) -> ScheduleView:
+        return await db.read(view, await db.write(service.resume, me.id, schedule_id))
+
+    @router.post("/{schedule_id}/run", status_code=201)
+    async def run_schedule(me: Me, schedule_id: str) -> Firing:
+        """Fire it now. Its due times stay as they are."""
+        return await db.write(service.run_now, me.id, schedule_id)
+
+    @router.get("/{schedule_id}/firings")
+    async def list_firings(me: Me, schedule_id: str, part: Part) -> Page[Firing]:
+        return await db.read(_history, me.id, schedule_id, part)
+
+    return router
+
+
+def _history(tx: Tx, owner: str, schedule_id: str, part: Slice) -> Page[Firing]:
+    return firings.listed(tx, owner, schedules.get(tx, owner, schedule_id).id, part)

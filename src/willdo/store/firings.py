@@ -1,0 +1,123 @@
+"""What became of each due time. The unique key is what makes a schedule fire once."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from willdo.core.values import Json, Record
+from willdo.store import schedules, topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice, page_of
+from willdo.store.schema import Document, Moment, Words, metadata, owner_column, seq_column
+
+table = sa.Table(
+    "firings",
+    metadata,
+    seq_column(),
+    owner_column(),
+    sa.Column("schedule_id", Words, sa.ForeignKey(schedules.table.c.id, ondelete="CASCADE"), nullable=False),
+    sa.Column("due", Moment, nullable=False),
+    sa.Column("status", Words, nullable=False),
+    sa.Column("run_id", Words),
+    sa.Column("note", Words),
+    sa.Column("kept", Document),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.UniqueConstraint("schedule_id", "due", name="one_firing_per_due_time"),
+    sa.Index("firings_by_owner", "owner", "schedule_id", "seq"),
+    sa.Index("firings_by_due", "due"),
+    sqlite_autoincrement=True,
+)
+
+
+class FiringStatus(StrEnum):
+    RUNNING = "running"
+    DONE = "done"
+    UNCHANGED = "unchanged"
+    """Its tools returned nothing, or nothing new, so it went no further."""
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    """The firing before it had not ended."""
+    MISSED = "missed"
+
+
+class Firing(Record):
+    schedule_id: str
+    due: datetime
+    status: FiringStatus
+    run_id: str | None = None
+    note: str | None = None
+    """Why it was late, missed, skipped or failed."""
+    created_at: datetime
+
+
+class Kept(Record):
+    """What a firing that worked leaves for the next one."""
+
+    due: datetime
+    result: Json = None
+    fingerprint: str | None = None
+    """Of what its tools returned."""
+    seen: str = ""
+    """The start of that, as text, so that a change can be shown."""
+    has_read: tuple[str, ...] = ()
+
+
+_SHOWN = sa.select(table.c.seq, *(table.c[name] for name in Firing.model_fields))
+_OF_SCHEDULE = table.c.owner == sa.bindparam("owner"), table.c.schedule_id == sa.bindparam("schedule_id")
+_RECENT = _SHOWN.where(*_OF_SCHEDULE).order_by(table.c.seq.desc()).limit(5)
+
+
+def claim(tx: Tx, owned: Sequence[tuple[str, Firing]]) -> set[tuple[str, datetime]]:
+    """Add firings, each with its owner. Returns the schedule and due time of those that were new."""
+    if not owned:
+        return set()
+    for owner in {owner for owner, _ in owned}:
+        tx.announce(topics.person(owner), topics.News.SCHEDULES)
+    insert = tx.insert(table).on_conflict_do_nothing().returning(table.c.schedule_id, table.c.due)
+    rows = tx.execute(insert, [{"owner": owner, **dict(firing)} for owner, firing in owned])
+    return {(row.schedule_id, row.due) for row in rows}
+
+
+def change(tx: Tx, schedule_id: str, due: datetime, /, **values: Any) -> None:
+    tx.execute(table.update().where(table.c.schedule_id == schedule_id, table.c.due == due), values)
+
+
+def listed(tx: Tx, owner: str, schedule_id: str, part: Slice) -> Page[Firing]:
+    query = _SHOWN.where(table.c.owner == owner, table.c.schedule_id == schedule_id)
+    return page_of(tx, Firing, query, table.c.seq, part)
+
+
+def recent(tx: Tx, owner: str, schedule_id: str) -> list[Firing]:
+    return tx.all(Firing, _RECENT, {"owner": owner, "schedule_id": schedule_id})
+
+
+def last_kept(tx: Tx, schedule_id: str) -> Kept | None:
+    ended = table.c.kept.is_not(None), table.c.status != FiringStatus.RUNNING
+    query = sa.select(table.c.kept).where(table.c.schedule_id == schedule_id, *ended)
+    kept = tx.execute(query.order_by(table.c.due.desc()).limit(1)).scalar()
+    return Kept.model_validate(kept) if kept else None
+
+
+def any_missed_after(tx: Tx, moment: datetime) -> bool:
+    return tx.execute(sa.select(table.c.seq).where(*_missed_after(moment)).limit(1)).first() is not None
+
+
+def unmiss(tx: Tx, moment: datetime) -> set[tuple[str, str]]:
+    """Forget misses that have not happened yet. Returns the owner and id of their schedules."""
+    gone = table.delete().where(*_missed_after(moment)).returning(table.c.owner, table.c.schedule_id)
+    return {(row.owner, row.schedule_id) for row in tx.execute(gone)}
+
+
+def remove_old(tx: Tx, before: datetime, limit: int) -> int:
+    """The firing that the next one builds on stays, however old."""
+    spent = table.c.due < before, table.c.kept.is_(None), table.c.status != FiringStatus.RUNNING
+    old = sa.select(table.c.seq).where(*spent).limit(limit)
+    return tx.execute(table.delete().where(table.c.seq.in_(old))).rowcount
+
+
+def _missed_after(moment: datetime) -> tuple[sa.ColumnElement[bool], ...]:
+    return table.c.due > moment, table.c.status == FiringStatus.MISSED

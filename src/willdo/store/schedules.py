@@ -1,0 +1,189 @@
+"""Schedules. Whoever changes one, or its firings, takes its row first (after the row of its run)."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from willdo.core.errors import NotFound
+from willdo.core.values import JsonObject, Record
+from willdo.store import topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice, page_of
+from willdo.store.schema import Document, Moment, Words, metadata, owner_column, seq_column
+
+RETIMED = "retimed"
+"""The topic that says the next due time may have moved."""
+
+table = sa.Table(
+    "schedules",
+    metadata,
+    seq_column(),
+    sa.Column("id", Words, nullable=False, unique=True),
+    owner_column(),
+    sa.Column("task", Document, nullable=False),
+    sa.Column("rule", Document, nullable=False),
+    sa.Column("request", Words, nullable=False),
+    sa.Column("thread_id", Words),
+    sa.Column("status", Words, nullable=False),
+    sa.Column("next_due", Moment),
+    sa.Column("run_id", Words),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("error", Words),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("updated_at", Moment, nullable=False),
+    sa.Index("schedules_by_owner", "owner", "seq"),
+    sa.Index("schedules_by_due", "status", "next_due"),
+    sqlite_autoincrement=True,
+)
+
+
+class ScheduleStatus(StrEnum):
+    UNCONFIRMED = "unconfirmed"
+    ACTIVE = "active"
+    PAUSED = "paused"
+    FINISHED = "finished"
+
+
+class ScheduleKind(StrEnum):
+    REMINDER = "reminder"
+    TASK = "task"
+    PLAN = "plan"
+
+
+class Target(StrEnum):
+    CHAT = "chat"
+    REPORT = "report"
+
+
+class Notify(StrEnum):
+    ALWAYS = "always"
+    MATTERS = "matters"
+    NEVER = "never"
+
+
+class Skip(StrEnum):
+    """What a plan's tools can return that makes the rest of the firing needless."""
+
+    EMPTY = "empty"
+    UNCHANGED = "unchanged"
+
+
+class Task(Record):
+    """What a schedule does at each firing."""
+
+    title: str = ""
+    instruction: str = ""
+    kind: ScheduleKind = ScheduleKind.REMINDER
+    target: Target = Target.CHAT
+    plan: JsonObject | None = None
+    """In a task it runs first, and the model is given its results."""
+    skip_when: tuple[Skip, ...] = ()
+    notify: Notify = Notify.ALWAYS
+    catch_up: bool = True
+    continues: bool = False
+    """Each firing sees the schedule's thread, where otherwise it sees only the last result."""
+    granted: tuple[str, ...] = ()
+    """Tools that its firings may call without asking."""
+
+
+class Schedule(Record):
+    id: str
+    owner: str
+    task: Task
+    rule: JsonObject
+    request: str = ""
+    """The words that it was made from."""
+    thread_id: str | None = None
+    status: ScheduleStatus
+    next_due: datetime | None
+    run_id: str | None = None
+    """The run that is asking for its confirmation, or is its firing in progress."""
+    failures: int = 0
+    """In a row."""
+    error: str | None = None
+    created_at: datetime
+    updated_at: datetime
+
+
+def add(tx: Tx, schedule: Schedule) -> bool:
+    """False when its id is taken."""
+    _announce(tx, schedule.owner, retimed=True)
+    return tx.insert_new(table, **schedule.model_dump())
+
+
+def find(tx: Tx, owner: str, schedule_id: str, lock: bool = False) -> Schedule | None:
+    query = table.select().where(table.c.owner == owner, table.c.id == schedule_id)
+    return tx.first(Schedule, query.with_for_update(key_share=True) if lock else query)
+
+
+def get(tx: Tx, owner: str, schedule_id: str, lock: bool = False) -> Schedule:
+    if schedule := find(tx, owner, schedule_id, lock):
+        return schedule
+    raise NotFound(f"There is no schedule {schedule_id[:40]!r}. See `willdo schedules`.")
+
+
+def change(tx: Tx, schedule: Schedule, **values: Any) -> Schedule:
+    changed = schedule.model_copy(update={**values, "updated_at": tx.now})
+    columns = changed.model_dump(include={*values, "updated_at"})
+    tx.execute(table.update().where(table.c.id == schedule.id), columns)
+    _announce(tx, schedule.owner, retimed=bool(values.keys() & {"status", "next_due"}))
+    return changed
+
+
+def advance(tx: Tx, next_dues: Mapping[str, datetime | None]) -> None:
+    """Move schedules on, by id. Those with no further due time are finished."""
+    rows = [
+        {"moved": moved, "next_due": due, "status": ScheduleStatus.ACTIVE if due else ScheduleStatus.FINISHED}
+        for moved, due in next_dues.items()
+    ]
+    if rows:
+        tx.execute(table.update().where(table.c.id == sa.bindparam("moved")).values(updated_at=tx.now), rows)
+
+
+def remove(tx: Tx, owner: str, schedule_id: str) -> None:
+    tx.execute(table.delete().where(table.c.owner == owner, table.c.id == schedule_id))
+    _announce(tx, owner)
+
+
+def listed(tx: Tx, owner: str, part: Slice, *statuses: ScheduleStatus) -> Page[Schedule]:
+    query = table.select().where(
+        table.c.owner == owner, table.c.status.in_(statuses) if statuses else sa.true()
+    )
+    return page_of(tx, Schedule, query, table.c.seq, part)
+
+
+def holds_at_least(tx: Tx, owner: str, count: int) -> bool:
+    theirs = sa.select(table.c.seq).where(table.c.owner == owner)
+    return tx.execute(theirs.offset(count - 1).limit(1)).first() is not None
+
+
+def soonest(tx: Tx, owner: str, limit: int) -> list[Schedule]:
+    return tx.all(Schedule, _active().where(table.c.owner == owner).limit(limit))
+
+
+def earliest_due(tx: Tx) -> datetime | None:
+    return tx.execute(_active().with_only_columns(table.c.next_due).limit(1)).scalar()
+
+
+def take_due(tx: Tx, limit: int) -> list[Schedule]:
+    """Those that no other node is claiming, held until this transaction ends."""
+    due = _active().where(table.c.next_due <= tx.now).limit(limit)
+    return tx.all(Schedule, due.with_for_update(key_share=True, skip_locked=True))
+
+
+def remove_finished(tx: Tx, before: datetime) -> None:
+    over = table.c.status == ScheduleStatus.FINISHED, table.c.run_id.is_(None)
+    tx.execute(table.delete().where(*over, table.c.updated_at < before))
+
+
+def _active() -> sa.Select[Any]:
+    return table.select().where(table.c.status == ScheduleStatus.ACTIVE).order_by(table.c.next_due)
+
+
+def _announce(tx: Tx, owner: str, retimed: bool = False) -> None:
+    tx.announce(topics.person(owner), topics.News.SCHEDULES)
+    if retimed:
+        tx.announce(RETIMED)
