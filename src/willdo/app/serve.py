@@ -2,10 +2,15 @@
 
 import asyncio
 import json
+import logging
 import os
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from io import TextIOWrapper
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
 import uvloop
 from filelock import FileLock, Timeout
@@ -14,38 +19,89 @@ from willdo import __version__
 from willdo.app import build
 from willdo.app.listening import address_of, bind, listening
 from willdo.core.config import Config
-from willdo.core.errors import Conflict
+from willdo.core.errors import Conflict, Unavailable
 from willdo.core.home import Home, write_private
-from willdo.core.logs import log_to_standard_error
+from willdo.core.logs import JsonLines, log_to_standard_error
+
+log = logging.getLogger(__name__)
+
+LOG_BYTES = 5_000_000
+_PORTS_TRIED = 20
 
 
-def serve(home: Home, host: str | None, port: int | None, on_ready: Callable[[str], None]) -> None:
-    """Until SIGTERM or SIGINT. `server.json` in the home says where it listens."""
-    log_to_standard_error()
+def serve(
+    home: Home,
+    host: str | None,
+    port: int | None,
+    on_ready: Callable[[str], None],
+    any_port: bool = False,
+    facts: Mapping[str, object] | None = None,
+) -> None:
+    """Until SIGTERM or SIGINT. While it takes requests, `server.json` holds its address and the facts."""
     home.create()
     config = Config(home)
-    settings = config.settings.server
+    # The lock is how commands know that a server lives. Each holds it for an instant to find out.
+    lock = FileLock(home.lock, timeout=1)
     try:
-        with (
-            FileLock(home.lock, timeout=0),
-            bind(host or settings.host, settings.port if port is None else port) as listener,
-        ):
-            uvloop.run(_serve(config, listener, on_ready))
+        lock.acquire()
     except Timeout:
         raise Conflict(f"A server is already running for {home.folder}. See `willdo status`.") from None
+    try:
+        home.server_file.unlink(missing_ok=True)
+        _keep_log(home.log)
+        with _listener(config, host, port, any_port) as listener:
+            uvloop.run(_serve(config, listener, on_ready, facts or {}))
+    finally:
+        lock.release()
 
 
-async def _serve(config: Config, listener: socket.socket, on_ready: Callable[[str], None]) -> None:
+async def _serve(
+    config: Config, listener: socket.socket, on_ready: Callable[[str], None], facts: Mapping[str, object]
+) -> None:
     stop, address = asyncio.Event(), address_of(listener)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    try:
-        async with listening(build(config, address), listener):
-            write_private(
-                config.home.server_file,
-                json.dumps({"url": address, "pid": os.getpid(), "version": __version__}),
-            )
+    async with listening(build(config, address), listener):
+        record = {**facts, "url": address, "pid": os.getpid(), "version": __version__}
+        log.info("willdo %s is listening at %s.", __version__, address)
+        write_private(config.home.server_file, json.dumps(record))
+        try:
             on_ready(address)
             await stop.wait()
-    finally:
-        config.home.server_file.unlink(missing_ok=True)
+        finally:
+            config.home.server_file.unlink(missing_ok=True)
+    log.info("willdo has stopped.")
+
+
+def _listener(config: Config, host: str | None, port: int | None, any_port: bool) -> socket.socket:
+    """A port that was asked for is never swapped. Others go in order, so a home tends to keep its own."""
+    settings = config.settings.server
+    host = host or settings.host
+    if port is not None or "port" in settings.model_fields_set or not any_port:
+        return bind(host, settings.port if port is None else port)
+    for candidate in range(settings.port, settings.port + _PORTS_TRIED):
+        with suppress(Unavailable):
+            return bind(host, candidate)
+    return bind(host, 0)
+
+
+def _keep_log(path: Path) -> None:
+    """In the home, and on standard error too unless that is the same file."""
+    log_to_standard_error()
+    file = _LogFile(path)
+    file.setFormatter(JsonLines())
+    for logger in (logging.getLogger(), logging.getLogger("dbos")):
+        logger.handlers = [file] if file.is_standard_error else [*logger.handlers, file]
+
+
+class _LogFile(RotatingFileHandler):
+    def __init__(self, path: Path) -> None:
+        self.is_standard_error = path.exists() and os.path.samestat(path.stat(), os.fstat(2))
+        super().__init__(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
+
+    def _open(self) -> TextIOWrapper:
+        stream = super()._open()
+        # What is printed, such as a last traceback, must follow the log into each new file.
+        for descriptor in (1, 2) if self.is_standard_error else ():
+            os.dup2(stream.fileno(), descriptor)
+        return stream

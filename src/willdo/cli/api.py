@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from willdo.cli.exits import Refused
 from willdo.cli.output import Json
-from willdo.core.errors import Unavailable
+from willdo.core.errors import InvalidInput, Unavailable
 
 PATIENCE_SECONDS = 120
 
@@ -19,6 +19,8 @@ class Unreachable(Unavailable):
 
 class Api:
     def __init__(self, url: str, token: str) -> None:
+        if not (token.isascii() and token.isprintable()):
+            raise InvalidInput("WILLDO_TOKEN holds a character that no token has. Copy it again.")
         self.url = url.rstrip("/")
         self.token = token
 
@@ -46,12 +48,17 @@ class Api:
             if not (cursor := page.get("next")) or (most and len(found) >= most):
                 return found[:most]
 
-    def events(self, method: str, path: str, body: Json = None, **query: object) -> Iterator[Json]:
-        """The data of each server-sent event."""
+    def events(
+        self, method: str, path: str, body: Json = None, **query: object
+    ) -> Iterator[tuple[str, Json]]:
+        """The name and data of each server-sent event."""
+        name = ""
         with self.opened(method, path, body, **query) as response:
             for line in response:
-                if line.startswith(b"data:") and line.endswith(b"\n"):
-                    yield json.loads(line[5:])
+                if line.startswith(b"event:"):
+                    name = line[6:].strip().decode()
+                elif line.startswith(b"data:") and line.endswith(b"\n"):
+                    yield name, json.loads(line[5:])
 
     @contextmanager
     def opened(self, method: str, path: str, body: Json = None, **query: object) -> Iterator[HTTPResponse]:

@@ -1,0 +1,17 @@
+"""Have the model plan a request, run the plan, and answer."""
+
+import click
+
+from willdo.cli.connection import connect
+from willdo.cli.nouns import joined
+from willdo.cli.planning import plan_options, see_through
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@plan_options
+def command(text: tuple[str, ...], show_plan: bool, show_trajectory: bool, dry_run: bool) -> None:
+    request = joined(text)
+    api = connect()
+    run = api.post("/api/runs", {"request": request, "dry_run": dry_run})
+    see_through(api, run, show_plan, show_trajectory, dry_run)

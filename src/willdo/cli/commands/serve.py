@@ -1,0 +1,27 @@
+"""Run the server in the foreground."""
+
+import click
+
+from willdo.cli import environment
+from willdo.cli.output import has_terminal, note
+from willdo.core.home import Home
+
+
+@click.command()
+@click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), help="The port, or 0 for any.  [default: 8321]")
+@click.option("--any-port", is_flag=True, help="Take a free port if the default one is in use.")
+def command(host: str | None, port: int | None, any_port: bool) -> None:
+    from willdo.core.config import Config
+
+    # A fault in the settings is told before the server's slow imports.
+    home = Config(Home()).home
+    from willdo.app.serve import serve
+
+    flags = [f"--{name}={value}" for name, value in {"host": host, "port": port}.items() if value is not None]
+    serve(home, host, port, _announce, any_port, {"environment": environment.marks(), "flags": flags})
+
+
+def _announce(address: str) -> None:
+    if has_terminal():
+        note(f"willdo is at {address}. `willdo login` prints a link that signs you in, and Ctrl-C stops it.")

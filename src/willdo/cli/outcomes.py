@@ -1,0 +1,88 @@
+"""Runs that stand still: how one ended, what it did, and a list of them."""
+
+import json
+import sys
+from typing import NoReturn
+
+import click
+
+from willdo.cli.api import Api
+from willdo.cli.asking import described, how_to_answer
+from willdo.cli.exits import Exit
+from willdo.cli.output import Json, moment, note, one_line, print_json, say, show, wants_json
+
+_RESULT_CHARACTERS = 500
+
+follow_option = click.option(
+    "-f", "--follow", is_flag=True, help="Watch it to its end, and answer what it asks."
+)
+
+
+def finish(run: Json) -> NoReturn:
+    """Ends a command that has followed a run."""
+    if wants_json():
+        print_json(run)
+    sys.exit(explain(run))
+
+
+def explain(run: Json) -> Exit:
+    """Says what stands between a followed run and its being done."""
+    if run["status"] == "waiting":
+        for question in run["questions"]:
+            note(f"Waiting: {described(question)}\n{how_to_answer(question)}")
+        return Exit.WAITING
+    if run["status"] == "cancelled":
+        note("Cancelled.", fg="yellow")
+    elif run["error"] and run["error"] not in (run["answer"] or ""):
+        note(run["error"], fg="red")
+    return Exit.DONE if run["status"] == "done" else Exit.FAILED
+
+
+def show_run(api: Api, run_id: str, follow: bool) -> None:
+    if follow:
+        from willdo.cli import following
+
+        finish(following.follow(api, run_id, cancels=False))
+    run = api.get(f"/api/runs/{run_id}")
+    show(run, lambda: _describe(run))
+
+
+def cancel_run(api: Api, run_id: str) -> None:
+    show(api.post(f"/api/runs/{run_id}/cancel"), f"Cancelled {run_id}.")
+
+
+def say_trajectory(run: Json) -> None:
+    from willdo.cli.following import call_line
+
+    for call in run["trajectory"]:
+        took = "" if call["duration_ms"] is None else f", {call['duration_ms']:,} ms"
+        what = call_line(call["tool"], call["args"]) if call["tool"] else ""
+        say(f"{one_line(call['step'])} ({call['status']}{took}) ", bold=True, nl=False)
+        say(one_line(what, _RESULT_CHARACTERS))
+        if (result := call["error"] or call["result"]) is not None:
+            text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+            say(f"  {one_line(text, _RESULT_CHARACTERS)}")
+
+
+def _describe(run: Json) -> None:
+    usage = run["usage"]
+    say(f"{run['kind'].capitalize()} {run['id']}: {run['status']}", bold=True)
+    say(
+        f"Started {moment(run['created_at'])}. Model calls: {usage['model_calls']:,}, "
+        f"with {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out."
+    )
+    _section("Request", run["request"])
+    _section("Plan", run["plan_lines"])
+    if run["trajectory"]:
+        say("\nCalls", bold=True, underline=True)
+        say_trajectory(run)
+    _section("Answer", run["answer"])
+    _section("Error", run["error"])
+    for question in run["questions"]:
+        _section("Waiting", f"{described(question)}\n{how_to_answer(question)}")
+
+
+def _section(heading: str, text: str | None) -> None:
+    if text:
+        say(f"\n{heading}", bold=True, underline=True)
+        say(text)
