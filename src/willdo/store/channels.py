@@ -1,0 +1,115 @@
+"""Where each person's notices go: Telegram chats, mail addresses and webhooks."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from willdo.core.errors import Conflict, NotFound, TooLarge
+from willdo.core.values import Record, new_id
+from willdo.store.database import Tx
+from willdo.store.schema import Moment, Words, metadata, owner_column, seq_column
+
+MOST_PER_PERSON = 20
+
+table = sa.Table(
+    "channels",
+    metadata,
+    seq_column(),
+    sa.Column("id", Words, nullable=False, unique=True),
+    owner_column(),
+    sa.Column("kind", Words, nullable=False),
+    sa.Column("address", Words, nullable=False),
+    sa.Column("label", Words, nullable=False),
+    sa.Column("as_json", sa.Boolean, nullable=False),
+    sa.Column("thread_id", Words),
+    sa.Column("node", Words),
+    sa.Column("free_at", Moment, nullable=False),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("problem", Words),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.UniqueConstraint("owner", "kind", "address", name="one_channel_per_address"),
+    sqlite_autoincrement=True,
+)
+
+
+class ChannelKind(StrEnum):
+    TELEGRAM = "telegram"
+    MAIL = "mail"
+    WEBHOOK = "webhook"
+
+
+class NewChannel(Record):
+    id: str = Field(default_factory=new_id)
+    owner: str
+    kind: ChannelKind
+    address: str = Field(repr=False)
+    """A chat's number, a mail address or a URL. It is never shown, since a webhook's is a secret."""
+    label: str
+    as_json: bool = False
+    thread_id: str | None = None
+    """The thread that a chat goes on in."""
+
+
+class Channel(NewChannel):
+    node: str | None = None
+    """The node that is delivering to it."""
+    free_at: datetime
+    """When that node's hold, or the pause after a failure, runs out."""
+    failures: int = 0
+    """In a row."""
+    problem: str | None = None
+    created_at: datetime
+
+
+def add(tx: Tx, new: NewChannel) -> Channel:
+    if len(of_person(tx, new.owner)) >= MOST_PER_PERSON:
+        raise TooLarge(f"A person can have {MOST_PER_PERSON} channels. Remove one first.")
+    channel = Channel(**dict(new), free_at=tx.now, created_at=tx.now)
+    if not tx.insert_new(table, **dict(channel)):
+        raise Conflict("You have that channel already. See `willdo channels`.")
+    return channel
+
+
+def get(tx: Tx, owner: str, channel_id: str) -> Channel:
+    if channel := find(tx, owner, channel_id):
+        return channel
+    raise NotFound(f"There is no channel {channel_id[:40]!r}. See `willdo channels`.")
+
+
+def find(tx: Tx, owner: str, channel_id: str) -> Channel | None:
+    return tx.first(Channel, table.select().where(table.c.owner == owner, table.c.id == channel_id))
+
+
+def of_person(tx: Tx, owner: str) -> list[Channel]:
+    """Newest first."""
+    return tx.all(Channel, table.select().where(table.c.owner == owner).order_by(table.c.seq.desc()))
+
+
+def of_chat(tx: Tx, chat: int) -> Channel | None:
+    is_it = (table.c.kind == ChannelKind.TELEGRAM) & (table.c.address == str(chat))
+    return tx.first(Channel, table.select().where(is_it))
+
+
+def change(tx: Tx, channel_id: str, **values: Any) -> None:
+    tx.execute(table.update().where(table.c.id == channel_id), values)
+
+
+def change_as_holder(tx: Tx, channel_id: str, holder: str, **values: Any) -> bool:
+    """False when the channel is gone, or another node has taken it over."""
+    held = table.update().where(table.c.id == channel_id, table.c.node == holder)
+    return tx.execute(held.values(values)).rowcount > 0
+
+
+def release(tx: Tx, node: str) -> None:
+    tx.execute(table.update().where(table.c.node == node).values(node=None, free_at=tx.now))
+
+
+def end_pause(tx: Tx, channel_id: str) -> None:
+    tx.execute(table.update().where(table.c.id == channel_id, table.c.node.is_(None)).values(free_at=tx.now))
+
+
+def remove(tx: Tx, owner: str, channel_id: str) -> None:
+    tx.execute(table.delete().where(table.c.id == get(tx, owner, channel_id).id))

@@ -1,0 +1,50 @@
+"""Codes by which a person shows that a Telegram chat is theirs. Each works once, and is stored hashed."""
+
+import hashlib
+import re
+import secrets
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from willdo.store.database import Tx
+from willdo.store.schema import Moment, Words, metadata, owner_column
+
+LIFE = timedelta(minutes=15)
+_LETTERS = "ABCDEFGHJKMNPQRSTVWXYZ23456789"
+_HALF = 5
+
+table = sa.Table(
+    "pairings",
+    metadata,
+    owner_column(primary_key=True),
+    sa.Column("digest", Words, nullable=False, unique=True),
+    sa.Column("expires_at", Moment, nullable=False),
+)
+
+
+def issue(tx: Tx, owner: str) -> str:
+    """A new code, which replaces the person's last."""
+    code = "-".join("".join(secrets.choice(_LETTERS) for _ in range(_HALF)) for _ in range(2))
+    fresh = {"digest": _digest(code), "expires_at": tx.now + LIFE}
+    upsert = tx.insert(table).on_conflict_do_update(index_elements=["owner"], set_=fresh)
+    tx.execute(upsert, {"owner": owner, **fresh})
+    return code
+
+
+def redeem(tx: Tx, code: str) -> str | None:
+    """Whose code it was."""
+    spent = table.delete().where(table.c.digest == _digest(code), table.c.expires_at > tx.now)
+    return tx.execute(spent.returning(table.c.owner)).scalar()
+
+
+def looks_like_code(text: str) -> bool:
+    return re.fullmatch(f"[{_LETTERS}]{{{2 * _HALF}}}", _bare(text)) is not None
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256(_bare(code).encode()).hexdigest()
+
+
+def _bare(code: str) -> str:
+    return re.sub(r"\W", "", code).upper()
