@@ -1,7 +1,8 @@
 """The page."""
 
 from willdo.app.parts import App
+from willdo.server import static
 
 
 def wire(app: App) -> None:
-    pass
+    app.routers.append(static.routes())

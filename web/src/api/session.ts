@@ -1,0 +1,50 @@
+/** Who is signed in, and what the server says of itself. */
+import { effect, signal } from "@preact/signals";
+import { api, explain, isRefused } from "./client";
+import { goLive, news } from "./live";
+import type { Profile, ProfileChange, Status } from "./schema";
+
+export const me = signal<Profile>();
+export const status = signal<Status>();
+export const entryProblem = signal("");
+
+export async function begin() {
+  addEventListener("hashchange", () => signInCode() && location.reload());
+  await signIn();
+  goLive();
+  effect(() => {
+    news.connection.value;
+    news.state.value;
+    refreshSession().catch((error) => {
+      if (!isRefused.peek()) entryProblem.value = explain(error);
+    });
+  });
+}
+
+export async function refreshSession() {
+  [me.value, status.value] = await Promise.all([api.get("/api/me"), api.get("/api/status")]);
+}
+
+export async function changeProfile(body: ProfileChange) {
+  me.value = await api.patch("/api/me", { body });
+}
+
+export async function signOut() {
+  await api.post("/api/sign-out");
+  location.replace("/");
+}
+
+async function signIn() {
+  const code = signInCode();
+  if (!code) return;
+  location.replace("#/");
+  await api.post("/sign-in", { body: { code } }).catch((error) => {
+    entryProblem.value = explain(error);
+    // A spent link is no trouble to a browser that is signed in already.
+    isRefused.value = false;
+  });
+}
+
+function signInCode() {
+  return /^#code=([^&]+)/.exec(location.hash)?.[1];
+}

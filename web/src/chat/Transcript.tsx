@@ -1,0 +1,144 @@
+import { useMemo } from "preact/hooks";
+import { QuestionCard } from "../questions/QuestionCard";
+import { to } from "../shell/route";
+import { Button, CopyButton, IconButton } from "../ui/Button";
+import { Fold } from "../ui/Fold";
+import { Icon } from "../ui/Icon";
+import { Markdown } from "../ui/Markdown";
+import { StatusMark } from "../ui/Status";
+import { Problem } from "../ui/states";
+import { CallRow, TurnPlan } from "./Calls";
+import type { Conversation } from "./conversation";
+import type { Entry } from "./entries";
+
+export function Transcript({ chat }: { chat: Conversation }) {
+  const entries = chat.entries.value;
+  const results = new Map(
+    entries.filter((entry) => entry.tool_call_id).map((one) => [one.tool_call_id, one.text]),
+  );
+  const said = entries.filter((entry) => entry.role !== "tool");
+  const activeRun = chat.isActive.value ? (said.at(-1)?.run_id ?? chat.lastTurn.value?.id) : undefined;
+  return (
+    <div class="transcript">
+      {chat.earlier.value && <Button onClick={() => chat.loadEarlier()}>Show earlier messages</Button>}
+      <div class="transcript" role="log" aria-label="Messages" aria-busy={chat.isStreaming.value}>
+        {said.map((entry) => (
+          <Said
+            key={entry.id}
+            chat={chat}
+            entry={entry}
+            results={entry.tool_calls?.map((call) => results.get(call.id)) ?? []}
+            isActive={!!activeRun && entry.run_id === activeRun}
+            isLast={entry === said.at(-1)}
+          />
+        ))}
+      </div>
+      <Standing chat={chat} />
+    </div>
+  );
+}
+
+interface SaidProps {
+  chat: Conversation;
+  entry: Entry;
+  results: (string | undefined)[];
+  isActive: boolean;
+  isLast: boolean;
+}
+
+/** Drawn again only when it changes, so a token costs little however long the thread is. */
+function Said(props: SaidProps) {
+  const { entry, results, isActive, isLast } = props;
+  return useMemo(
+    () =>
+      entry.role === "user" ? (
+        <article class="from-you" aria-label="You" dir="auto">
+          {entry.text}
+        </article>
+      ) : (
+        <Reply {...props} />
+      ),
+    [entry, isActive, isLast, results.filter((result) => result !== undefined).length],
+  );
+}
+
+function Reply({ chat, entry, results, isActive, isLast }: SaidProps) {
+  const calls = entry.tool_calls ?? [];
+  const isThinking = isActive && !entry.text && !calls.length;
+  return (
+    <article class="reply stack" aria-label="willdo">
+      {entry.reasoning && (
+        <Fold summary={isThinking ? "Thinking…" : "Reasoning"} look="reasoning">
+          <p class="verbatim">{entry.reasoning.trim()}</p>
+        </Fold>
+      )}
+      {entry.text && <Markdown text={entry.text} />}
+      {calls.map((call, place) => {
+        const shown = { chat, call, result: results[place], runId: entry.run_id, isActive };
+        return call.name === "plan" ? (
+          <TurnPlan key={call.id} {...shown} />
+        ) : (
+          <CallRow key={call.id} {...shown} />
+        );
+      })}
+      {!isActive && !calls.length && (
+        <div class="reply-actions" data-last={isLast}>
+          <CopyButton text={entry.text} label="Copy this answer" />
+          {isLast && <IconButton icon="retry" label="Answer again" onClick={() => chat.retry()} />}
+          {entry.run_id && (
+            <a
+              class="icon-button"
+              href={to("jobs", entry.run_id)}
+              aria-label="Calls and tokens"
+              title="Calls and tokens"
+            >
+              <Icon name="clock" />
+            </a>
+          )}
+        </div>
+      )}
+    </article>
+  );
+}
+
+/** What follows the last message: questions, the thread's jobs, and how the turn stands. */
+function Standing({ chat }: { chat: Conversation }) {
+  const turn = chat.isStreaming.value ? undefined : chat.lastTurn.value;
+  const questions = chat.questions.value;
+  return (
+    <>
+      {chat.jobs.value.map((job) => (
+        <a key={job.id} class="card item" href={to("jobs", job.id)}>
+          <StatusMark status={job.status} />
+          <span class="grow clip">{job.request}</span>
+          <span class="muted small">In the background</span>
+        </a>
+      ))}
+      {questions.map((question) => (
+        <QuestionCard
+          key={question.id}
+          question={question}
+          onAnswer={(body) => chat.answer(question, body)}
+        />
+      ))}
+      {chat.isStreaming.value && (
+        <div class="working" role="status" aria-label="Working">
+          <i />
+          <i />
+          <i />
+        </div>
+      )}
+      {turn?.status === "failed" && (
+        <Problem text={turn.error ?? "The turn failed."} retry={() => chat.retry()} />
+      )}
+      {turn?.status === "cancelled" && (
+        <div class="row muted small">
+          Stopped.
+          <Button look="quiet" icon="retry" onClick={() => chat.retry()}>
+            Try again
+          </Button>
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,187 @@
+/** One thread: what is stored of it, and the turn that is streaming into it. */
+import type { HttpAgent, Message, ResumeEntry } from "@ag-ui/client";
+import { batch, computed, signal } from "@preact/signals";
+import { ApiError, api, checkedFetch, explain } from "../api/client";
+import { questions } from "../api/live";
+import type { GivenAnswer, QuestionView, RunSummary, StepOutline } from "../api/schema";
+import { type Entry, entriesOf, newId, withNewest } from "./entries";
+
+const PAGE = 60;
+
+export class Conversation {
+  readonly isLoaded = signal(false);
+  readonly isStreaming = signal(false);
+  readonly title = signal("");
+  readonly problem = signal("");
+  readonly earlier = signal<string | null>(null);
+  readonly plan = signal<{ run_id: string; steps: StepOutline[] }>();
+  private readonly runs = signal<RunSummary[]>([]);
+  private readonly stored = signal<Entry[]>([]);
+  private readonly streamed = signal<Entry[]>([]);
+  private agent?: HttpAgent;
+  private started?: Promise<string | undefined>;
+  private syncing = Promise.resolve();
+  private isSyncDue = false;
+  private isClosed = false;
+
+  readonly entries = computed(() => {
+    const known = new Set(this.stored.value.map((entry) => entry.id));
+    return [...this.stored.value, ...this.streamed.value.filter((entry) => !known.has(entry.id))];
+  });
+  readonly lastTurn = computed(() => this.runs.value.find((run) => run.kind === "turn"));
+  readonly jobs = computed(() => this.runs.value.filter((run) => run.kind !== "turn" && !run.finished_at));
+  readonly questions = computed(() =>
+    (questions.value ?? [])
+      .filter((question) => this.runs.value.some((run) => run.id === question.run_id))
+      .reverse(),
+  );
+  readonly isActive = computed(() => this.isStreaming.value || this.lastTurn.value?.finished_at === null);
+
+  constructor(
+    readonly id: string = newId(),
+    private isStored = false,
+  ) {
+    this.isLoaded.value = !isStored;
+  }
+
+  /** Resolves once the server has the message. If it never gets there, the message is taken back. */
+  async send(content: string) {
+    await this.stream([{ id: newId(), role: "user", content }]);
+  }
+
+  /** A message that the server already has is answered again. */
+  async retry() {
+    const asked = this.entries.value.findLast((entry) => entry.role === "user");
+    if (asked) await this.stream([{ id: asked.id, role: "user", content: asked.text }]);
+  }
+
+  /** A parked turn is resumed over AG-UI, so that what follows is seen from its first word. */
+  async answer(question: QuestionView, body: GivenAnswer) {
+    if (this.isStreaming.value || question.run_id !== this.lastTurn.value?.id)
+      return void (await api.post("/api/questions/{question_id}/answer", { question_id: question.id, body }));
+    const payload = { ...body, editedArgs: body.args };
+    await this.stream([], [{ interruptId: question.id, status: "resolved", payload }]);
+  }
+
+  async stop() {
+    const run_id = this.isStreaming.value ? await this.started : this.lastTurn.value?.id;
+    if (run_id) await api.post("/api/runs/{run_id}/cancel", { run_id });
+    await this.sync();
+  }
+
+  async loadEarlier() {
+    const cursor = Number(this.earlier.value);
+    const page = await api.get("/api/threads/{thread_id}/messages", {
+      thread_id: this.id,
+      cursor,
+      limit: 4 * PAGE,
+    });
+    batch(() => {
+      this.stored.value = [...page.items.reverse(), ...this.stored.value];
+      this.earlier.value = page.next;
+    });
+  }
+
+  /** Catch up with the server, and join the thread's turn if it is at work. Calls that pile up become one. */
+  sync(): Promise<void> {
+    if (!this.isStored || this.isSyncDue) return this.syncing;
+    this.isSyncDue = true;
+    this.syncing = this.syncing.then(async () => {
+      this.isSyncDue = false;
+      await this.load().catch((error) => {
+        if (!this.isLoaded.value || error.status === 404) this.problem.value = explain(error);
+      });
+    });
+    return this.syncing;
+  }
+
+  /** The turn goes on in the server. */
+  close() {
+    this.isClosed = true;
+    this.agent?.abortRun();
+  }
+
+  private async load() {
+    const thread_id = this.id;
+    // Runs first: if the turn has ended, the messages then hold all of it.
+    const runs = await api.get("/api/runs", { thread_id, limit: 20 });
+    const [thread, page] = await Promise.all([
+      api.get("/api/threads/{thread_id}", { thread_id }),
+      api.get("/api/threads/{thread_id}/messages", { thread_id, limit: PAGE }),
+    ]);
+    batch(() => {
+      const joined = withNewest(this.stored.value, page.items.reverse());
+      if (!joined) this.earlier.value = page.next;
+      this.stored.value = joined ?? page.items;
+      this.runs.value = runs.items;
+      this.title.value = thread.title;
+      this.problem.value = "";
+      this.isLoaded.value = true;
+    });
+    const status = this.lastTurn.value?.status;
+    if ((status === "running" || status === "queued") && !this.isStreaming.value)
+      this.stream([]).catch(() => {});
+  }
+
+  private stream(messages: Message[], resume?: ResumeEntry[]) {
+    this.isStreaming.value = true;
+    this.streamed.value = entriesOf(messages);
+    this.started = new Promise<string | undefined>((onStart, onRefusal) => {
+      this.run(messages, resume, onStart).then(
+        () => onStart(undefined),
+        (error) => {
+          if (error instanceof ApiError) this.streamed.value = [];
+          this.isStreaming.value = false;
+          onRefusal(error);
+        },
+      );
+    });
+    return this.started;
+  }
+
+  private async run(
+    initialMessages: Message[],
+    resume: ResumeEntry[] | undefined,
+    onStart: (id?: string) => void,
+  ) {
+    const { HttpAgent } = await import("./agui");
+    if (this.isClosed) return;
+    // The client copies its messages at every token, so it is given this turn's alone.
+    this.agent = new HttpAgent({ url: "/agui", threadId: this.id, initialMessages, fetch: checkedFetch });
+    let runId: string | undefined;
+    const show = oncePerFrame(() => {
+      this.streamed.value = entriesOf(this.agent?.messages ?? [], runId);
+    });
+    await this.agent.runAgent(
+      { runId: newId(), resume },
+      {
+        onRunStartedEvent: ({ event }) => {
+          runId = event.metadata?.willdoRunId as string | undefined;
+          this.isStored = true;
+          onStart(runId);
+          this.sync();
+        },
+        onMessagesSnapshotEvent: () => ({ stopPropagation: true }),
+        onMessagesChanged: show,
+        onStateChanged: ({ state }) => {
+          this.plan.value = state.plan;
+        },
+      },
+    );
+    await this.sync();
+    batch(() => {
+      this.isStreaming.value = false;
+      this.plan.value = undefined;
+    });
+    // It may have been answered elsewhere while this stream was closing.
+    if (this.lastTurn.value?.status === "running") this.sync();
+  }
+}
+
+function oncePerFrame(act: () => void) {
+  let frame = 0;
+  return () => {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(act);
+  };
+}

@@ -1,0 +1,84 @@
+import type { ComponentChildren } from "preact";
+import { api } from "../api/client";
+import type { GivenAnswer, QuestionKind, QuestionView } from "../api/schema";
+import { Button } from "../ui/Button";
+import { Form } from "../ui/Form";
+import { Icon } from "../ui/Icon";
+import { Markdown } from "../ui/Markdown";
+import { readFields, type Schema, SchemaFields } from "../ui/SchemaFields";
+import { when } from "../ui/words";
+import { Approval } from "./Approval";
+import "./questions.css";
+
+export interface Answering {
+  question: QuestionView;
+  onAnswer(answer: GivenAnswer): Promise<unknown>;
+}
+
+const KINDS: Record<QuestionKind, [string, (props: Answering) => ComponentChildren]> = {
+  question: ["Question", Words],
+  approval: ["Approval", Approval],
+  unknown_outcome: ["Outcome unknown", Approval],
+  elicitation: ["A tool asks", Elicitation],
+};
+
+export function QuestionCard(
+  props: Pick<Answering, "question"> & Partial<Answering> & { origin?: ComponentChildren },
+) {
+  const { question, origin } = props;
+  const [kind, Answer] = KINDS[question.kind];
+  const post = (body: GivenAnswer) =>
+    api.post("/api/questions/{question_id}/answer", { question_id: question.id, body });
+  return (
+    <article class="question card" aria-label={kind}>
+      <header>
+        <Icon name="hand" />
+        <b>{kind}</b>
+        <span class="grow clip">{origin}</span>
+        <time dateTime={question.created_at}>{when(question.created_at)}</time>
+      </header>
+      <div class="stack padded">
+        {question.kind === "question" ? (
+          <Markdown text={question.text} />
+        ) : (
+          <p class="verbatim">{question.text}</p>
+        )}
+        <Answer question={question} onAnswer={props.onAnswer ?? post} />
+      </div>
+    </article>
+  );
+}
+
+function Words({ question, onAnswer }: Answering) {
+  return (
+    <>
+      {question.detail && <Markdown text={question.detail} />}
+      {question.options.length > 0 && (
+        <div class="row">
+          {question.options.map((text) => (
+            <Button key={text} onClick={() => onAnswer({ text })}>
+              {text}
+            </Button>
+          ))}
+        </div>
+      )}
+      <Form submit="Answer" onSubmit={({ text }) => onAnswer({ text })} isInline>
+        <input name="text" aria-label="Your answer" placeholder="Your answer" autoComplete="off" required />
+      </Form>
+    </>
+  );
+}
+
+function Elicitation({ question, onAnswer }: Answering) {
+  const schema = (question.form ?? {}) as Schema;
+  return (
+    <Form
+      submit="Send"
+      onSubmit={(_, form) => onAnswer({ approved: true, args: readFields(schema, form) })}
+      otherActions={<Button onClick={() => onAnswer({ approved: false })}>Decline</Button>}
+    >
+      {question.detail && <Markdown text={question.detail} />}
+      <SchemaFields schema={schema} />
+    </Form>
+  );
+}

@@ -1,0 +1,104 @@
+import { useState } from "preact/hooks";
+import { api } from "../api/client";
+import { news } from "../api/live";
+import { usePages, useRepeat } from "../api/load";
+import type { RunSummary } from "../api/schema";
+import { go, to } from "../shell/route";
+import { Button } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+import { Form, Input, Segments } from "../ui/Form";
+import { Screen } from "../ui/Screen";
+import { StatusMark } from "../ui/Status";
+import { Empty, List } from "../ui/states";
+import { compact, humanize, when } from "../ui/words";
+import { tokens } from "./PlanCard";
+
+const FILTERS = { job: "Jobs", plan: "Plans", "": "All runs" };
+const KINDS: Record<string, string> = { turn: "Chat turn", firing: "Scheduled run" };
+const PLAN_EXAMPLE = "now = clock.now()\nfiles = workspace.list()";
+
+export function Jobs() {
+  const [kind, setKind] = useState("job");
+  const [isWriting, setWriting] = useState(false);
+  const runs = usePages(
+    (limit) => api.get("/api/runs", { limit, kind: kind || undefined }),
+    [kind, news.jobs.value, news.inbox.value],
+  );
+  useRepeat(
+    runs.reload,
+    !!runs.data?.some((run) => run.status === "running" || run.status === "queued") && 2000,
+  );
+  const start = async ({ goal = "" }) => go("jobs", (await api.post("/api/runs", { body: { goal } })).id);
+  const empty = (
+    <Empty icon="graph" title="Nothing has run yet">
+      A job works in the background, asks when it needs you, and leaves its answer in your inbox.
+    </Empty>
+  );
+  const write = (
+    <Button icon="play" onClick={() => setWriting(true)}>
+      Run a plan
+    </Button>
+  );
+  return (
+    <Screen title="Jobs" actions={write}>
+      <Form submit="Start" onSubmit={start} isInline>
+        <input
+          name="goal"
+          aria-label="A new job"
+          placeholder="Something to work on in the background"
+          required
+        />
+      </Form>
+      <div class="stack">
+        <Segments label="Show" hidesLabel options={FILTERS} value={kind} onChange={setKind} />
+        <List pages={runs} empty={empty}>
+          {(run) => <RunRow key={run.id} run={run} />}
+        </List>
+      </div>
+      {isWriting && <WrittenPlan onClose={() => setWriting(false)} />}
+    </Screen>
+  );
+}
+
+export function kindOf(run: RunSummary): string {
+  return KINDS[run.kind] ?? humanize(run.kind);
+}
+
+function RunRow({ run }: { run: RunSummary }) {
+  const spent = tokens(run.usage);
+  return (
+    <li>
+      <a class="item" href={to("jobs", run.id)}>
+        <StatusMark status={run.status} />
+        <span class="grow">
+          <b class="clip">{run.request}</b>
+          <small class="clip">{run.question?.text ?? run.error ?? run.answer ?? humanize(run.status)}</small>
+        </span>
+        <small class="aside">
+          {when(run.created_at)}
+          <br />
+          {spent ? `${compact(spent)} tokens` : kindOf(run)}
+        </small>
+      </a>
+    </li>
+  );
+}
+
+function WrittenPlan({ onClose }: { onClose(): void }) {
+  const run = async ({ plan = "" }) => go("jobs", (await api.post("/api/runs", { body: { plan } })).id);
+  return (
+    <Dialog label="Run a written plan" onClose={onClose}>
+      <Form submit="Run" onSubmit={run}>
+        <Input
+          label="Plan"
+          hint="Call lines, JSON or YAML. It is checked before anything runs, and needs no model."
+          name="plan"
+          rows={8}
+          placeholder={PLAN_EXAMPLE}
+          isCode
+          required
+        />
+      </Form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,100 @@
+import { api } from "../api/client";
+import { questions } from "../api/live";
+import type { RunView } from "../api/schema";
+import { QuestionCard } from "../questions/QuestionCard";
+import { to } from "../shell/route";
+import { Button, CopyButton } from "../ui/Button";
+import { Form } from "../ui/Form";
+import { Markdown } from "../ui/Markdown";
+import { Screen, Section } from "../ui/Screen";
+import { Status } from "../ui/Status";
+import { Await, Problem } from "../ui/states";
+import { toast } from "../ui/toast";
+import { duration, plural, when } from "../ui/words";
+import { useRun } from "./follow";
+import { kindOf } from "./Jobs";
+import { PlanCard, tokens } from "./PlanCard";
+import { Timeline } from "./Timeline";
+
+export function RunScreen({ id }: { id: string }) {
+  const loaded = useRun(id);
+  const run = loaded.data;
+  const cancel = run && !run.finished_at && (
+    <Button
+      icon="stop"
+      onClick={() => api.post("/api/runs/{run_id}/cancel", { run_id: id }).then(loaded.reload)}
+    >
+      Cancel
+    </Button>
+  );
+  const back = run?.kind === "turn" && run.thread_id ? to("chat", run.thread_id) : to("jobs");
+  return (
+    <Screen title={run ? kindOf(run) : "Run"} back={back} actions={cancel}>
+      <Await loaded={loaded}>{(run) => <Run run={run} />}</Await>
+    </Screen>
+  );
+}
+
+function Run({ run }: { run: RunView }) {
+  const open = questions.value?.filter((question) => question.run_id === run.id).reverse() ?? [];
+  return (
+    <>
+      <div class="stack">
+        <p class="lead verbatim">{run.request}</p>
+        <Facts run={run} />
+      </div>
+      {open.map((question) => (
+        <QuestionCard key={question.id} question={question} />
+      ))}
+      {run.error && <Problem text={run.error} />}
+      {run.answer && (
+        <Section title="Answer" actions={<CopyButton text={run.answer} label="Copy the answer" />}>
+          <div class="card padded">
+            <Markdown text={run.answer} />
+          </div>
+        </Section>
+      )}
+      {run.steps.length > 0 && <PlanCard run={run} />}
+      {run.kind === "job" && !run.finished_at && !open.length && <Tell id={run.id} />}
+      {run.trajectory.length > 0 && (
+        <Section title="Timeline">
+          <Timeline calls={run.trajectory} />
+        </Section>
+      )}
+    </>
+  );
+}
+
+function Facts({ run }: { run: RunView }) {
+  return (
+    <div class="row facts">
+      <Status status={run.status} />
+      <span>{when(run.created_at)}</span>
+      {run.finished_at && <span>{duration(Date.parse(run.finished_at) - Date.parse(run.created_at))}</span>}
+      <span>
+        {run.usage.model_calls
+          ? `${plural(tokens(run.usage), "token")} in ${plural(run.usage.model_calls, "model call")}`
+          : "No model calls"}
+      </span>
+      {run.thread_id && <a href={to("chat", run.thread_id)}>Its chat</a>}
+      {run.schedule_id && <a href={to("schedules", run.schedule_id)}>Its schedule</a>}
+    </div>
+  );
+}
+
+function Tell({ id }: { id: string }) {
+  async function tell({ text = "" }, form: HTMLFormElement) {
+    toast((await api.post("/api/runs/{run_id}/messages", { run_id: id, body: { text } })).message);
+    form.reset();
+  }
+  return (
+    <Form submit="Send" onSubmit={tell} isInline>
+      <input
+        name="text"
+        aria-label="Tell this job something"
+        placeholder="Tell this job something"
+        required
+      />
+    </Form>
+  );
+}

@@ -1,0 +1,49 @@
+import { useEffect, useState } from "preact/hooks";
+import { api } from "../api/client";
+import { news } from "../api/live";
+import { type Loaded, useLoad } from "../api/load";
+import type { Call, RunView, StepOutline } from "../api/schema";
+
+/** A run, kept live by its own event stream for as long as it is at work. */
+export function useRun(run_id: string): Loaded<RunView> {
+  const loaded = useLoad(
+    () => api.get("/api/runs/{run_id}", { run_id }),
+    [news.jobs.value, news.questions.value],
+  );
+  const [live, setLive] = useState<RunView>();
+  const isAtWork = loaded.data?.status === "running" || loaded.data?.status === "queued";
+  const [streams, setStreams] = useState(0);
+
+  useEffect(() => {
+    if (!isAtWork) return setLive(undefined);
+    const source = new EventSource(`/api/runs/${encodeURIComponent(run_id)}/events`);
+    const on = <T>(name: string, change: (run: RunView, data: T) => Partial<RunView>) =>
+      source.addEventListener(name, (event) =>
+        setLive((run) => run && { ...run, ...change(run, JSON.parse(event.data)) }),
+      );
+    source.addEventListener("run", (event) => setLive(JSON.parse(event.data)));
+    on<{ steps: StepOutline[] }>("plan", (_, { steps }) => ({ steps }));
+    on<StepOutline>("step", (run, changed) => ({
+      status: "running",
+      steps: run.steps.map((step) => (step.id === changed.id ? { ...step, ...changed } : step)),
+    }));
+    on<Call>("call", (run, call) => ({ trajectory: withCall(run.trajectory, call) }));
+    let retry: number | undefined;
+    source.onerror = () => {
+      source.close();
+      loaded.reload();
+      retry = setTimeout(() => setStreams(streams + 1), 1000);
+    };
+    return () => {
+      source.close();
+      clearTimeout(retry);
+    };
+  }, [isAtWork, streams]);
+
+  return { ...loaded, data: (isAtWork && live) || loaded.data };
+}
+
+function withCall(calls: Call[], call: Call): Call[] {
+  const place = calls.findIndex((other) => other.key === call.key);
+  return place < 0 ? [...calls, call] : calls.with(place, call);
+}

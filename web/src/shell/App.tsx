@@ -1,0 +1,95 @@
+import { useEffect, useErrorBoundary } from "preact/hooks";
+import { isRefused } from "../api/client";
+import { isOnline } from "../api/live";
+import { entryProblem, me, status } from "../api/session";
+import { Chat } from "../chat/Chat";
+import { Inbox } from "../inbox/Inbox";
+import { NeedsYou } from "../questions/NeedsYou";
+import { Jobs } from "../runs/Jobs";
+import { RunScreen } from "../runs/RunScreen";
+import { Confirmation } from "../ui/confirm";
+import { Dialog } from "../ui/Dialog";
+import { isMenuOpen, Screen } from "../ui/Screen";
+import { Empty, Problem } from "../ui/states";
+import { Toast } from "../ui/toast";
+import { Entrance } from "./Entrance";
+import { route } from "./route";
+import { Sidebar } from "./Sidebar";
+import { hasRoomForSidebar } from "./width";
+import "./shell.css";
+
+export function App() {
+  if (isRefused.value || (!me.value && entryProblem.value)) return <Entrance />;
+  if (!me.value) return null;
+  return (
+    <div class="app">
+      <button type="button" class="button skip" onClick={() => document.querySelector("h1")?.focus()}>
+        Skip to content
+      </button>
+      {hasRoomForSidebar.value ? <Sidebar /> : <Menu />}
+      <main>
+        <Banners />
+        <Place key={route.value[0] ?? "chat"} />
+      </main>
+      <Confirmation />
+      <Toast />
+    </div>
+  );
+}
+
+function Place() {
+  const [fault] = useErrorBoundary();
+  const [screen = "chat", id] = route.value;
+  if (fault)
+    return (
+      <Screen title="Something broke">
+        <Problem text={`This screen could not be drawn: ${fault}`} retry={() => location.reload()} />
+      </Screen>
+    );
+  switch (screen) {
+    case "chat":
+      return <Chat threadId={id} />;
+    case "needs-you":
+      return <NeedsYou />;
+    case "inbox":
+      return <Inbox />;
+    case "jobs":
+      return id ? <RunScreen key={id} id={id} /> : <Jobs />;
+    default:
+      return (
+        <Screen title="Not found">
+          <Empty icon="search" title="There is no such page">
+            <a href="#/">Start a chat</a> instead.
+          </Empty>
+        </Screen>
+      );
+  }
+}
+
+function Menu() {
+  const close = () => {
+    isMenuOpen.value = false;
+  };
+  // A link to the place that is on show changes no route.
+  useEffect(() => {
+    const closeOnLink = (event: Event) => (event.target as Element).closest("a") && close();
+    addEventListener("click", closeOnLink);
+    return () => removeEventListener("click", closeOnLink);
+  }, []);
+  return isMenuOpen.value ? (
+    <Dialog label="Menu" side="left" onClose={close}>
+      <Sidebar onLeave={close} />
+    </Dialog>
+  ) : null;
+}
+
+function Banners() {
+  return (
+    <div role="status">
+      {!isOnline.value && (
+        <p class="banner">willdo cannot be reached. This page catches up when it is back.</p>
+      )}
+      {status.value?.config_problem && <p class="banner">{status.value.config_problem}</p>}
+    </div>
+  );
+}

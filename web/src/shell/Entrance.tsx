@@ -1,0 +1,20 @@
+import { isRefused } from "../api/client";
+import { entryProblem } from "../api/session";
+import { Code } from "../ui/Code";
+import { Problem } from "../ui/states";
+import mark from "./mark.svg";
+
+/** What a browser that is not signed in sees. */
+export function Entrance() {
+  return (
+    <main class="entrance stack">
+      <img src={mark} alt="" width={44} height={44} />
+      <h1>{isRefused.value ? "Sign in to willdo" : "willdo did not answer"}</h1>
+      {entryProblem.value && <Problem text={entryProblem.value} />}
+      <p class="muted">
+        Run this where willdo is installed, and open the link that it prints. A link works once.
+      </p>
+      <Code text="willdo login" language="terminal" />
+    </main>
+  );
+}

@@ -1,0 +1,211 @@
+import type { ComponentChildren } from "preact";
+import { useId, useState } from "preact/hooks";
+import { explain } from "../api/client";
+import { Icon } from "./Icon";
+import { Problem } from "./states";
+
+export type Values = Record<string, string | undefined>;
+
+interface FormProps {
+  submit: string;
+  /** Gets the named controls' values. What it throws is shown, and the form keeps what was typed. */
+  onSubmit(values: Values, form: HTMLFormElement): unknown;
+  otherActions?: ComponentChildren;
+  isInline?: boolean;
+  children?: ComponentChildren;
+}
+
+export function Form({ submit, onSubmit, otherActions, isInline, children }: FormProps) {
+  const [state, setState] = useState<{ isBusy?: boolean; problem?: string }>({});
+
+  async function send(form: HTMLFormElement) {
+    setState({ isBusy: true });
+    try {
+      await onSubmit(Object.fromEntries(new FormData(form)) as Values, form);
+      setState({});
+    } catch (error) {
+      setState({ problem: explain(error) });
+    }
+  }
+
+  return (
+    <form
+      class="stack"
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (!state.isBusy) send(event.currentTarget);
+      }}
+    >
+      {!isInline && children}
+      {!isInline && state.problem && <Problem text={state.problem} />}
+      <div class={isInline ? "row inline-form" : "row"}>
+        {isInline && children}
+        <button type="submit" class="button primary" aria-disabled={state.isBusy}>
+          {state.isBusy && <Icon name="spinner" />}
+          {submit}
+        </button>
+        {otherActions}
+      </div>
+      {isInline && state.problem && <Problem text={state.problem} />}
+    </form>
+  );
+}
+
+interface FieldProps {
+  label: string;
+  hint?: ComponentChildren;
+  name?: string;
+}
+
+interface InputProps extends FieldProps {
+  type?: "text" | "number" | "password" | "url" | "email" | "date" | "time" | "datetime-local";
+  initial?: string | number | null;
+  placeholder?: string;
+  required?: boolean;
+  disabled?: boolean;
+  min?: number;
+  max?: number;
+  step?: number | "any";
+  maxLength?: number;
+  /** Makes it a text area. */
+  rows?: number;
+  isCode?: boolean;
+  suggestions?: string[];
+  onChange?(value: string): void;
+}
+
+export function Input({
+  label,
+  hint,
+  initial,
+  rows,
+  isCode,
+  suggestions,
+  onChange,
+  type,
+  ...rest
+}: InputProps) {
+  const id = useId();
+  const shared = {
+    id,
+    class: isCode ? "mono" : undefined,
+    autoComplete: "off",
+    spellcheck: isCode ? false : undefined,
+    defaultValue: String(initial ?? ""),
+    "aria-describedby": hint ? `${id}-hint` : undefined,
+    onChange: (event: Event) => onChange?.((event.currentTarget as HTMLInputElement).value),
+    ...rest,
+  };
+  return (
+    <Field id={id} label={label} hint={hint}>
+      {rows ? (
+        <textarea rows={rows} {...shared} />
+      ) : (
+        <input type={type as "text"} list={suggestions && `${id}-list`} {...shared} />
+      )}
+      {suggestions && (
+        <datalist id={`${id}-list`}>
+          {suggestions.map((value) => (
+            <option key={value} value={value} />
+          ))}
+        </datalist>
+      )}
+    </Field>
+  );
+}
+
+interface ChoiceProps extends FieldProps {
+  /** Each value, and what it is called. */
+  options: Record<string, string>;
+  initial?: string | null;
+  required?: boolean;
+  onChange?(value: string): void;
+}
+
+export function Select({ label, hint, options, initial, onChange, ...rest }: ChoiceProps) {
+  const id = useId();
+  const [value, setValue] = useState(initial ?? Object.keys(options)[0]);
+  function choose(chosen: string) {
+    setValue(chosen);
+    onChange?.(chosen);
+  }
+  return (
+    <Field id={id} label={label} hint={hint}>
+      <select id={id} value={value} onChange={(event) => choose(event.currentTarget.value)} {...rest}>
+        {Object.entries(options).map(([option, name]) => (
+          <option key={option} value={option}>
+            {name}
+          </option>
+        ))}
+      </select>
+    </Field>
+  );
+}
+
+/** A few choices side by side. */
+export function Segments(props: Omit<ChoiceProps, "initial"> & { value: string; hidesLabel?: boolean }) {
+  const id = useId();
+  return (
+    <fieldset class="field">
+      <legend class={props.hidesLabel ? "unseen" : ""}>{props.label}</legend>
+      <div class="segments">
+        {Object.entries(props.options).map(([option, name]) => (
+          <label key={option}>
+            <input
+              type="radio"
+              name={props.name ?? id}
+              value={option}
+              checked={option === props.value}
+              onChange={() => props.onChange?.(option)}
+            />
+            {name}
+          </label>
+        ))}
+      </div>
+    </fieldset>
+  );
+}
+
+export function Check(
+  props: FieldProps & { initial?: boolean; value?: string; onChange?(isOn: boolean): void },
+) {
+  return (
+    <label class="check">
+      <input
+        type="checkbox"
+        name={props.name}
+        value={props.value ?? "on"}
+        defaultChecked={props.initial}
+        onChange={(event) => props.onChange?.(event.currentTarget.checked)}
+      />
+      <span>
+        {props.label} {props.hint && <small class="muted">{props.hint}</small>}
+      </span>
+    </label>
+  );
+}
+
+export function Search({ label, onInput }: { label: string; onInput(query: string): void }) {
+  return (
+    <div class="search">
+      <Icon name="search" />
+      <input
+        type="search"
+        aria-label={label}
+        placeholder={label}
+        maxLength={200}
+        onInput={(event) => onInput(event.currentTarget.value)}
+      />
+    </div>
+  );
+}
+
+function Field({ id, label, hint, children }: FieldProps & { id: string; children: ComponentChildren }) {
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      {children}
+      {hint && <small id={`${id}-hint`}>{hint}</small>}
+    </div>
+  );
+}
