@@ -1,18 +1,8 @@
-import pytest
-
 from tests.support.client import LAB, Client, eventually
 from tests.support.scripted_model import ScriptedModel
 
 MODELS = "/api/settings/models"
 KEY = "a-key-for-the-first-endpoint"
-
-
-@pytest.fixture
-async def bare(unstarted, model):
-    """A willdo with no model in its environment."""
-    for name in model.environment:
-        del unstarted.environment[name]
-    return await unstarted.start()
 
 
 async def test_a_model_is_listed_tried_and_saved_and_its_key_is_never_shown(bare):

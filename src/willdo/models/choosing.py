@@ -11,7 +11,7 @@ from willdo.core.settings import Settings
 from willdo.core.settings.models import ModelSettings
 from willdo.core.values import JsonObject
 from willdo.models.presets import OLLAMA_PORT
-from willdo.models.tiers import OPENAI_URL, Target, targets
+from willdo.models.tiers import OPENAI_URL, Target, target, targets
 
 TABLES = {Tier.FAST: "model", Tier.DEEP: "deep_model"}
 
@@ -42,7 +42,8 @@ def drafted(config: Config, tier: Tier, change: ModelSettings) -> ModelSettings:
         if place.startswith(f"{table}."):
             values[place.partition(".")[2]] = value
     own = ModelSettings(**{key: value for key, value in values.items() if value is not None})
-    found = targets(config.settings.model_copy(update={table: own}), {}).get(tier)
+    settings = config.settings.model_copy(update={table: own})
+    found = target(own) if tier is Tier.FAST else targets(settings, {}).get(tier)
     return found.settings if found else own
 
 

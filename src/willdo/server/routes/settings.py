@@ -18,6 +18,8 @@ from willdo.tools.policy import Policy
 
 class SettingsView(Record):
     zone: str
+    is_zone_chosen: bool
+    """If not, it is the machine's."""
     zone_variable: str | None
     """The variable that holds the zone, if it cannot be changed here."""
     tools: ToolSettings
@@ -49,6 +51,7 @@ def routes(config: Config) -> APIRouter:
         settings = config.settings
         return SettingsView(
             zone=settings.zone.key,
+            is_zone_chosen=bool(settings.timezone),
             zone_variable=config.from_environment.get("timezone"),
             tools=settings.tools,
             budget=settings.budget,

@@ -1,0 +1,83 @@
+"""What each case came to, kept a line at a time so that a run can go on after a stop."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from willdo.core.errors import InvalidInput
+from willdo.core.values import Record
+
+
+class Result(Record):
+    id: str
+    group: str
+    model: str
+    tools: bool
+    edges: bool | None
+    """None for a case that is not a plan."""
+    arguments: bool
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+    replies: tuple[str, ...]
+    error: str | None = None
+
+
+class Total(Record):
+    group: str
+    cases: int
+    tools: int
+    plans: int
+    edges: int
+    """Out of `plans`."""
+    arguments: int
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+
+
+class ResultFile:
+    def __init__(self, path: Path, model: str) -> None:
+        self._path = path
+        written = path.read_bytes() if path.exists() else b""
+        whole, newline, rest = written.rpartition(b"\n")
+        is_cut = rest.startswith(b'{"id":') and not rest.rstrip().endswith(b"}")
+        self.kept = {one.id: one for one in self._read(whole if is_cut else written)}
+        if other := next((one.model for one in self.kept.values() if one.model != model), None):
+            raise InvalidInput(f"{path} holds results of {other}, not {model}. Give another file.")
+        # Written at once, so that a place that cannot be written to costs no tokens.
+        with path.open("ab") as file:
+            if is_cut:
+                file.truncate(len(whole + newline))
+            elif rest:
+                file.write(b"\n")
+
+    def add(self, result: Result) -> None:
+        self.kept[result.id] = result
+        with self._path.open("a", encoding="utf-8") as file:
+            file.write(result.model_dump_json() + "\n")
+
+    def _read(self, written: bytes) -> list[Result]:
+        lines = written.removeprefix(b"\xef\xbb\xbf").splitlines()
+        try:
+            return [Result.model_validate_json(line) for line in lines if line.strip()]
+        except ValidationError:
+            raise InvalidInput(
+                f"{self._path} is not a file of results. Give another, or a new one."
+            ) from None
+
+
+def totals(results: Sequence[Result]) -> list[Total]:
+    """One for each group, and last one for all."""
+    groups = dict.fromkeys(result.group for result in results)
+    each = [_total(group, [one for one in results if one.group == group]) for group in groups]
+    return [*each, _total("all", results)]
+
+
+def _total(group: str, results: Sequence[Result]) -> Total:
+    summed = ("tools", "edges", "arguments", "model_calls", "input_tokens", "output_tokens", "seconds")
+    sums = {name: sum(getattr(one, name) or 0 for one in results) for name in summed}
+    return Total(group=group, cases=len(results), plans=sum(one.edges is not None for one in results), **sums)

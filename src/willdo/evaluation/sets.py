@@ -1,0 +1,44 @@
+"""Which cases a path holds."""
+
+import random
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from willdo.core.errors import InvalidInput
+from willdo.evaluation import nestful
+from willdo.evaluation.bench import Bench, Case
+from willdo.evaluation.bfcl import bfcl_cases
+from willdo.evaluation.builtin import builtin_cases
+
+_OTHER_TOOLS = 3
+
+
+def load(paths: Sequence[Path], only: Sequence[str] = (), sample: int | None = None) -> list[Case]:
+    """The built-in set if there is no path. `only` names groups or cases. A sample is always the same."""
+    found = [case for path in paths for case in _cases_at(path)] if paths else builtin_cases()
+    cases = list({case.id: case for case in found}.values())
+    wanted = {name.strip().casefold() for name in only}
+    if unknown := wanted - {name.casefold() for case in cases for name in (case.id, case.group)}:
+        groups = ", ".join(dict.fromkeys(case.group for case in cases))
+        raise InvalidInput(f"There is no group or case {min(unknown)}. The groups are {groups}.")
+    cases = [case for case in cases if not wanted or wanted & {case.id.casefold(), case.group.casefold()}]
+    # Shuffled whole, so that a larger sample holds a smaller one and can go on from its results.
+    drawn = {case.id for case in random.Random(0).sample(cases, len(cases))[:sample]}
+    return [case for case in cases if case.id in drawn]
+
+
+def _cases_at(path: Path) -> list[Case]:
+    if path.name.endswith("-data.json") or (path.is_dir() and any(path.glob("*-data.json"))):
+        return [
+            Case(f"nestful_{one.index}", "nestful", partial(_plan, one), is_plan=True)
+            for one in nestful.load_cases(path)
+        ]
+    files = sorted(path.glob("BFCL*.json")) if path.is_dir() else [path]
+    if cases := [case for file in files for case in bfcl_cases(file)]:
+        return cases
+    raise InvalidInput(f"{path} holds no cases. Give BFCL's BFCL*.json or NESTFUL's *-data.json.")
+
+
+async def _plan(case: nestful.Case, bench: Bench) -> nestful.Score:
+    return nestful.score(await bench.plan(case.request, case.shown(_OTHER_TOOLS)), case.gold)

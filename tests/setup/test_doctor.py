@@ -1,0 +1,44 @@
+import json
+
+from tests.support.cli import Cli
+from tests.support.client import LAB
+from tests.support.scripted_model import ScriptedModel
+
+
+def by_name(ran):
+    return {check["name"]: check for check in ran.json["checks"]}
+
+
+async def test_a_sound_willdo_passes_through_its_server(willdo, model):
+    model.say("Hello.")
+    willdo.configure({"model.window": 8192, "timezone": "Europe/Lisbon"})
+    willdo.add_servers(lab=LAB)
+
+    checks = by_name(await Cli.of(willdo)("doctor", "--json"))
+
+    assert set(checks) == {"server", "zone", "MCP server lab", "channels", "model", "window"}
+    assert {check["status"] for check in checks.values()} == {"ok"}
+    assert len(model.requests) == 1
+
+
+async def test_each_fault_has_its_mend_when_the_server_cannot_start(tmp_path):
+    (tmp_path / "willdo.db").write_bytes(b"This is no database. " * 100)
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"typo": {"command": "no-such-program"}}}))
+    with ScriptedModel(lambda _: "Hello.") as model:
+        (tmp_path / "config.toml").write_text(f"[server]\nport = {model.port}\n[model]\nwindow = 2048\n")
+        deep = {"WILLDO_DEEP_BASE_URL": f"{model.base_url}/nowhere"}
+        model.pages["/v1/nowhere/models"] = {"data": []}
+        checks = by_name(await Cli(tmp_path, model.environment | deep)("doctor", "--json", status=1))
+
+    failed = {name: check for name, check in checks.items() if check["status"] == "failed"}
+    assert {"database", "MCP server typo", "window"} <= set(failed)
+    assert all(check["mend"] for check in failed.values())
+    assert checks["model"]["status"] == "ok" and "deep model" in checks
+    assert "Cannot listen" in checks["server"]["detail"]
+    assert not (tmp_path / "server.json").exists()
+
+
+async def test_a_bad_config_file_is_named_with_its_line(tmp_path):
+    (tmp_path / "config.toml").write_text("\n[model\n")
+
+    assert "line 2" in (await Cli(tmp_path)("doctor", status=1)).out
