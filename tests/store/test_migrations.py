@@ -3,12 +3,15 @@ from importlib import import_module
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from willdo import store
 from willdo.core.errors import Conflict
-from willdo.store.migrate import migrate
+from willdo.store.connect import connect
+from willdo.store.migrate import MIGRATIONS, migrate
 from willdo.store.schema import metadata
 
 
@@ -30,4 +33,18 @@ async def test_a_database_from_a_newer_willdo_is_refused(willdo):
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
 
     with pytest.raises(Conflict, match="newer willdo"):
-        migrate(willdo.app.db.engine)
+        migrate(willdo.app.db.engine, willdo.home.backups)
+
+
+def test_an_upgrade_on_sqlite_keeps_a_copy_of_what_was_there(tmp_path):
+    engine = connect(f"sqlite:///{tmp_path}/willdo.db")
+    with engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, "0001")
+
+    migrate(engine, tmp_path / "backups")
+
+    copy = connect(f"sqlite:///{tmp_path}/backups/before-upgrading-0001.db")
+    assert sa.inspect(engine).has_table("nodes")
+    assert sa.inspect(copy).has_table("runs") and not sa.inspect(copy).has_table("nodes")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 
@@ -10,6 +11,7 @@ from fastapi import APIRouter, FastAPI
 from willdo.core.clock import Clock
 from willdo.core.config import Config
 from willdo.core.prompts import Prompts
+from willdo.core.values import derived_id
 from willdo.models.router import Router
 from willdo.runs.driver import Driver
 from willdo.runs.jobs import Jobs
@@ -51,7 +53,7 @@ class App:
         self.catalogue = Catalogue(config)
         self.mcp = McpServers(config, base_url=self.address)
         means = Means(self.db, config, self.prompts, self.router, self.catalogue, self.kinds)
-        self.runs = Runs(means, Driver(means, node="local"))
+        self.runs = Runs(means, Driver(means, self._node_id()))
         self.jobs = Jobs(self.db, config, self.sections)
         self.turns = Turns(self.db, config, self.jobs, self.sections)
         self.plans = PlanRuns(self.catalogue, self.router)
@@ -61,11 +63,15 @@ class App:
             self.routers, self.config.settings.server, Identities(self.db, self.home.owner_token())
         )
 
+    def _node_id(self) -> str:
+        """The same after a restart, so that DBOS recovers this node's workflows."""
+        return "local" if self.db.is_sqlite else derived_id(socket.gethostname(), str(self.home.folder))
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as exits:
             exits.callback(self.db.close)
-            migrate(self.db.engine)
+            migrate(self.db.engine, self.home.backups)
             await self.db.write(people.add, people.OWNER, people.OWNER, admin=True)
             exits.push_async_callback(self.router.aclose)
             exits.push_async_callback(self.mcp.stop)

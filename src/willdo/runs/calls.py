@@ -94,6 +94,7 @@ class Calls:
         sent = {"tool": tool.name, "args": args, "sends": call.sends + 1, "repeatable": repeatable}
         started = {"started_at": call.started_at or context.clock(), "error": None}
         call = await self._update(call, status=CallStatus.RUNNING, **sent, **started)
+        await self.journal.confirm_driving()
         began = time.monotonic()
         outcome = await self._outcome(call, tool, context)
         if tool.reads - context.has_read:

@@ -26,21 +26,19 @@ class Driver:
         self.legs: dict[str, Leg] = {}
         self._means = means
         self._db = means.db
-        self._background: set[tuple[str, int]] = set()
         self._unstarted: list[Run] = []
+        self._may_have_work = True
         self._wake = asyncio.Event()
 
     @asynccontextmanager
     async def driving(self) -> AsyncIterator[None]:
         left_running = await self._db.read(runs.running_on, self.node)
-        self._background = {(run.id, run.leg) for run in left_running if run.background}
         await self.engine.launch(self._drive)
         # DBOS recovers those that it knows. A crash can also fall between taking a run and starting it.
         for run in left_running:
             if not await self.engine.will_drive(run.id, run.leg):
-                self._background.discard((run.id, run.leg))
                 await self._db.write(runs.queue_again, run.id, run.leg)
-        with self._db.bus.listening(topics.QUEUED, lambda _: self._wake.set()):
+        with self._db.bus.listening(topics.QUEUED, self._look_for_work):
             dispatching = asyncio.create_task(self._dispatch())
             try:
                 yield
@@ -52,8 +50,6 @@ class Driver:
     def start(self, run: Run) -> None:
         """Drive a run that this node has taken."""
         self._unstarted.append(run)
-        if run.background:
-            self._background.add((run.id, run.leg))
         self._wake.set()
 
     def so_far(self, run_id: str) -> list[Event]:
@@ -65,12 +61,13 @@ class Driver:
             self._wake.clear()
             try:
                 await self._start_workflows()
-                room = self._means.config.settings.runs.jobs_at_once - len(self._background)
-                if await self._db.read(runs.any_queued, room > 0):
-                    for run in await self._db.write(self._take, room):
+                if self._may_have_work:
+                    self._may_have_work = False
+                    for run in await self._db.write(self._take):
                         self.start(run)
             except Exception as error:
                 log.warning("Runs could not be started, and will be tried again: %s", error)
+                self._may_have_work = True
                 await asyncio.sleep(1)
             else:
                 await self._wake.wait()
@@ -80,13 +77,18 @@ class Driver:
             await self.engine.start(self._unstarted[0].id, self._unstarted[0].leg)
             del self._unstarted[0]
 
-    def _take(self, tx: Tx, room: int) -> list[Run]:
+    def _look_for_work(self, _: object = None) -> None:
+        self._may_have_work = True
+        self._wake.set()
+
+    def _take(self, tx: Tx) -> list[Run]:
+        room = self._means.config.settings.runs.jobs_at_once - runs.count_background(tx, self.node)
         watched = runs.take_queued(tx, self.node, background=False, limit=_FOREGROUND_AT_ONCE)
         return watched + runs.take_queued(tx, self.node, background=True, limit=max(room, 0))
 
     async def _drive(self, run_id: str, number: int) -> None:
         current_run.set(run_id)
-        leg = Leg(self._means, run_id, number)
+        leg = Leg(self._means, run_id, number, self.node)
         if (other := self.legs.get(run_id)) is None or other.number < number:
             self.legs[run_id] = leg
         try:
@@ -98,9 +100,8 @@ class Driver:
         finally:
             if self.legs.get(run_id) is leg:
                 del self.legs[run_id]
-            if (run_id, number) in self._background:
-                self._background.remove((run_id, number))
-                self._wake.set()
+            if not leg.journal or leg.journal.run.background:
+                self._look_for_work()
 
     async def _drain(self) -> None:
         """Give time to turns and to calls that cannot be repeated. The rest loses nothing by stopping now."""

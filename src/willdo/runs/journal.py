@@ -16,6 +16,7 @@ from willdo.store.questions import Question
 from willdo.store.runs import Run
 
 T = TypeVar("T")
+_TRUSTED_SECONDS = 3
 
 
 class Superseded(BaseException):
@@ -37,7 +38,7 @@ class Journal:
         """Keys of questions whose asker has gone. They are withdrawn with the next write."""
         self._db = db
         self._emit = emit
-        self._began = time.monotonic()
+        self._began = self._confirmed = time.monotonic()
 
     def load(self, tx: Tx) -> None:
         self.calls = {call.key: call for call in calls.of_run(tx, self.run.id)}
@@ -55,6 +56,11 @@ class Journal:
             self.calls[call.key] = call
             self._emit(CallChanged(call))
         return call
+
+    async def confirm_driving(self) -> None:
+        """A process that froze after its last write may since have lost the run, and must not act on it."""
+        while time.monotonic() - self._confirmed > _TRUSTED_SECONDS:
+            await self.write(lambda tx: None)
 
     async def once(self, key: str, make: Callable[[], Awaitable[Json]]) -> Json:
         if key not in self.memos:
@@ -86,7 +92,9 @@ class Journal:
 
     async def take_in_answers(self) -> None:
         def read(tx: Tx) -> tuple[int, list[Question]]:
-            return runs.get(tx, self.run.owner, self.run.id).answers, questions.of_run(tx, self.run.id)
+            if not (run := runs.driven(tx, self.run.id, self.run.leg)):
+                raise Superseded
+            return run.answers, questions.of_run(tx, self.run.id)
 
         count, asked = await self._db.insist(read)
         self.questions.update({question.key: question for question in asked if question.answer})
@@ -106,6 +114,7 @@ class Journal:
         def fenced(tx: Tx) -> T:
             if not runs.change_as_driver(tx, self.run.id, self.run.leg, **columns):
                 raise Superseded
+            self._confirmed = time.monotonic()
             for question in abandoned:
                 questions.close(tx, question, None)
             return change(tx)

@@ -43,11 +43,12 @@ class Means:
 
 
 class Leg:
-    def __init__(self, means: Means, run_id: str, number: int) -> None:
+    def __init__(self, means: Means, run_id: str, number: int, node: str) -> None:
         self.run_id = run_id
         self.number = number
         self.feed = Feed(means.db.bus, run_id)
         self.journal: Journal | None = None
+        self._node = node
         self._means = means
         self._db = means.db
         self._tasks: set[asyncio.Task[None]] = set()
@@ -92,7 +93,8 @@ class Leg:
             return None
         is_stale = tx.now - run.updated_at > timedelta(hours=settings.stale_hours)
         marks = {"attempts": run.attempts + 1, "stale_since": tx.now if is_stale else run.stale_since}
-        runs.change(tx, run.id, **marks)
+        # DBOS may hand a recovered workflow to any node.
+        runs.change(tx, run.id, node=self._node, **marks)
         journal = Journal(self._db, run.model_copy(update=marks), self._emit)
         if run.leg > 1 or run.attempts or run.worked_seconds:
             questions.withdraw(tx, run.owner, run.id, QuestionKind.ELICITATION)
@@ -159,10 +161,16 @@ class Leg:
         if isinstance(event, PlanStarted) and self.journal:
             self.journal.unsaved |= self.feed.plan_columns()
 
-    def _nudged(self, nudge: str) -> None:
+    def _nudged(self, nudge: str | None) -> None:
         if nudge == topics.Nudge.ENDED:
             self.interrupt()
         elif self.journal:
-            intake = asyncio.create_task(self.journal.take_in_answers())
+            intake = asyncio.create_task(self._look_again(self.journal))
             self._tasks.add(intake)
             intake.add_done_callback(self._tasks.discard)
+
+    async def _look_again(self, journal: Journal) -> None:
+        try:
+            await journal.take_in_answers()
+        except Superseded:
+            self.interrupt()

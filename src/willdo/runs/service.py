@@ -1,7 +1,7 @@
 """What a front end can do with runs: start, answer, tell, cancel and watch them."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 
 from willdo.core.calls import Answer
 from willdo.core.errors import Conflict, Forbidden
@@ -12,6 +12,7 @@ from willdo.runs.kind import Ending, Kind
 from willdo.runs.leg import Means
 from willdo.runs.watch import Watch
 from willdo.store import job_messages, people, questions, runs, topics
+from willdo.store.bus import Listener
 from willdo.store.database import Tx
 from willdo.store.questions import Question
 from willdo.store.runs import Order, Run, RunStatus
@@ -22,6 +23,8 @@ class Runs:
     def __init__(self, means: Means, driver: Driver) -> None:
         self.db = means.db
         self.driver = driver
+        self.from_elsewhere: Callable[[str, Listener], AbstractContextManager[None]] | None = None
+        """Brings the events of a run that another node drives, where there are other nodes."""
         self._means = means
 
     async def start(self, order: Order) -> Run:
@@ -87,8 +90,21 @@ class Runs:
     @asynccontextmanager
     async def watching(self, owner: str, run_id: str) -> AsyncIterator[Watch]:
         """Enter before starting or answering the run. Its owner is checked at the first look."""
-        watch = Watch(self.db, owner, run_id, self.driver.so_far(run_id))
-        with self.db.bus.listening(topics.watchers(run_id), watch.hear):
+        reaches_out = False
+
+        def looked(run: Run) -> None:
+            nonlocal reaches_out
+            if (
+                self.from_elsewhere
+                and not reaches_out
+                and not run.finished_at
+                and run.node != self.driver.node
+            ):
+                reaches_out = True
+                exits.enter_context(self.from_elsewhere(run_id, watch.hear))
+
+        watch = Watch(self.db, owner, run_id, self.driver.so_far(run_id), looked)
+        with self.db.bus.listening(topics.watchers(run_id), watch.hear), ExitStack() as exits:
             yield watch
 
     def _go_on(self, tx: Tx, run: Run) -> None:

@@ -1,6 +1,7 @@
 """Following a run from outside: its events as they come, and where it stands whenever that changes."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,11 +37,14 @@ def standing(tx: Tx, owner: str, run_id: str) -> Standing:
 
 
 class Watch:
-    def __init__(self, db: Database, owner: str, run_id: str, so_far: list[Any]) -> None:
+    def __init__(
+        self, db: Database, owner: str, run_id: str, so_far: list[Any], looked: Callable[[Run], None]
+    ) -> None:
         self._db = db
         self._owner = owner
         self._run_id = run_id
         self._heard = so_far
+        self._looked = looked
         self._must_look = True
         self._news = asyncio.Event()
         self._news.set()
@@ -63,6 +67,8 @@ class Watch:
         self._news.clear()
         must_look, self._must_look = self._must_look, False
         now = await self._db.read(standing, self._owner, self._run_id) if must_look else None
+        if now:
+            self._looked(now.run)
         # Taken after the look, so that a run which has ended has had all its events heard.
         heard, self._heard = self._heard, []
         return heard, now

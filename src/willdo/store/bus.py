@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from willdo.store import topics
+
 Listener: TypeAlias = Callable[[Any], None]
 
 
@@ -14,6 +16,11 @@ class Bus:
     def publish(self, topic: str, signal: Any = None) -> None:
         for listener in self._listeners.get(topic, ()):
             listener(signal)
+
+    def wake_all(self) -> None:
+        """Signals may have been missed, so have every listener look for itself."""
+        for topic in self._listeners.keys() - {topics.CLOSING}:
+            self.publish(topic)
 
     def has_listeners(self, topic: str) -> bool:
         return topic in self._listeners

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R", bound=BaseModel)
+_OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 
 class StoreDown(Unavailable):
@@ -32,7 +34,7 @@ class StoreDown(Unavailable):
 class Tx:
     connection: sa.Connection
     now: datetime
-    signals: list[tuple[str, str | None]] = field(default_factory=list)
+    signals: dict[tuple[str, str | None], None] = field(default_factory=dict)
     afterwards: list[Callable[[], None]] = field(default_factory=list)
     """Called on the event loop once this has committed."""
 
@@ -55,8 +57,7 @@ class Tx:
         return self.execute(statement, values).first() is not None
 
     def announce(self, topic: str, signal: str | None = None) -> None:
-        if (topic, signal) not in self.signals:
-            self.signals.append((topic, signal))
+        self.signals[topic, signal] = None
 
 
 class Database:
@@ -65,6 +66,8 @@ class Database:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.clock = clock
         self.bus = Bus()
+        self.relay: Callable[[Tx, Sequence[tuple[str, str | None]]], None] | None = None
+        """Takes a transaction's signals to other nodes, where there are any."""
         # SQLite takes one writer at a time, and a queue is fairer and cheaper than its busy loop.
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else POSTGRES_CONNECTIONS, "store-write")
         self._readers = ThreadPoolExecutor(2, "store-read") if self.is_sqlite else self._writers
@@ -95,18 +98,13 @@ class Database:
         return loop.run_in_executor(threads, self._transact, work, writes, loop)
 
     def _transact(self, work: Callable[[Tx], T], writes: bool, loop: asyncio.AbstractEventLoop) -> T:
-        try:
-            with self.engine.begin() as connection:
-                if self.is_sqlite:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-                tx = Tx(connection, self.clock())
-                result = work(tx)
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise StoreDown(
-                f"The database cannot be used just now ({cause}). "
-                "Check that it is running and that its disk has room, then try again."
-            ) from error
+        with outages_explained(), self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+            tx = Tx(connection, self.clock())
+            result = work(tx)
+            if self.relay and tx.signals:
+                self.relay(tx, list(tx.signals))
         # Sent from this thread, so that a caller who was cancelled meanwhile loses no signal.
         if tx.signals or tx.afterwards:
             loop.call_soon_threadsafe(self._follow_up, tx)
@@ -117,3 +115,17 @@ class Database:
             action()
         for topic, signal in tx.signals:
             self.bus.publish(topic, signal)
+
+
+@contextmanager
+def outages_explained() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        if not isinstance(error, _OUTAGES) and not getattr(error, "connection_invalidated", False):
+            raise
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        raise StoreDown(
+            f"The database cannot be used just now ({cause}). "
+            "Check that it is running and that its disk has room, then try again."
+        ) from error

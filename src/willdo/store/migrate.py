@@ -5,22 +5,38 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from willdo.core.errors import Conflict
+from willdo.store.database import outages_explained
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+# Importing Alembic on a busy machine may outlast the usual limit on idling.
+_POSTGRES_LOCK = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '0', true), "
+    "pg_advisory_xact_lock(hashtext('willdo migrations'))"
+)
 
 
-def migrate(engine: sa.Engine) -> None:
+def migrate(engine: sa.Engine, backups: Path) -> None:
+    """In one transaction and under a lock, so that nodes which start together upgrade once."""
     known = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
-    with engine.begin() as connection:
-        if engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+    is_sqlite = engine.dialect.name == "sqlite"
+    with outages_explained(), engine.begin() as connection:
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else _POSTGRES_LOCK)
         current = _revision(connection)
         if current not in (None, *known):
             raise Conflict(
                 "This database was written by a newer willdo. Upgrade willdo, or restore a backup."
             )
         if current != known[-1]:
+            if current and is_sqlite:
+                _back_up(engine, backups / f"before-upgrading-{current}.db")
             _upgrade(connection)
+
+
+def _back_up(engine: sa.Engine, copy: Path) -> None:
+    copy.parent.mkdir(mode=0o700, exist_ok=True)
+    copy.unlink(missing_ok=True)
+    with engine.connect() as reader:
+        reader.exec_driver_sql("VACUUM INTO ?", (str(copy),))
 
 
 def _revision(connection: sa.Connection) -> str | None:

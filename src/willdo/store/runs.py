@@ -148,12 +148,9 @@ def change_as_driver(tx: Tx, run_id: str, leg: int, **values: Any) -> bool:
     )
 
 
-def any_queued(tx: Tx, background_too: bool) -> bool:
-    wanted = sa.true() if background_too else table.c.background == sa.false()
-    return (
-        tx.execute(sa.select(table.c.seq).where(table.c.status == RunStatus.QUEUED, wanted).limit(1)).first()
-        is not None
-    )
+def count_background(tx: Tx, node: str) -> int:
+    here = sa.and_(table.c.status == RunStatus.RUNNING, table.c.background == sa.true(), table.c.node == node)
+    return tx.execute(sa.select(sa.func.count()).where(here)).scalar() or 0
 
 
 def take_queued(tx: Tx, node: str, background: bool, limit: int) -> list[Run]:

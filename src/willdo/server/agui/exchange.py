@@ -1,7 +1,7 @@
 """One AG-UI request: take in what the client sent, then stream the turn that answers it."""
 
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from fastapi import APIRouter
 from willdo.core.errors import Conflict, NotFound
 from willdo.core.events import MessageAdded
 from willdo.core.faults import explain
+from willdo.core.messages import Message
 from willdo.core.values import JsonObject, new_id
 from willdo.runs.chat import exchange_state, take_in
 from willdo.runs.jobs import JOBS_IN_STATE, active_jobs
@@ -23,6 +24,7 @@ from willdo.server.identity import Me
 from willdo.server.streams import KEEP_ALIVE, EventStream
 from willdo.store import messages, people, questions, threads, topics
 from willdo.store.database import Tx
+from willdo.store.paging import Slice
 from willdo.store.runs import Run, RunStatus
 from willdo.store.topics import News
 
@@ -111,9 +113,7 @@ class _Exchange:
         out.send(ag.StateSnapshotEvent(snapshot=self._state | plan))
         if is_load:
             out.send(ag.MessagesSnapshotEvent(messages=list(to_client(stored))))
-        for message in stored:
-            if run and message.run_id == run.id:
-                out.render(MessageAdded(message))
+        _catch_up(out, run, stored)
         return out
 
     async def _follow(self, watch: Watch, out: Rendering) -> bool:
@@ -142,6 +142,10 @@ class _Exchange:
             out.change_state(f"/{key}", value)
 
     async def _end(self, out: Rendering, now: Standing) -> None:
+        if not self._db.is_sqlite and (now.run.id != self._said.run_id or now.run.leg > 1):
+            # Another node may have driven it, and its last events may still be on their way.
+            latest = await self._db.read(messages.newest, self._said.owner, self._said.thread_id, Slice())
+            _catch_up(out, now.run, latest.items[::-1])
         if now.status is RunStatus.FAILED:
             self._fail(out, now.run.error or "The turn failed.", now.run.reason)
         elif now.status is RunStatus.WAITING:
@@ -170,3 +174,9 @@ class _Exchange:
     def _jobs(self, tx: Tx) -> list[JsonObject]:
         jobs = active_jobs(tx, self._said.owner, JOBS_IN_STATE)
         return [job.model_dump(mode="json", exclude_none=True) for job in jobs]
+
+
+def _catch_up(out: Rendering, run: Run | None, stored: Sequence[Message]) -> None:
+    for message in stored:
+        if run and message.run_id == run.id:
+            out.render(MessageAdded(message))

@@ -1,0 +1,1 @@
+"""What several nodes on one Postgres need beyond one: heartbeats, signals, slots and settings."""

@@ -1,0 +1,38 @@
+"""The nodes that are alive. Time is the database's, so that nodes' clocks need not agree. Postgres only."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from willdo.store import runs
+from willdo.store.database import Tx
+from willdo.store.schema import Moment, Words, metadata
+
+table = sa.Table(
+    "nodes",
+    metadata,
+    sa.Column("id", Words, primary_key=True),
+    sa.Column("seen_at", Moment, nullable=False),
+)
+NOW = sa.func.timezone("UTC", sa.func.now(), type_=sa.DateTime)
+
+
+def beat(tx: Tx, node: str) -> bool:
+    """False when the node was not among the living, and has joined them now."""
+    if tx.execute(table.update().where(table.c.id == node).values(seen_at=NOW)).rowcount:
+        return True
+    tx.execute(table.insert().values(id=node, seen_at=NOW))
+    return False
+
+
+def bury(tx: Tx, silent_for: timedelta) -> None:
+    """Forget the nodes that have gone silent, and queue again every run that no living node drives."""
+    tx.execute(table.delete().where(table.c.seen_at < NOW - silent_for))
+    running = runs.table.c.status == runs.RunStatus.RUNNING
+    orphaned = sa.select(runs.table.c.node).where(running, runs.table.c.node.not_in(sa.select(table.c.id)))
+    for node in tx.execute(orphaned.distinct()).scalars().all():
+        runs.release(tx, node, in_good_order=False)
+
+
+def leave(tx: Tx, node: str) -> None:
+    tx.execute(table.delete().where(table.c.id == node))

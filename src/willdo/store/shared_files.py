@@ -1,0 +1,28 @@
+"""The settings files that all nodes have in common."""
+
+import sqlalchemy as sa
+
+from willdo.store.database import Tx
+from willdo.store.schema import Words, metadata
+
+CHANGED = "shared_files"
+
+table = sa.Table(
+    "shared_files",
+    metadata,
+    sa.Column("name", Words, primary_key=True),
+    sa.Column("text", Words, nullable=False),
+)
+
+
+def texts(tx: Tx) -> dict[str, str]:
+    return {row.name: row.text for row in tx.execute(table.select())}
+
+
+def put(tx: Tx, name: str, text: str) -> None:
+    tx.execute(
+        tx.insert(table)
+        .values(name=name, text=text)
+        .on_conflict_do_update(index_elements=["name"], set_={"text": text})
+    )
+    tx.announce(CHANGED)
