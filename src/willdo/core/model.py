@@ -33,6 +33,8 @@ class Request:
     max_tokens: int | None = None
     temperature: float | None = None
     thinking: bool = False
+    reads_reasoning: bool = False
+    """The caller finds its answer in the reasoning too, so a reply with nothing else is not empty."""
 
 
 class Usage(Record):

@@ -41,7 +41,7 @@ class Client:
         for _ in range(2):
             reply, finished = await self._accepted(request, relay)
             spent = self._added(spent, reply.usage)
-            if finished and (reply.text or reply.tool_calls):
+            if finished and (reply.text or reply.tool_calls or (request.reads_reasoning and reply.reasoning)):
                 self.endpoint.replied()
                 return reply.model_copy(update={"usage": spent, "model": self.model})
             if reply.cut_short:
