@@ -52,10 +52,11 @@ function caller<M extends Method>(method: M) {
 
 function address(path: string, params: Record<string, unknown>): string {
   const filled = path.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(String(params[name])));
-  const rest = Object.entries(params).filter(([name, value]) => value != null && !path.includes(`{${name}}`));
-  return rest.length
-    ? `${filled}?${new URLSearchParams(rest.map(([name, value]) => [name, String(value)]))}`
-    : filled;
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(params))
+    if (!path.includes(`{${name}}`))
+      for (const item of [value ?? []].flat()) query.append(name, String(item));
+  return query.size ? `${filled}?${query}` : filled;
 }
 
 /** Like `fetch`, but anything short of success is an `ApiError` in words that a person can act on. */

@@ -844,6 +844,85 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/skills": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Skills
+         * @description All of them, by name.
+         */
+        get: operations["list_skills_api_skills_get"];
+        put?: never;
+        /**
+         * Import Skill
+         * @description Checked, tested and live at once. A name that is there already gets a new version.
+         */
+        post: operations["import_skill_api_skills_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/skills/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show Skill */
+        get: operations["show_skill_api_skills__name__get"];
+        put?: never;
+        post?: never;
+        /**
+         * Remove Skill
+         * @description With all its versions, and what it has stored.
+         */
+        delete: operations["remove_skill_api_skills__name__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/skills/{name}/versions/{number}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show Skill Version */
+        get: operations["show_skill_version_api_skills__name__versions__number__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/skills/{name}/versions/{number}/restore": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Restore Skill Version */
+        post: operations["restore_skill_version_api_skills__name__versions__number__restore_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/memories": {
         parameters: {
             query?: never;
@@ -2480,6 +2559,75 @@ export interface components {
             /** Problem */
             problem: string | null;
         };
+        /** SkillFiles */
+        SkillFiles: {
+            /** Files */
+            files: {
+                [key: string]: string;
+            };
+            /**
+             * Folder
+             * @default
+             */
+            folder?: string;
+        };
+        /** SkillList */
+        SkillList: {
+            /** Items */
+            items: components["schemas"]["SkillSummary"][];
+            /** Next */
+            next: string | null;
+            /** Problems */
+            problems: string[];
+        };
+        /** SkillSummary */
+        SkillSummary: {
+            /** Name */
+            name: string;
+            /** Description */
+            description: string;
+            /** Tool */
+            tool: string;
+            /** Parameters */
+            parameters: {
+                [key: string]: unknown;
+            } | null;
+            /** Tools */
+            tools: string[];
+            /** Hosts */
+            hosts: string[];
+            /** Version */
+            version: number | null;
+            /** Folder */
+            folder: string | null;
+        };
+        /** SkillView */
+        SkillView: {
+            /** Name */
+            name: string;
+            /** Description */
+            description: string;
+            /** Tool */
+            tool: string;
+            /** Parameters */
+            parameters: {
+                [key: string]: unknown;
+            } | null;
+            /** Tools */
+            tools: string[];
+            /** Hosts */
+            hosts: string[];
+            /** Version */
+            version: number | null;
+            /** Folder */
+            folder: string | null;
+            /** Files */
+            files: {
+                [key: string]: string;
+            };
+            /** Versions */
+            versions: components["schemas"]["Version"][];
+        };
         /**
          * Skip
          * @description What a plan's tools can return that makes the rest of the firing needless.
@@ -2584,6 +2732,24 @@ export interface components {
             run_id: string | null;
             /** Seq */
             seq: number;
+        };
+        /** StoredSkill */
+        StoredSkill: {
+            /** Number */
+            number: number;
+            /** Note */
+            note: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Name */
+            name: string;
+            /** Files */
+            files: {
+                [key: string]: string;
+            };
         };
         /**
          * SystemMessage
@@ -2997,6 +3163,18 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** Version */
+        Version: {
+            /** Number */
+            number: number;
+            /** Note */
+            note: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
         /**
          * VideoPart
          * @description A video part.
@@ -3171,12 +3349,17 @@ export type ServerStatus = components['schemas']['ServerStatus'];
 export type ServersView = components['schemas']['ServersView'];
 export type SettingsChange = components['schemas']['SettingsChange'];
 export type SettingsView = components['schemas']['SettingsView'];
+export type SkillFiles = components['schemas']['SkillFiles'];
+export type SkillList = components['schemas']['SkillList'];
+export type SkillSummary = components['schemas']['SkillSummary'];
+export type SkillView = components['schemas']['SkillView'];
 export type Skip = components['schemas']['Skip'];
 export type Spending = components['schemas']['Spending'];
 export type Status = components['schemas']['Status'];
 export type StepOutline = components['schemas']['StepOutline'];
 export type StepStatus = components['schemas']['StepStatus'];
 export type StoredMessage = components['schemas']['StoredMessage'];
+export type StoredSkill = components['schemas']['StoredSkill'];
 export type SystemMessage = components['schemas']['SystemMessage'];
 export type Target = components['schemas']['Target'];
 export type TextPart = components['schemas']['TextPart'];
@@ -3196,6 +3379,7 @@ export type UrlSource = components['schemas']['UrlSource'];
 export type Usage = components['schemas']['Usage'];
 export type UsageReport = components['schemas']['UsageReport'];
 export type UserMessage = components['schemas']['UserMessage'];
+export type Version = components['schemas']['Version'];
 export type VideoPart = components['schemas']['VideoPart'];
 export type Wanted = components['schemas']['Wanted'];
 export type WantedChannel = components['schemas']['WantedChannel'];
@@ -5007,6 +5191,192 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_skills_api_skills_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SkillList"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    import_skill_api_skills_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SkillFiles"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SkillSummary"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    show_skill_api_skills__name__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SkillView"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_skill_api_skills__name__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    show_skill_version_api_skills__name__versions__number__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StoredSkill"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    restore_skill_version_api_skills__name__versions__number__restore_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SkillSummary"];
+                };
             };
             /** @description Client Error */
             "4XX": {

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { api } from "../api/client";
 import { news } from "../api/live";
@@ -6,12 +7,16 @@ import type { Notice } from "../api/schema";
 import { to } from "../shell/route";
 import { attempt, Button } from "../ui/Button";
 import { Markdown } from "../ui/Markdown";
-import { Screen } from "../ui/Screen";
+import { Screen, Tabs } from "../ui/Screen";
 import { Empty, List } from "../ui/states";
 import { when } from "../ui/words";
+import { Delivery, useDeliveries } from "./Deliveries";
 import { askPermission, permission } from "./notifications";
+import { Reports } from "./Reports";
 
-export function Inbox() {
+const TABS = { "#/inbox": "Notices", "#/inbox/reports": "Reports" };
+
+export function Inbox({ showsReports }: { showsReports: boolean }) {
   const notify = permission.value === "default" && (
     <Button icon="bell" onClick={askPermission}>
       Notify me
@@ -19,7 +24,8 @@ export function Inbox() {
   );
   return (
     <Screen title="Inbox" actions={notify}>
-      <Notices />
+      <Tabs label="Inbox" tabs={TABS} current={showsReports ? "#/inbox/reports" : "#/inbox"} />
+      {showsReports ? <Reports /> : <Notices />}
     </Screen>
   );
 }
@@ -27,6 +33,7 @@ export function Inbox() {
 function Notices() {
   const notices = usePages((limit) => api.get("/api/inbox", { limit }), [news.inbox.value]);
   const fresh = useMarkingRead(notices.data ?? []);
+  const deliveries = useDeliveries(notices.data ?? []);
   const empty = (
     <Empty icon="inbox" title="Nothing here yet">
       Reminders arrive here, and so do the answers of jobs and schedules.
@@ -34,7 +41,13 @@ function Notices() {
   );
   return (
     <List pages={notices} empty={empty}>
-      {(notice) => <NoticeRow key={notice.id} notice={notice} isNew={fresh.has(notice.id)} />}
+      {(notice) => (
+        <NoticeRow key={notice.id} notice={notice} isNew={fresh.has(notice.id)}>
+          {deliveries.of(notice).map((delivery) => (
+            <Delivery key={delivery.id} delivery={delivery} onRetried={deliveries.reload} />
+          ))}
+        </NoticeRow>
+      )}
     </List>
   );
 }
@@ -54,7 +67,15 @@ function useMarkingRead(notices: Notice[]): Set<string> {
   return fresh;
 }
 
-function NoticeRow({ notice, isNew }: { notice: Notice; isNew: boolean }) {
+function NoticeRow({
+  notice,
+  isNew,
+  children,
+}: {
+  notice: Notice;
+  isNew: boolean;
+  children: ComponentChildren;
+}) {
   return (
     <li class="stack padded tight">
       <div class="row facts">
@@ -68,6 +89,7 @@ function NoticeRow({ notice, isNew }: { notice: Notice; isNew: boolean }) {
         {notice.run_id && <a href={to("jobs", notice.run_id)}>Run</a>}
       </div>
       <Markdown text={notice.text} />
+      <div class="row">{children}</div>
     </li>
   );
 }

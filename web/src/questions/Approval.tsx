@@ -11,6 +11,8 @@ import type { Answering } from "./QuestionCard";
 export function Approval({ question, onAnswer }: Answering) {
   const [mode, setMode] = useState<"reading" | "editing" | "denying">("reading");
   const { args, detail, tool } = question;
+  // A preview with code in it, such as a skill's, says what the arguments would, and more readably.
+  const showsCode = !!detail?.includes("```");
   const isCall = question.kind === "approval" && !!tool;
   const [yes, no] =
     question.kind === "unknown_outcome" ? ["Run it again", "Do not repeat"] : ["Approve", "Deny"];
@@ -38,8 +40,8 @@ export function Approval({ question, onAnswer }: Answering) {
   return (
     <>
       {detail && <Markdown text={detail} />}
-      {args && !detail && <Arguments args={args} />}
-      {args && detail && (
+      {args && !showsCode && <Arguments args={args} />}
+      {args && showsCode && (
         <Fold summary="Exact arguments">
           <Arguments args={args} />
         </Fold>

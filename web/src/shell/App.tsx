@@ -4,9 +4,15 @@ import { isOnline } from "../api/live";
 import { entryProblem, me, status } from "../api/session";
 import { Chat } from "../chat/Chat";
 import { Inbox } from "../inbox/Inbox";
+import { ReportScreen } from "../inbox/Reports";
+import { Memory } from "../memory/Memory";
 import { NeedsYou } from "../questions/NeedsYou";
 import { Jobs } from "../runs/Jobs";
 import { RunScreen } from "../runs/RunScreen";
+import { Schedules } from "../schedules/Schedules";
+import { Settings } from "../settings/Settings";
+import { SkillScreen } from "../skills/SkillScreen";
+import { Skills } from "../skills/Skills";
 import { Confirmation } from "../ui/confirm";
 import { Dialog } from "../ui/Dialog";
 import { isMenuOpen, Screen } from "../ui/Screen";
@@ -39,7 +45,7 @@ export function App() {
 
 function Place() {
   const [fault] = useErrorBoundary();
-  const [screen = "chat", id] = route.value;
+  const [screen = "chat", id, more] = route.value;
   if (fault)
     return (
       <Screen title="Something broke">
@@ -52,9 +58,17 @@ function Place() {
     case "needs-you":
       return <NeedsYou />;
     case "inbox":
-      return <Inbox />;
+      return more ? <ReportScreen key={more} id={more} /> : <Inbox showsReports={id === "reports"} />;
     case "jobs":
       return id ? <RunScreen key={id} id={id} /> : <Jobs />;
+    case "schedules":
+      return <Schedules id={id} more={more} />;
+    case "skills":
+      return id ? <SkillScreen key={id} name={id} /> : <Skills />;
+    case "memory":
+      return <Memory />;
+    case "settings":
+      return <Settings section={id} />;
     default:
       return (
         <Screen title="Not found">

@@ -2,13 +2,17 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { Icon } from "./Icon";
 
-/** What is folded away is not rendered, so a long thread with large results stays light. */
-export function Fold(props: {
+interface Props {
   summary: ComponentChildren;
   look?: string;
   isOpen?: boolean;
+  /** For a form's fields, which count even when they are out of sight. */
+  isKept?: boolean;
   children: ComponentChildren;
-}) {
+}
+
+/** What is folded away is not rendered, so a long thread with large results stays light. */
+export function Fold(props: Props) {
   const [isOpen, setOpen] = useState(!!props.isOpen);
   return (
     <details
@@ -20,7 +24,7 @@ export function Fold(props: {
         {props.summary}
         <Icon name="chevron" />
       </summary>
-      {isOpen && <div class="stack">{props.children}</div>}
+      {(isOpen || props.isKept) && <div class="stack">{props.children}</div>}
     </details>
   );
 }

@@ -4,12 +4,12 @@ import { humanize } from "./words";
 type Tone = "good" | "busy" | "warn" | "bad" | "plain";
 
 const LOOKS: [Tone, IconName, string[]][] = [
-  ["good", "check", ["done", "active", "connected", "delivered", "sent", "ready"]],
-  ["busy", "spinner", ["running", "connecting", "downloading"]],
+  ["good", "check", ["done", "active", "connected", "sent"]],
+  ["busy", "spinner", ["running", "connecting"]],
   ["warn", "hand", ["waiting", "unconfirmed", "needs_sign_in"]],
   ["warn", "alert", ["unknown", "missed", "retrying"]],
   ["bad", "close", ["failed", "denied", "invalid", "down"]],
-  ["plain", "skip", ["skipped", "cancelled", "disabled", "finished"]],
+  ["plain", "skip", ["skipped", "cancelled", "disabled", "finished", "unchanged"]],
   ["plain", "pause", ["paused"]],
   ["plain", "clock", ["queued"]],
 ];

@@ -72,6 +72,17 @@ export function Problem({ text, retry }: { text: string; retry?(): unknown }) {
   );
 }
 
+export function Caution({ text }: { text: string }) {
+  return (
+    <div class="callout warn">
+      <Icon name="alert" />
+      <p class="grow">
+        <Ticked text={text} />
+      </p>
+    </div>
+  );
+}
+
 /** The server's messages put commands and settings in backticks. */
 export function Ticked({ text }: { text: string }) {
   return (

@@ -57,3 +57,7 @@ function format(options: Intl.DateTimeFormatOptions, date: Date, locale?: string
   formats.set(key, known);
   return known.format(date);
 }
+
+export function bytes(count: number): string {
+  return count < 1e9 ? `${Math.ceil(count / 1e6)} MB` : `${(count / 1e9).toFixed(1)} GB`;
+}

@@ -1,0 +1,91 @@
+import { useState } from "preact/hooks";
+import { api } from "../api/client";
+import { news } from "../api/live";
+import { usePages, useSettled } from "../api/load";
+import type { Memory as Fact } from "../api/schema";
+import { Button, IconButton } from "../ui/Button";
+import { confirmFirst } from "../ui/confirm";
+import { Form, Input, Search } from "../ui/Form";
+import { Icon } from "../ui/Icon";
+import { Screen } from "../ui/Screen";
+import { Empty, List } from "../ui/states";
+import { day } from "../ui/words";
+
+export function Memory() {
+  const [typed, setTyped] = useState("");
+  const query = useSettled(typed);
+  const facts = usePages((limit) => api.get("/api/memories", { query, limit }), [query, news.state.value]);
+  async function save({ text = "" }, form: HTMLFormElement) {
+    await api.post("/api/memories", { body: { text } });
+    form.reset();
+    facts.reload();
+  }
+  const empty = (
+    <Empty icon="book" title={query ? "Nothing matches" : "Nothing is remembered yet"}>
+      Lasting facts are kept here. A few of them join a chat when they bear on it.
+    </Empty>
+  );
+  const exporting = (
+    <a class="button quiet" href="/api/memories/export" download>
+      <Icon name="download" /> Export
+    </a>
+  );
+  return (
+    <Screen title="Memory" actions={exporting}>
+      <Form submit="Remember" onSubmit={save} isInline>
+        <input
+          name="text"
+          aria-label="A fact to remember"
+          placeholder="A fact to remember"
+          autoComplete="off"
+          required
+        />
+      </Form>
+      <div class="stack">
+        {(typed || query || !!facts.data?.length) && <Search label="Search memory" onInput={setTyped} />}
+        <List pages={facts} empty={empty}>
+          {(fact) => <Row key={fact.id} fact={fact} onChanged={facts.reload} />}
+        </List>
+      </div>
+    </Screen>
+  );
+}
+
+function Row({ fact, onChanged }: { fact: Fact; onChanged(): void }) {
+  const [isEditing, setEditing] = useState(false);
+  const memory_id = fact.id;
+  async function correct({ text = "" }) {
+    await api.patch("/api/memories/{memory_id}", { memory_id, body: { text } });
+    setEditing(false);
+    onChanged();
+  }
+  const forget = () =>
+    confirmFirst({
+      title: "Forget this?",
+      text: fact.text,
+      verb: "Forget",
+      act: () => api.delete("/api/memories/{memory_id}", { memory_id }).then(onChanged),
+    });
+  return isEditing ? (
+    <li class="padded">
+      <Form
+        submit="Save"
+        onSubmit={correct}
+        otherActions={<Button onClick={() => setEditing(false)}>Cancel</Button>}
+      >
+        <Input name="text" label="The fact" initial={fact.text} rows={2} required />
+      </Form>
+    </li>
+  ) : (
+    <li class="item">
+      <span class="grow verbatim">
+        {fact.text}
+        <small>{day(fact.updated_at)}</small>
+      </span>
+      <span class="aside">
+        <IconButton icon="edit" label="Correct" onClick={() => setEditing(true)} />
+        <IconButton icon="trash" label="Forget" onClick={forget} />
+      </span>
+    </li>
+  );
+}

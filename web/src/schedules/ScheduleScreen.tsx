@@ -1,0 +1,128 @@
+import { api } from "../api/client";
+import { news, questions } from "../api/live";
+import { useLoad, usePages } from "../api/load";
+import type { Firing, ScheduleView } from "../api/schema";
+import { QuestionCard } from "../questions/QuestionCard";
+import { go, to } from "../shell/route";
+import { Button } from "../ui/Button";
+import { Result } from "../ui/Code";
+import { confirmFirst } from "../ui/confirm";
+import { Fold } from "../ui/Fold";
+import { Icon } from "../ui/Icon";
+import { Screen, Section } from "../ui/Screen";
+import { Status, StatusMark } from "../ui/Status";
+import { Await, List, Problem } from "../ui/states";
+import { humanize, when } from "../ui/words";
+import { Meaning } from "./Meaning";
+import { Strip } from "./Strip";
+import { KINDS } from "./TaskFields";
+
+export function ScheduleScreen({ id }: { id: string }) {
+  const loaded = useLoad(
+    () => api.get("/api/schedules/{schedule_id}", { schedule_id: id }),
+    [news.schedules.value, news.questions.value],
+  );
+  return (
+    <Screen title={loaded.data?.title ?? "Schedule"} back={to("schedules")}>
+      <Await loaded={loaded}>{(schedule) => <Schedule schedule={schedule} />}</Await>
+    </Screen>
+  );
+}
+
+function Schedule({ schedule }: { schedule: ScheduleView }) {
+  const question = questions.value?.find((one) => one.id === schedule.question_id);
+  return (
+    <>
+      <div class="stack">
+        {schedule.instruction !== schedule.title && <p class="lead verbatim">{schedule.instruction}</p>}
+        <div class="row facts">
+          <Status status={schedule.status} />
+          <span>{KINDS[schedule.kind]}</span>
+          {schedule.granted.length > 0 && <span>May use {schedule.granted.join(", ")} without asking</span>}
+          {schedule.target === "report" && <a href={to("inbox", "reports")}>Reports</a>}
+          {schedule.thread_id && <a href={to("chat", schedule.thread_id)}>Its chat</a>}
+        </div>
+      </div>
+      {question && <QuestionCard key={question.id} question={question} />}
+      {schedule.error && <Problem text={schedule.error} />}
+      <div class="card padded stack">
+        <Meaning {...schedule} />
+        {schedule.plan && (
+          <Fold summary="Its plan">
+            <Result label="Plan" value={schedule.plan} />
+          </Fold>
+        )}
+      </div>
+      <Actions schedule={schedule} />
+      <History id={schedule.id} />
+    </>
+  );
+}
+
+function Actions({ schedule: { id: schedule_id, status } }: { schedule: ScheduleView }) {
+  const remove = () =>
+    confirmFirst({
+      title: "Delete this schedule?",
+      text: "It will not fire again, and its history goes with it.",
+      verb: "Delete",
+      act: () => api.delete("/api/schedules/{schedule_id}", { schedule_id }).then(() => go("schedules")),
+    });
+  return (
+    <div class="row">
+      <Button icon="play" onClick={() => api.post("/api/schedules/{schedule_id}/run", { schedule_id })}>
+        Run now
+      </Button>
+      {status === "active" && (
+        <Button icon="pause" onClick={() => api.post("/api/schedules/{schedule_id}/pause", { schedule_id })}>
+          Pause
+        </Button>
+      )}
+      {status === "paused" && (
+        <Button icon="retry" onClick={() => api.post("/api/schedules/{schedule_id}/resume", { schedule_id })}>
+          Resume
+        </Button>
+      )}
+      <a class="button" href={to("schedules", schedule_id, "edit")}>
+        <Icon name="edit" /> Edit
+      </a>
+      <Button icon="trash" onClick={remove}>
+        Delete
+      </Button>
+    </div>
+  );
+}
+
+function History({ id }: { id: string }) {
+  const firings = usePages(
+    (limit) => api.get("/api/schedules/{schedule_id}/firings", { schedule_id: id, limit }),
+    [news.schedules.value],
+  );
+  return (
+    <Section title="History">
+      <Strip firings={firings.data ?? []} />
+      <List
+        pages={firings}
+        empty={<p class="muted">It has not been due yet. Every due time leaves a record here.</p>}
+      >
+        {(firing) => <FiringRow key={firing.due} firing={firing} />}
+      </List>
+    </Section>
+  );
+}
+
+function FiringRow({ firing }: { firing: Firing }) {
+  return (
+    <li class="item">
+      <StatusMark status={firing.status} />
+      <span class="grow">
+        {when(firing.due)}
+        <small>{[humanize(firing.status), firing.note].filter(Boolean).join(". ")}</small>
+      </span>
+      {firing.run_id && (
+        <a class="small" href={to("jobs", firing.run_id)}>
+          Run
+        </a>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,78 @@
+/** A schedule from plain words. The parser reads along as the person types; the model only when asked. */
+import { useState } from "preact/hooks";
+import { api } from "../api/client";
+import { useLoad, useSettled } from "../api/load";
+import type { Preview } from "../api/schema";
+import { status } from "../api/session";
+import { go } from "../shell/route";
+import { Button } from "../ui/Button";
+import { Form } from "../ui/Form";
+import { Ticked } from "../ui/states";
+import { toast } from "../ui/toast";
+import { Meaning } from "./Meaning";
+import { understood } from "./ScheduleForm";
+import { KINDS } from "./TaskFields";
+
+type Reading = Preview & { request: string };
+
+export function WordsBox() {
+  const [words, setWords] = useState("");
+  const [byModel, setByModel] = useState<Reading>();
+  const request = words.trim();
+  const settled = useSettled(request);
+  const byParser = useLoad(async () => (settled ? read(settled) : undefined), [settled]).data;
+  const modelled = byModel?.request === request ? byModel : undefined;
+  const shown = request ? (modelled ?? byParser) : undefined;
+
+  async function openForm() {
+    understood.value = request ? (modelled ?? (await read(request))) : undefined;
+    go("schedules", "new");
+  }
+
+  async function add() {
+    const reading = modelled ?? (await read(request));
+    if (!reading.ok) return openForm();
+    const { rule, title, instruction, kind, target } = reading;
+    const body = modelled ? { request, rule, title, instruction, kind, target } : { request };
+    toast(`Scheduled: ${(await api.post("/api/schedules", { body })).description}`);
+    setWords("");
+  }
+
+  return (
+    <div class="words card padded stack">
+      <Form submit="Schedule" onSubmit={add} isInline>
+        <input
+          aria-label="What and when"
+          placeholder="Remind me every Monday at 9 to check the build"
+          value={words}
+          required
+          onInput={(event) => setWords(event.currentTarget.value)}
+        />
+      </Form>
+      <div role="status" class="stack">
+        {shown?.ok && <Meaning {...shown} />}
+        <p class="muted small">
+          {shown ? (
+            <Ticked text={shown.ok ? `${KINDS[shown.kind]}: ${shown.instruction}` : shown.reason} />
+          ) : (
+            "Say what and when. You see what it means before it is saved."
+          )}
+        </p>
+      </div>
+      <div class="row">
+        <Button icon="sliders" onClick={openForm}>
+          {shown && !shown.ok ? "Finish in the form" : "Use the form"}
+        </Button>
+        {shown?.unsure && !modelled && status.value?.has_model && (
+          <Button icon="spark" onClick={async () => setByModel(await read(request, true))}>
+            Ask the model
+          </Button>
+        )}
+      </div>
+    </div>
+  );
+}
+
+async function read(request: string, use_model = false): Promise<Reading> {
+  return { ...(await api.post("/api/schedules/preview", { body: { request, use_model } })), request };
+}

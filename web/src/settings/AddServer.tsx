@@ -1,0 +1,78 @@
+import { useState } from "preact/hooks";
+import { api } from "../api/client";
+import type { NewServer } from "../api/schema";
+import { Dialog } from "../ui/Dialog";
+import { Form, Input, Segments, type Values } from "../ui/Form";
+import { readJson } from "../ui/SchemaFields";
+import { lines } from "../ui/words";
+
+const WAYS = { command: "A command", url: "An address", pasted: "Paste JSON" };
+
+export function AddServer({ onAdded, onClose }: { onAdded(): void; onClose(): void }) {
+  const [way, setWay] = useState("command");
+  async function add(values: Values) {
+    for (const body of serversIn(values)) await api.post("/api/settings/servers", { body }).then(onAdded);
+    onClose();
+  }
+  return (
+    <Dialog label="Add an MCP server" onClose={onClose}>
+      <Form submit="Add" onSubmit={add}>
+        <Segments label="From" hidesLabel options={WAYS} value={way} onChange={setWay} />
+        {way !== "pasted" && (
+          <Input name="name" label="Name" placeholder="git" hint="Its tools are called name.tool." required />
+        )}
+        {way === "command" && (
+          <Input
+            name="command"
+            label="Command"
+            placeholder="uvx mcp-server-git"
+            hint="It runs on the server, with willdo’s rights."
+            isCode
+            required
+          />
+        )}
+        {way === "command" && (
+          <Input name="env" label="Environment" placeholder="NAME=value" hint="One a line." rows={2} isCode />
+        )}
+        {way === "url" && <Input name="url" label="Address" type="url" required />}
+        {way === "url" && (
+          <Input
+            name="headers"
+            label="Headers"
+            placeholder="Authorization: Bearer …"
+            hint="One a line."
+            rows={2}
+            isCode
+          />
+        )}
+        {way === "pasted" && (
+          <Input name="pasted" label="Servers" placeholder='{"mcpServers": {…}}' rows={9} isCode required />
+        )}
+      </Form>
+    </Dialog>
+  );
+}
+
+function serversIn({ name = "", command, env, url, headers, pasted }: Values): NewServer[] {
+  if (url) return [{ name, entry: { url, headers: pairs(headers, ":") } }];
+  if (command) {
+    const [program, ...args] = (command.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) =>
+      word.replace(/(["'])(.*?)\1/g, "$2"),
+    );
+    return [{ name, entry: { command: program, args, env: pairs(env, "=") } }];
+  }
+  const given = readJson(pasted ?? "", "The list");
+  const servers = Object.entries<NewServer["entry"]>(given?.mcpServers ?? given?.servers ?? given ?? {});
+  if (!servers.length) throw new Error("There is no server in that list.");
+  return servers.map(([name, entry]) => ({ name, entry }));
+}
+
+function pairs(text: string | undefined, mark: string) {
+  return Object.fromEntries(
+    lines(text).map((line) => {
+      const [name = "", ...value] = line.split(mark);
+      if (!value.length) throw new Error(`Each line needs a “${mark}” between its name and its value.`);
+      return [name.trim(), value.join(mark).trim()];
+    }),
+  );
+}

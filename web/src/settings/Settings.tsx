@@ -1,0 +1,31 @@
+import { me } from "../api/session";
+import { to } from "../shell/route";
+import { Screen, Tabs } from "../ui/Screen";
+import { Channels } from "./Channels";
+import { General } from "./General";
+import { Models } from "./Models";
+import { Policies } from "./Policies";
+import { Servers } from "./Servers";
+import { Usage } from "./Usage";
+import "./settings.css";
+
+const SECTIONS = [
+  { key: "general", name: "General", View: General },
+  { key: "models", name: "Models", View: Models, isForAdmins: true },
+  { key: "servers", name: "Servers", View: Servers, isForAdmins: true },
+  { key: "policies", name: "Policies", View: Policies, isForAdmins: true },
+  { key: "usage", name: "Usage", View: Usage },
+  { key: "channels", name: "Channels", View: Channels },
+];
+
+export function Settings({ section }: { section?: string }) {
+  const offered = SECTIONS.filter(({ isForAdmins }) => me.value?.admin || !isForAdmins);
+  const { key = "general", View = General } = offered.find(({ key }) => key === section) ?? {};
+  const tabs = Object.fromEntries(offered.map(({ key, name }) => [to("settings", key), name]));
+  return (
+    <Screen title="Settings">
+      <Tabs label="Settings" tabs={tabs} current={to("settings", key)} />
+      <View />
+    </Screen>
+  );
+}

@@ -1,0 +1,140 @@
+import { api } from "../api/client";
+import { useLoad } from "../api/load";
+import type { BudgetSettings, Spending, UsageReport } from "../api/schema";
+import { me } from "../api/session";
+import { tokens } from "../runs/PlanCard";
+import { Check, Form, Input, type Values } from "../ui/Form";
+import { Section } from "../ui/Screen";
+import { Await } from "../ui/states";
+import { toast } from "../ui/toast";
+import { compact, humanize } from "../ui/words";
+import { DAYS, sum, UsageChart } from "./UsageChart";
+
+const LIMITS = {
+  run_tokens: "Tokens for one run",
+  run_minutes: "Minutes for one run",
+  day_tokens: "Tokens for one person’s day",
+  day_cost: "Money for one person’s day",
+};
+
+export function Usage() {
+  const loaded = useLoad(() => api.get("/api/usage", { days: DAYS }));
+  return (
+    <Await loaded={loaded}>
+      {(report) => (
+        <>
+          <Section title="Tokens" hint={`What you spent in the last ${DAYS} days.`}>
+            <div class="card padded stack">
+              <Totals report={report} />
+              <UsageChart today={report.today} items={report.items} />
+            </div>
+            {report.items.length > 0 && <Breakdown items={report.items} />}
+          </Section>
+          {me.value?.admin && <Budget onSaved={loaded.reload} />}
+        </>
+      )}
+    </Await>
+  );
+}
+
+function Totals({ report: { items, today, budget } }: { report: UsageReport }) {
+  const ofToday = items.filter((item) => item.day === today);
+  const counted = ofToday.filter((item) => item.background || budget.include_chat);
+  const cost = sum(items, (item) => item.cost);
+  const totals = {
+    Today: compact(sum(ofToday, tokens)),
+    [`${DAYS} days`]: compact(sum(items, tokens)),
+    "Today’s budget used": budget.day_tokens
+      ? `${Math.round((100 * sum(counted, tokens)) / budget.day_tokens)}%`
+      : "No limit",
+    ...(cost > 0 && { Cost: cost.toFixed(2) }),
+  };
+  return (
+    <dl class="totals">
+      {Object.entries(totals).map(([name, value]) => (
+        <div key={name}>
+          <dt class="eyebrow">{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+function Breakdown({ items }: { items: Spending[] }) {
+  const groups = new Map<string, Spending[]>();
+  for (const item of items) {
+    const key = `${humanize(item.purpose)} · ${item.model}`;
+    groups.set(key, [...(groups.get(key) ?? []), item]);
+  }
+  const rows = [...groups].sort(([, one], [, other]) => sum(other, tokens) - sum(one, tokens));
+  const columns = { Calls: "model_calls", In: "input_tokens", Out: "output_tokens" } as const;
+  return (
+    <div class="table">
+      <table>
+        <thead>
+          <tr>
+            <th>Spent on</th>
+            {Object.keys(columns).map((name) => (
+              <th key={name} data-align="right">
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(([name, group]) => (
+            <tr key={name}>
+              <td>{name}</td>
+              {Object.values(columns).map((column) => (
+                <td key={column} data-align="right">
+                  {compact(sum(group, (item) => item[column]))}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+function Budget({ onSaved }: { onSaved(): void }) {
+  const settings = useLoad(() => api.get("/api/settings"));
+  async function save(values: Values) {
+    const limits = Object.fromEntries(Object.keys(LIMITS).map((name) => [name, Number(values[name])]));
+    await api.patch("/api/settings", {
+      body: { budget: { ...limits, include_chat: !!values.include_chat } },
+    });
+    toast("Saved");
+    onSaved();
+  }
+  return (
+    <Section
+      title="Budget"
+      hint="At a limit, unattended work stops and asks whether to go on. 0 turns a limit off."
+    >
+      <Await loaded={settings}>
+        {({ budget }) => (
+          <Form submit="Save" onSubmit={save}>
+            <div class="fields pairwise">
+              {Object.entries(LIMITS).map(([name, label]) => (
+                <Input
+                  key={name}
+                  name={name}
+                  label={label}
+                  type="number"
+                  min={0}
+                  step={name.endsWith("tokens") ? 1 : "any"}
+                  initial={Number(budget[name as keyof BudgetSettings])}
+                  required
+                />
+              ))}
+            </div>
+            <Check name="include_chat" label="Hold chat to these limits too" initial={budget.include_chat} />
+          </Form>
+        )}
+      </Await>
+    </Section>
+  );
+}
