@@ -1,0 +1,1 @@
+"""Reads the web: pages as text, and search through the person's own endpoint."""

@@ -1,0 +1,111 @@
+"""Which addresses may be fetched."""
+
+import asyncio
+import re
+import socket
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import TypeAlias
+
+from httpx2 import URL, InvalidURL
+
+from willdo.core.errors import InvalidInput, ToolError
+from willdo.core.values import shorten
+
+Resolver: TypeAlias = Callable[[str], Awaitable[Sequence[str]]]
+
+URL_CHARACTERS = 8_000
+_PORTS = {"http": 80, "https": 443}
+_HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d)", re.IGNORECASE)
+_WORD = re.compile(r"[^\s<>\"`\\]+")
+_NAT64 = "64:ff9b::/96"
+
+
+def web_address(text: str) -> URL:
+    """An address as people type it. One without a scheme is https."""
+    text = text.strip()
+    with suppress(InvalidURL, ValueError):
+        url = URL(text if _HAS_SCHEME.match(text) else f"https://{text}")
+        if url.scheme in _PORTS and url.host and len(text) <= URL_CHARACTERS and 0 < _port(url) < 2**16:
+            return url.copy_with(fragment=None)
+    raise InvalidInput(f"{shorten(text, 200)!r} is not a web address. Give one such as https://example.org/.")
+
+
+async def permitted_ips(url: URL, allow_private: Iterable[str], resolve: Resolver) -> Sequence[str]:
+    try:
+        ips = await resolve(url.raw_host.decode())
+    except (OSError, UnicodeError):
+        raise ToolError(f"{url.host} was not found. Check the address.") from None
+    if all(map(is_public, ips)) or is_among(url, allow_private):
+        return ips
+    raise ToolError(
+        f"{url.host} is a private address, so it was not fetched. "
+        f'To allow it, add "{url.netloc.decode()}" to `[web] allow_private` in config.toml.'
+    )
+
+
+def check_host(url: URL, hosts: Sequence[str]) -> None:
+    if not is_among(url, hosts):
+        declared = ", ".join(hosts) or "none"
+        raise ToolError(f"{url.netloc.decode()} is not among the declared hosts ({declared}).")
+
+
+async def system_resolver(host: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+def is_public(ip: str) -> bool:
+    address = ip_address(ip)
+    if isinstance(address, IPv6Address):
+        if inner := _ipv4_inside(address):
+            return is_public(str(inner))
+        if address.is_site_local:
+            return False
+    return address.is_global and not address.is_multicast and not address.is_reserved
+
+
+def is_among(url: URL, hosts: Iterable[str]) -> bool:
+    """A host is a name, `name:port` or `*.name`."""
+    return any(_is_host(url, host.strip()) for host in hosts)
+
+
+def is_written_in(url: URL, text: str) -> bool:
+    """Whether the text holds this very address, whatever its scheme and the punctuation around it."""
+    words = (word.rpartition("](")[2].lstrip("([{'“‘") for word in _WORD.findall(text))  # noqa: RUF001
+    for word in words:
+        if url.host not in word.lower():
+            continue
+        for written in (word, word.rstrip(".,;:!?"), word.rstrip(".,;:!?)]}'”’")):  # noqa: RUF001
+            with suppress(InvalidInput):
+                if _place(web_address(written)) == _place(url):
+                    return True
+    return False
+
+
+def _is_host(url: URL, host: str) -> bool:
+    name = host.removeprefix("*.")
+    try:
+        wanted = web_address(name)
+    except InvalidInput:
+        return url.host == name  # A bare IPv6 address.
+    written_port = re.search(r":(\d+)/?$", name)
+    if written_port and int(written_port[1]) != _port(url):
+        return False
+    actual = url.raw_host.rstrip(b".")
+    return actual == wanted.raw_host if name == host else actual.endswith(b"." + wanted.raw_host)
+
+
+def _ipv4_inside(address: IPv6Address) -> IPv4Address | None:
+    if address in ip_network(_NAT64):
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour
+
+
+def _port(url: URL) -> int:
+    return _PORTS[url.scheme] if url.port is None else url.port
+
+
+def _place(url: URL) -> tuple[bytes, ...]:
+    return url.userinfo, url.netloc, url.raw_path.rstrip(b"/")

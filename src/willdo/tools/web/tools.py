@@ -1,0 +1,80 @@
+"""`web.fetch`, and `web.search` while an endpoint is set."""
+
+import asyncio
+
+from willdo.core.config import Config
+from willdo.core.values import JsonObject
+from willdo.store.database import Database
+from willdo.tools.catalogue import Source
+from willdo.tools.tool import Context, Effect, Prominence, Reads, Tool
+from willdo.tools.web.addresses import is_written_in, web_address
+from willdo.tools.web.download import Downloader
+from willdo.tools.web.reading import readable
+from willdo.tools.web.said import own_words
+from willdo.tools.web.search import search
+
+FETCH = "web.fetch"
+_TEXT = {"type": "string"}
+_HIT = {"type": "object", "properties": dict.fromkeys(["title", "url", "snippet"], _TEXT)}
+
+
+class Web(Source):
+    def __init__(self, config: Config, db: Database, downloader: Downloader) -> None:
+        self._config = config
+        self._db = db
+        self._downloader = downloader
+        self.fetch = Tool(
+            name=FETCH,
+            description="Read a web page as text.",
+            parameters={
+                "type": "object",
+                "properties": {
+                    "url": _TEXT,
+                    "links": {"type": "boolean", "description": "Keep its links"},
+                    "hosts": {"type": "array", "items": _TEXT, "description": "Optional: go to no others"},
+                },
+                "required": ["url"],
+            },
+            output={"type": "object", "properties": dict.fromkeys(["url", "title", "text"], _TEXT)},
+            handler=self._fetch,
+            effect=Effect.READ_ONLY,
+            reads=frozenset({Reads.OUTSIDE}),
+            prominence=Prominence.WHEN_RELEVANT,
+            keywords="http https www com org net url link site website article blog feed api download open "
+            "browse visit online internet search google news latest",
+            concern=self._concern,
+        )
+        self._search_tool = Tool(
+            name="web.search",
+            description="Search the web.",
+            parameters={
+                "type": "object",
+                "properties": {"query": {**_TEXT, "minLength": 1, "maxLength": 1_000}},
+                "required": ["query"],
+            },
+            output={"type": "object", "properties": {"results": {"type": "array", "items": _HIT}}},
+            handler=self._search,
+            effect=Effect.READ_ONLY,
+            reads=frozenset({Reads.OUTSIDE}),
+            prominence=Prominence.WHEN_RELEVANT,
+            keywords="google look online internet research news latest current recent today price weather "
+            "review score",
+        )
+
+    async def tools(self, owner: str) -> tuple[Tool, ...]:
+        return (self._search_tool,) if self._config.settings.web.search_url else ()
+
+    async def _fetch(self, args: JsonObject, context: Context) -> JsonObject:
+        download = await self._downloader.page(web_address(args["url"]), args.get("hosts"))
+        return await asyncio.to_thread(readable, download, args.get("links", False))
+
+    async def _search(self, args: JsonObject, context: Context) -> JsonObject:
+        return {"results": await search(self._downloader, self._config.settings.web, args["query"])}
+
+    async def _concern(self, args: JsonObject, context: Context) -> str | None:
+        if Reads.PRIVATE not in context.has_read:
+            return None
+        words = await self._db.read(own_words, context.owner, context.run_id)
+        if await asyncio.to_thread(is_written_in, web_address(args["url"]), words):
+            return None
+        return "This run has read private data, and an address that you did not give could carry it out."
