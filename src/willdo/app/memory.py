@@ -1,7 +1,14 @@
-"""Memory and the web."""
+"""Memory."""
+
+from functools import partial
 
 from willdo.app.parts import App
+from willdo.memory.section import relevant_memories
+from willdo.memory.tools import memory_tools
+from willdo.server.routes import memories
 
 
 def wire(app: App) -> None:
-    pass
+    app.catalogue.register(*memory_tools(app.db))
+    app.sections.append(partial(relevant_memories, app.db, app.config))
+    app.routers.append(memories.routes(app.db))

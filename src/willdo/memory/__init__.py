@@ -1,0 +1,1 @@
+"""Lasting facts about a person, and search over those and past threads."""

@@ -1,0 +1,89 @@
+"""Lasting facts about a person."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from willdo.core.errors import Conflict, NotFound
+from willdo.core.values import Record, derived_id, new_id
+from willdo.store import full_text, topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice, page_of
+from willdo.store.schema import Moment, Words, metadata, owner_column, seq_column
+
+NEWS = "memories"
+
+table = sa.Table(
+    "memories",
+    metadata,
+    seq_column(),
+    sa.Column("id", Words, nullable=False),
+    owner_column(),
+    sa.Column("text", Words, nullable=False),
+    sa.Column("fingerprint", Words, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("updated_at", Moment, nullable=False),
+    sa.UniqueConstraint("owner", "id", name="one_memory_per_id"),
+    sa.UniqueConstraint("owner", "fingerprint", name="one_memory_per_text"),
+    sa.Index("memories_by_owner", "owner", "seq"),
+    sqlite_autoincrement=True,
+)
+
+
+class Memory(Record):
+    id: str
+    text: str
+    created_at: datetime
+    updated_at: datetime
+
+
+def add(tx: Tx, owner: str, text: str) -> Memory:
+    """The same text twice is one memory."""
+    memory = Memory(id=new_id(), text=text, created_at=tx.now, updated_at=tx.now)
+    tx.insert_new(table, owner=owner, fingerprint=derived_id(text), **dict(memory))
+    tx.announce(topics.person(owner), NEWS)
+    return _saying(tx, owner, text) or memory
+
+
+def get(tx: Tx, owner: str, memory_id: str) -> Memory:
+    if memory := tx.first(Memory, table.select().where(_is(owner, memory_id)).with_for_update()):
+        return memory
+    raise NotFound(f"There is no memory {memory_id[:40]!r}. Search memory for its id.")
+
+
+def change(tx: Tx, owner: str, memory_id: str, text: str) -> Memory:
+    if (twin := _saying(tx, owner, text)) and twin.id != memory_id:
+        raise Conflict(f"Memory {twin.id} says that already. Forget this one instead.")
+    values = {"text": text, "fingerprint": derived_id(text), "updated_at": tx.now}
+    tx.execute(table.update().where(_is(owner, memory_id)), values)
+    tx.announce(topics.person(owner), NEWS)
+    return get(tx, owner, memory_id)
+
+
+def remove(tx: Tx, owner: str, memory_id: str) -> None:
+    tx.execute(table.delete().where(_is(owner, memory_id)))
+    tx.announce(topics.person(owner), NEWS)
+
+
+def listed(tx: Tx, owner: str, part: Slice) -> Page[Memory]:
+    return page_of(tx, Memory, table.select().where(table.c.owner == owner), table.c.seq, part)
+
+
+def everything(tx: Tx, owner: str) -> list[Memory]:
+    return tx.all(Memory, table.select().where(table.c.owner == owner).order_by(table.c.seq))
+
+
+def matching(tx: Tx, owner: str, words: Sequence[str], limit: int) -> list[Memory]:
+    best = full_text.best_matches(tx, table, words, table.c.owner == owner, limit)
+    rows = {row.seq: row for row in tx.execute(table.select().where(table.c.seq.in_(best)))} if best else {}
+    return [Memory(**rows[seq]._asdict()) for seq in best if seq in rows]
+
+
+def _saying(tx: Tx, owner: str, text: str) -> Memory | None:
+    same = table.c.fingerprint == derived_id(text)
+    return tx.first(Memory, table.select().where(table.c.owner == owner, same))
+
+
+def _is(owner: str, memory_id: str) -> sa.ColumnElement[bool]:
+    return (table.c.owner == owner) & (table.c.id == memory_id)

@@ -1,0 +1,136 @@
+import json
+
+from tests.support.cli import Cli
+from tests.support.client import Client
+from tests.support.scripted_model import Turn
+from willdo.core.model import estimate_tokens
+from willdo.store import memories, people, tokens
+from willdo.store.schema import metadata
+
+
+async def remember(willdo, *texts):
+    return [(await willdo.post("/api/memories", {"text": text}))["id"] for text in texts]
+
+
+async def found(willdo, query):
+    return [memory["text"] for memory in (await willdo.get("/api/memories", query=query))["items"]]
+
+
+def calling(tool, **args):
+    return Turn(calls=[(f"memory.{tool}", args)])
+
+
+async def test_a_saved_fact_joins_a_later_thread_when_it_is_relevant(willdo, model):
+    await remember(willdo, "The bicycle is blue.")
+    model.say(calling("save", text="Is allergic to walnuts."), "Saved.", "Better not.")
+    await willdo.chat("Remember that I am allergic to walnuts.")
+    await willdo.chat("May I have the walnut cake?", thread="later")
+
+    assert "memory__save" in json.dumps(model.requests[0]["tools"])
+    system = model.requests[-1]["messages"][0]["content"]
+    assert "Is allergic to walnuts." in system and "bicycle" not in system
+
+
+async def test_among_many_memories_the_best_comes_first_and_the_budget_holds(willdo, model):
+    def fill(tx):
+        memories.add(tx, people.OWNER, "The garden shed is locked.")
+        for number in range(250):
+            memories.add(tx, people.OWNER, f"Fact {number} of the {('garden', 'shed')[number % 2]}. " * 9)
+
+    await willdo.app.db.write(fill)
+    model.say("It is locked.")
+    await willdo.chat("What about the garden shed?")
+
+    system = model.requests[0]["messages"][0]["content"]
+    section = next(part for part in system.split("\n\n") if part.startswith("Memories"))
+    assert section.splitlines()[1].endswith("The garden shed is locked.")
+    assert len(section.splitlines()) > 2 and estimate_tokens(section) <= 200
+
+
+async def test_a_query_is_words_and_never_syntax(willdo):
+    await remember(willdo, "Parks in bay 42.", "Trinkt Kaffee im Büro.", "Parks in bay 42.")
+    for query in ("parking", "42", '"bay" OR NEAR(x* -y) text: & ! \' \0'):
+        assert await found(willdo, query) == ["Parks in bay 42."]
+    assert (await found(willdo, "BÜRO"), await found(willdo, "the ***")) == (["Trinkt Kaffee im Büro."], [])
+
+
+async def test_past_threads_are_searched_until_they_are_deleted(willdo, model):
+    search = calling("search_threads", query="plumbers")
+    model.say("Filler. " * 200 + "The plumber comes on Friday.", search, "Friday.", search, "No idea.")
+    await willdo.chat("Who is coming?", thread="old")
+    await willdo.chat("What did you tell me earlier about the plumber?", thread="new")
+
+    [passage] = json.loads(model.requests[2]["messages"][-1]["content"])["messages"]
+    assert (passage["thread"], passage["role"]) == ("Who is coming?", "assistant")
+    assert passage["text"].endswith("The plumber comes on Friday.") and len(passage["text"]) < 500
+
+    for thread in ("old", "new"):
+        await willdo.json("DELETE", f"/api/threads/{thread}")
+    await willdo.chat("And the plumber?", thread="newest")
+    assert json.loads(model.requests[4]["messages"][-1]["content"]) == {"messages": []}
+
+
+async def test_what_is_forgotten_is_in_no_row_and_in_no_file_of_the_home(willdo, model):
+    def rows(tx):
+        return {
+            table.name: repr(tx.execute(table.select()).all()).encode() for table in metadata.sorted_tables
+        }
+
+    async def holders():
+        files = {path.name: path.read_bytes() for path in willdo.home.folder.rglob("*") if path.is_file()}
+        places = files | await willdo.app.db.read(rows)
+        return [place for place, held in places.items() if b"quokka" in held or b"numbat" in held]
+
+    willdo.configure({"tools.ask": ["memory.save"]})
+    model.say(
+        calling("save", text='The café\'s code is "quokka".'), calling("search", query="code"), "Saved."
+    )
+    await willdo.chat("Keep the code in mind.")
+    question = await willdo.question()
+    await willdo.answer(question, approved=True)
+    await willdo.run_when(question["run_id"])
+    [memory] = (await willdo.get("/api/memories"))["items"]
+    assert {"memories", "calls", "questions", "messages"} <= set(await holders())
+
+    model.say(calling("correct", id=memory["id"], text="The code is numbat."), "Mended.")
+    await willdo.chat("That was wrong.")
+    assert await found(willdo, "code") == ["The code is numbat."]
+    model.say(calling("forget", id=memory["id"]), "Forgotten.")
+    await willdo.chat("Forget the code.")
+
+    assert (await found(willdo, "code"), await holders()) == ([], [])
+    assert (await willdo.get(f"/api/runs/{question['run_id']}"))["trajectory"][0]["args"] == {
+        "text": "[forgotten]"
+    }
+
+
+async def test_nobody_reaches_another_persons_memories_or_threads(willdo, model):
+    await willdo.app.db.write(people.add, "guest", "guest")
+    guest = Client(willdo.url, await willdo.app.db.write(tokens.issue, "guest", tokens.Use.BEARER))
+    [memory_id] = await remember(willdo, "The safe is behind the clock.")
+    model.say("Behind the clock.", calling("search_threads", query="safe clock"), "No idea.")
+    await willdo.chat("Where is the safe?")
+    await guest.chat("Where is the safe?")
+
+    assert "ehind the" not in json.dumps(model.requests[1:])
+    assert (await found(guest, "safe"), (await guest.get("/api/memories/export"))["memories"]) == ([], [])
+    for method, body in [("DELETE", None), ("PATCH", {"text": "Mine."})]:
+        assert (await guest.request(method, f"/api/memories/{memory_id}", body)).status_code == 404
+
+
+async def test_a_bad_wording_is_refused_and_the_memory_stays(willdo):
+    first, _ = await remember(willdo, "One.", "Two.")
+    for text, status in [(" ", 422), ("a" * 1_001, 413), ("Two.", 409)]:
+        assert (await willdo.request("PATCH", f"/api/memories/{first}", {"text": text})).status_code == status
+    assert await found(willdo, "") == ["Two.", "One."]
+
+
+async def test_the_terminal_adds_edits_exports_and_forgets(willdo):
+    cli = Cli.of(willdo)
+    memory_id = (await cli("memory", "add", "Lives", "in", "Bonn.", "--json")).json["id"]
+    await cli("memory", "edit", memory_id[:6], "Lives in Graz.")
+    assert "Lives in Graz." in (await cli("memory", "search", "graz")).out
+    exported = (await cli("memory", "export")).json
+    assert ([one["text"] for one in exported["memories"]], exported["notes"]) == (["Lives in Graz."], [])
+    await cli("memory", "forget", memory_id)
+    assert "no memories yet" in (await cli("memory")).out
