@@ -1,7 +1,22 @@
 """Skills."""
 
 from willdo.app.parts import App
+from willdo.runs.task_types import TaskType
+from willdo.server.routes import skills
+from willdo.skills.authoring import CREATE, UPDATE, authoring_tools
+from willdo.skills.library import Library
+from willdo.skills.source import SkillTools
+
+_TASK_TYPES = (
+    TaskType(CREATE, "I'll write that skill and test it. You'll see the code before it goes live."),
+    TaskType(UPDATE, "I'll change that skill and test it. You'll see the changes before they go live."),
+)
 
 
 def wire(app: App) -> None:
-    pass
+    library = Library(app.db, app.config, app.catalogue)
+    app.services.append(library.running)
+    app.catalogue.register(*authoring_tools(library))
+    app.catalogue.add_source(SkillTools(library))
+    app.jobs.task_types.update({task_type.name: task_type for task_type in _TASK_TYPES})
+    app.routers.append(skills.routes(library))

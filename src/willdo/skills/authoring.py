@@ -1,0 +1,161 @@
+"""The tools by which a job writes and changes skills."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+
+from willdo.core.errors import Conflict, InvalidInput
+from willdo.core.values import JsonObject
+from willdo.skills.folder import HANDLER, MANIFEST, TESTS, Files
+from willdo.skills.library import Library
+from willdo.skills.manifest import read_manifest, write_manifest
+from willdo.skills.review import review
+from willdo.skills.signature import functions_of
+from willdo.skills.skill import HOSTS_KEY, TOOLS_KEY, Skill, declarations, read_skill, skill_name, tidy
+from willdo.store import skills
+from willdo.tools.tool import Audience, Context, Effect, Prominence, Tool
+
+CREATE = "create_skill"
+UPDATE = "update_skill"
+
+_TEXT = {"type": "string"}
+_NAMES = {"type": "array", "items": _TEXT}
+_FROM_CHAT = {"name": _TEXT, "description": _TEXT}
+_IN_JOB = _FROM_CHAT | {
+    "code": _TEXT,
+    "tests": _TEXT,
+    "tools": _NAMES,
+    "hosts": _NAMES,
+    "instructions": _TEXT,
+}
+_AUTHORS = frozenset({Audience.CHAT, Audience.JOB})
+_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
+
+
+def authoring_tools(library: Library) -> list[Tool]:
+    def writer(name: str, description: str, required: list[str]) -> Tool:
+        return Tool(
+            name=name,
+            description=description,
+            parameters=_object(_IN_JOB, required),
+            chat_parameters=_object(_FROM_CHAT, list(_FROM_CHAT)),
+            handler=partial(_install, library, name),
+            preview=partial(_preview, library, name),
+            effect=Effect.IDEMPOTENT,
+            job_type=name,
+            audiences=_AUTHORS,
+            prominence=Prominence.WHEN_RELEVANT,
+        )
+
+    reader = Tool(
+        name="read_skill",
+        description="Show a skill's source.",
+        parameters=_object({"name": _TEXT}, ["name"]),
+        handler=partial(_read, library),
+        effect=Effect.READ_ONLY,
+        audiences=_AUTHORS,
+        prominence=Prominence.WHEN_RELEVANT,
+    )
+    return [
+        writer(CREATE, "Teach yourself a new, reusable skill.", ["name", "description"]),
+        writer(UPDATE, "Change or mend a skill.", ["name"]),
+        reader,
+    ]
+
+
+@dataclass(frozen=True)
+class _Draft:
+    skill: Skill
+    files: Files
+    base: int
+    """The version that it changes, or 0."""
+    base_files: Files
+
+
+async def _preview(library: Library, tool: str, args: JsonObject, context: Context) -> str:
+    draft = await _draft(library, tool, args, context)
+    passed = await library.check(context.owner, draft.skill, draft.files)
+    earlier = read_skill(draft.base_files, draft.skill.name) if draft.base else None
+    return review(draft.skill, draft.files, passed, earlier, draft.base_files)
+
+
+async def _install(library: Library, tool: str, args: JsonObject, context: Context) -> JsonObject:
+    """Checks it all again, since the person may have edited it in the approval."""
+    draft = await _draft(library, tool, args, context)
+    entry = await library.install(context.owner, draft.skill, draft.files, "Written by willdo", draft.base)
+    return {"live": True, "tool": entry.skill.tool_name, "version": entry.version}
+
+
+async def _read(library: Library, args: JsonObject, context: Context) -> JsonObject:
+    entry = await library.entry(context.owner, args["name"])
+    files = await library.files(context.owner, entry)
+    fields = entry.skill.model_dump(mode="json", include={"name", "description", "code", "tools", "hosts"})
+    return fields | {"tests": files.get(TESTS), "instructions": read_manifest(files[MANIFEST])[1]}
+
+
+async def _draft(library: Library, tool: str, args: JsonObject, context: Context) -> _Draft:
+    name = skill_name(args["name"])
+    await library.refuse_folder(context.owner, name)
+    # Kept from the preview, so that an approval applies to the version whose diff it showed.
+    find_base = partial(_base_version, library, tool, context.owner, name)
+    base = await context.caller.once(context.at(name).key, find_base)
+    base_files = (await library.db.read(skills.get, context.owner, name, base)).files if base else {}
+    files = _changed(base_files, args | {"name": name})
+    if files == base_files:
+        raise InvalidInput("That changes nothing. Send the fields that should differ.")
+    draft = _Draft(read_skill(files, name), files, base, base_files)
+    _check_complete(draft)
+    return draft
+
+
+async def _base_version(library: Library, tool: str, owner: str, name: str) -> int:
+    if tool == UPDATE:
+        return (await library.db.read(skills.get, owner, name)).number
+    if await library.db.read(skills.find, owner, name):
+        raise Conflict(f"There is a skill {name} already. Choose another name, or ask to change that one.")
+    return 0
+
+
+def _changed(base: Files, args: JsonObject) -> Files:
+    """What is left out stays as it is, and empty code is removed."""
+    written = {
+        path: _unfenced(args[key]) for key, path in (("code", HANDLER), ("tests", TESTS)) if key in args
+    }
+    files = base | tidy({MANIFEST: _manifest(base.get(MANIFEST), args)} | written)
+    return {path: text for path, text in files.items() if path not in written or text.strip()}
+
+
+def _manifest(earlier: str | None, args: JsonObject) -> str:
+    front, instructions = read_manifest(earlier) if earlier else ({}, "")
+    lists = {
+        key: " ".join(args[one]) for one, key in (("tools", TOOLS_KEY), ("hosts", HOSTS_KEY)) if one in args
+    }
+    metadata = {key: value for key, value in (declarations(front) | lists).items() if value}
+    new = {key: value for key, value in front.items() if key != "metadata"}
+    new |= {key: args[key] for key in _FROM_CHAT if key in args} | (
+        {"metadata": metadata} if metadata else {}
+    )
+    if earlier and (new, args.get("instructions", instructions)) == (front, instructions):
+        return earlier
+    return write_manifest(new, args.get("instructions", instructions))
+
+
+def _check_complete(draft: _Draft) -> None:
+    tests = draft.files.get(TESTS, "")
+    if draft.skill.code is None:
+        if not read_manifest(draft.files[MANIFEST])[1]:
+            raise InvalidInput("Send `code` and `tests`, or `instructions` for a skill that needs no code.")
+    elif draft.skill.code != draft.base_files.get(HANDLER) or tests != draft.base_files.get(TESTS, ""):
+        has_test = any(name.startswith("test") for name in functions_of(tests, TESTS))
+        if not (has_test and "run(" in tests and "assert" in tests):
+            raise InvalidInput(
+                "Send `tests`: a function `test_...` that calls `run(...)` and asserts something."
+            )
+
+
+def _unfenced(code: str) -> str:
+    return fenced[1] if (fenced := _FENCED.fullmatch(code)) else code
+
+
+def _object(properties: JsonObject, required: list[str]) -> JsonObject:
+    return {"type": "object", "properties": properties, "required": required}

@@ -1,0 +1,66 @@
+"""A skill's files, and reading them from disk. The command line loads this, so it imports little."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from willdo.core.errors import InvalidInput, TooLarge
+
+Files: TypeAlias = dict[str, str]
+"""Text by its path inside the skill."""
+
+MANIFEST = "SKILL.md"
+HANDLER = "handler.py"
+TESTS = "tests.py"
+MOST_FILES = 500
+MOST_CHARACTERS = 3_000_000
+_NOT_ITS_OWN = (".", "__pycache__", "node_modules")
+
+
+def read_folder(folder: Path, whole: bool = True) -> Files:
+    """Its text files. Images and the like, hidden files and links that lead out are left behind.
+
+    Unless `whole`, only those that define the skill.
+    """
+    files: Files = {}
+    for path in _paths(folder.resolve(), whole):
+        name = _usual_name(path.relative_to(folder.resolve()).as_posix())
+        is_essential = name in (MANIFEST, HANDLER, TESTS)
+        if not is_essential and (not whole or path.stat().st_size > MOST_CHARACTERS):
+            continue
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                files[name] = file.read(MOST_CHARACTERS + 1)
+        except UnicodeDecodeError:
+            if is_essential:
+                raise InvalidInput(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+        check_size(files)
+    if MANIFEST not in files:
+        raise InvalidInput(f"{folder} has no {MANIFEST}. Give the folder that holds one.")
+    return files
+
+
+def stamp(folder: Path) -> frozenset[tuple[str, int, int]]:
+    """Changes when a file that defines the skill does."""
+    with os.scandir(folder) as entries:
+        defining = [one for one in entries if _usual_name(one.name) in (MANIFEST, HANDLER) and one.is_file()]
+        return frozenset((one.name, one.stat().st_mtime_ns, one.stat().st_size) for one in defining)
+
+
+def check_size(files: Files) -> None:
+    if len(files) > MOST_FILES or sum(map(len, files.values())) > MOST_CHARACTERS:
+        raise TooLarge(
+            f"A skill can have {MOST_FILES} text files and {MOST_CHARACTERS:,} characters. Leave some out."
+        )
+
+
+def _paths(root: Path, deep: bool) -> Iterator[Path]:
+    for parent, folders, names in os.walk(root):
+        folders[:] = sorted(one for one in folders if deep and not one.startswith(_NOT_ITS_OWN))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.is_file() and path.resolve().is_relative_to(root))
+
+
+def _usual_name(name: str) -> str:
+    return next((usual for usual in (MANIFEST, HANDLER, TESTS) if usual.lower() == name.lower()), name)
