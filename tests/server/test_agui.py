@@ -223,3 +223,11 @@ async def test_a_long_thread_fits_a_small_window_and_mostly_keeps_its_prefix(wil
     assert 19 <= kept < 23
     assert max(len(json.dumps(request)) for request in model.requests) < 4096 * 3
     assert "Earlier in this conversation" in system(model.requests[-1]) and sent[-1][1]["role"] == "user"
+
+
+async def test_adding_one_note_keeps_the_others(willdo, model):
+    model.say(Turn(calls=[("add_note", {"note": "Has a cat"})]), "Noted.")
+
+    stream = await willdo.chat("I have a cat", state={"notes": ["Likes tea"]})
+
+    assert stream.state["notes"] == ["Likes tea", "Has a cat"]

@@ -1,6 +1,6 @@
 """Chat, plans and jobs."""
 
-from willdo.agent.notes import notes_tool
+from willdo.agent.notes import note_tools
 from willdo.app.parts import App
 from willdo.plans import plan_tool
 from willdo.runs.job_tools import job_tools
@@ -13,7 +13,7 @@ from willdo.tools.builtin import builtin_tools
 def wire(app: App) -> None:
     app.kinds.update({kind.name: kind for kind in (app.turns, app.jobs, app.plans)})
     app.catalogue.register(
-        notes_tool(app.db), plan_tool, *job_tools(app.jobs, app.runs), *builtin_tools(app.home)
+        *note_tools(app.db), plan_tool, *job_tools(app.jobs, app.runs), *builtin_tools(app.home)
     )
     app.catalogue.add_source(app.mcp)
     app.loops.append(lambda: keep_pruning(app.db, app.runs.driver.engine, app.config))

@@ -20,7 +20,7 @@ from willdo.store.database import Database, Tx
 from willdo.store.messages import StoredMessage
 from willdo.store.runs import Run, RunStatus
 from willdo.tools.selection import spec_tokens
-from willdo.tools.tool import Audience, Context, Toolbox
+from willdo.tools.tool import Audience, Context, Tool, Toolbox
 
 Shortcut: TypeAlias = Callable[[Context, datetime], ToolCall | None]
 """Given a turn and when it was said, the one call that it plainly asks for, if code can tell."""
@@ -81,8 +81,7 @@ class Turns(Kind):
             )
 
         window = await context.model.window()
-        tools = await context.tools.select(_topic(said, run), min(window * 3 // 10, MOST_TOOL_TOKENS))
-        tools = [tool for tool in tools if jobs or tool.name not in ("reply_to_job", "cancel_job")]
+        tools = await chat_tools(context.tools, _topic(said, run), window, has_jobs=bool(jobs))
         sections = [
             briefing.about_preferences(person.preferences),
             briefing.about_notes(person.notes),
@@ -141,6 +140,11 @@ class Turns(Kind):
                 context.emit(MessageAdded(message))
 
         return keep
+
+
+async def chat_tools(tools: Toolbox, topic: str, window: int, has_jobs: bool) -> list[Tool]:
+    chosen = await tools.select(topic, min(window * 3 // 10, MOST_TOOL_TOKENS))
+    return [tool for tool in chosen if has_jobs or tool.name not in ("reply_to_job", "cancel_job")]
 
 
 def _situation(

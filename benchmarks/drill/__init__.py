@@ -1,0 +1,1 @@
+"""Kills real servers at random moments, and then checks that willdo kept its promises."""
