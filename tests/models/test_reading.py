@@ -16,11 +16,13 @@ AS_JSON = '{"name": "web__weather", "arguments": {"city": "Oslo"}}'
 
 def read(pieces, *, finish="stop", text_tools=False):
     request, deltas = Request("key", "chat", "", [], [WEATHER]), []
-    reader = Reader(request, WireNames.of(request), deltas.append, opens_in_thought=False)
+    reader = Reader(
+        request, WireNames.of(request), deltas.append, opens_in_thought=False, text_tools=text_tools
+    )
     for piece in pieces:
         reader.feed(chunk(content=piece))
     reader.feed(chunk(finish))
-    return reader.finish(text_tools=text_tools), deltas
+    return reader.finish(), deltas
 
 
 def splits(text):
@@ -263,3 +265,23 @@ async def test_a_call_to_a_tool_that_was_not_offered_is_passed_on(router, server
     server.say(Turn(calls=[("git__log", {}), ("deep_think", {}), ("old_server__run", {})]))
     reply = await ask(router, user("Hi"), assistant("", "a", name="old server.run"), result("a"))
     assert [call.name for call in reply.tool_calls] == ["git.log", "deep_think", "old server.run"]
+
+
+@pytest.mark.parametrize(
+    ("written", "text", "called"),
+    [
+        ("\nAnswer: It rains. Answer: yes.", "It rains. Answer: yes.", []),
+        ("<think>Hm.</think>Answer:\nRain.", "Rain.", []),
+        ("Hm.</think>Answer: Rain.", "Rain.", []),
+        ("Answers vary.", "Answers vary.", []),
+        ("An", "An", []),
+        ("Answer:", "", []),
+        ('Answer: web__weather(city="Oslo")', "", ["web.weather"]),
+        ('Web__weather(city="Oslo")', "", ["web.weather"]),
+    ],
+)
+def test_where_calls_are_text_the_label_of_an_answer_is_not_shown(written, text, called):
+    for pieces in [written], list(written):
+        reply, _ = read(pieces, text_tools=True)
+        assert (reply.text, [call.name for call in reply.tool_calls]) == (text, called)
+    assert read(["Answer: 4"])[0].text == "Answer: 4"

@@ -6,7 +6,7 @@ import pytest
 from tests.models.asking import WEATHER, ask, assistant, calls, result, user
 from tests.support.scripted_model import Turn, conversation_fault
 from willdo.core.errors import ModelError
-from willdo.core.model import Request, Tier
+from willdo.core.model import Request, Tier, ToolSpec
 from willdo.core.prompts import Prompts
 from willdo.models.dialect import Dialect
 from willdo.models.names import WireNames
@@ -141,7 +141,7 @@ async def test_attachments_become_content_parts_unless_the_model_cannot_see(rout
     assert second.startswith("Look\n[An attachment was left out")
 
 
-async def test_tools_as_text_go_before_the_changing_part_of_one_system_message(route, server):
+async def test_tools_as_text_and_their_example_go_before_the_part_that_changes(route, server):
     server.say('web__weather(city="Rome", days=2)')
     history = "Go", assistant("", "a", "b"), result("a"), result("b", "Sun.")
     reply = await ask(
@@ -151,8 +151,9 @@ async def test_tools_as_text_go_before_the_changing_part_of_one_system_message(r
     assert "tools" not in server.requests[0]
     (_, system), *rest = said(server.requests[0])
     assert system.startswith("Rules.\n\n# Tools\nweb__weather(city: string, days?: integer) - The weather")
-    assert system.endswith("\n\n# Now\nNoon")
-    assert rest == [
+    assert rest[1] == ("assistant", 'tide(port="Dover")')
+    assert rest[-5][1].endswith("starts here.\n# Now\nNoon")
+    assert rest[-3:] == [
         ("user", "Go"),
         ("assistant", 'web__weather(city="Oslo")\nweb__weather(city="Oslo")'),
         ("user", "Result of web__weather:\nRain.\n\nResult of web__weather:\nSun."),
@@ -177,3 +178,14 @@ async def test_reasoning_is_sent_back_only_where_it_is_demanded(router, server):
     server.say(Turn("Missing `reasoning_content` field in the assistant message", status=400), "Fine.")
     await ask(router, "Go", assistant("", "a").model_copy(update={"reasoning": "Hm."}), result("a"))
     assert [request["messages"][2].get("reasoning_content") for request in server.requests] == [None, "Hm."]
+
+
+async def test_chat_is_shown_examples_of_the_tools_that_it_has_and_answers_are_labelled(route, server):
+    server.say("Answer: Fine.")
+    tools = [ToolSpec("plan", "Plan.", {})]
+
+    reply = await ask(route(server, tool_calls="text"), "Hi", assistant("Hello"), "And?", tools=tools)
+
+    spoken = [text for role, text in said(server.requests[0]) if role == "assistant"]
+    assert {text.partition("(")[0] for text in spoken if not text.startswith("Answer: ")} == {"plan"}
+    assert (spoken[-1], reply.text) == ("Answer: Hello", "Fine.")

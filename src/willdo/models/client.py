@@ -107,7 +107,8 @@ class Client:
         silence = settings.timeout or (300 if settings.base_url else 900)
         # llama.cpp at times drops a connection that is used again straight after a stream.
         reuse = self.endpoint.abilities.server is not Server.LLAMA_CPP
-        reader = Reader(request, names, relay, opens_in_thought=self._opens_in_thought[request.thinking])
+        presumed = self._opens_in_thought[request.thinking]
+        reader = Reader(request, names, relay, opens_in_thought=presumed, text_tools=dialect.text_tools)
         if relay:
             relay.new_try()
         try:
@@ -119,7 +120,7 @@ class Client:
         except TimeoutError:
             mend = "Try again, or raise `timeout` in the model's settings."
             raise Outage(f"{self.model} said nothing for {silence:g} seconds. {mend}", retries=0) from None
-        reply = reader.finish(text_tools=dialect.text_tools)
+        reply = reader.finish()
         if remember:
             self._dialect = dialect
         if finished := reader.finish_reason is not None:

@@ -5,6 +5,7 @@ from willdo.core.model import Delta, OnDelta, Reply, Request, Usage, estimate_to
 from willdo.core.values import Json, JsonObject, as_text, new_id
 from willdo.models.names import WireNames
 from willdo.models.reading.holdback import Holdback
+from willdo.models.reading.label import Label
 from willdo.models.reading.streamed_calls import StreamedCalls
 from willdo.models.reading.text_calls import read_text_calls
 from willdo.models.reading.thoughts import Thoughts
@@ -12,12 +13,24 @@ from willdo.models.reading.thoughts import Thoughts
 
 class Reader:
     def __init__(
-        self, request: Request, names: WireNames, on_delta: OnDelta | None, *, opens_in_thought: bool
+        self,
+        request: Request,
+        names: WireNames,
+        on_delta: OnDelta | None,
+        *,
+        opens_in_thought: bool,
+        text_tools: bool = False,
     ) -> None:
         self.finish_reason: str | None = None
         self.thoughts = Thoughts(self._think, self._answer, self._take_back, presumed=opens_in_thought)
         self._request, self._names, self._on_delta = request, names, on_delta
-        self._tools = {name: tool for tool in request.tools for name in (tool.name, names.wire(tool.name))}
+        spelt = {name: tool for tool in request.tools for name in (tool.name, names.wire(tool.name))}
+        # A small model may start a call as it would a sentence.
+        self._tools = (
+            {name.capitalize(): tool for name, tool in spelt.items()} if text_tools else {}
+        ) | spelt
+        self._text_tools = text_tools and bool(spelt)
+        self._label = Label(expected=self._text_tools)
         self._holdback = Holdback(self._tools)
         self._calls = StreamedCalls()
         self._text: list[str] = []
@@ -38,14 +51,15 @@ class Reader:
                 self._calls.feed(fragment)
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
 
-    def finish(self, *, text_tools: bool) -> Reply:
+    def finish(self) -> Reply:
         cut_short = self.finish_reason in ("length", "max_tokens")
         self.thoughts.finish()
         if self.thoughts.wrongly_presumed and not cut_short:
             answer, self._reasoning = "".join(self._reasoning), []
             self._answer(answer)
+        self._answer(self._label.release())
         written, prose = read_text_calls(
-            self._holdback.release(), self._tools, expected=text_tools, cut_short=cut_short
+            self._holdback.release(), self._tools, expected=self._text_tools, cut_short=cut_short
         )
         self._show(prose)
         # A server that reads calls itself may leave their text in as well.
@@ -74,7 +88,7 @@ class Reader:
                 self._on_delta(Delta(text, is_reasoning=True))
 
     def _answer(self, text: str) -> None:
-        self._show(self._holdback.feed(text) if self._tools else text)
+        self._show(self._holdback.feed(self._label.feed(text)) if self._tools else text)
 
     def _show(self, text: str) -> None:
         if text := text if self._text else text.lstrip():
@@ -83,8 +97,8 @@ class Reader:
                 self._on_delta(Delta(text))
 
     def _take_back(self) -> None:
-        thought = "".join(self._text) + self._holdback.release()
-        self._text, self._holdback = [], Holdback(self._tools)
+        thought = "".join(self._text) + self._holdback.release() + self._label.release()
+        self._text, self._holdback, self._label = [], Holdback(self._tools), Label(expected=self._text_tools)
         self._think(thought)
 
     def _named(self, calls: list[ToolCall]) -> tuple[ToolCall, ...]:

@@ -11,9 +11,11 @@ from willdo.models.dialect import Dialect
 from willdo.models.names import WireNames
 from willdo.models.writing.fitting import fitted, tokens
 from willdo.models.writing.history import alternating, repaired
-from willdo.models.writing.text_tools import as_plain_text, with_tools
+from willdo.models.writing.text_tools import as_plain_text, labelled, with_tools
 
 _REPLY_TOKENS = 2048
+# A reply's first word decides whether a tool is called, and at a server's usual 0.8 that is a lottery.
+_STEADY = 0.2
 _UNSEEN = "[An attachment was left out here: this model cannot read it.]"
 
 
@@ -28,21 +30,24 @@ def write_body(
     request: Request, names: WireNames, dialect: Dialect, window: int | None, prompts: Prompts
 ) -> Body:
     system, tools = request.system, [_tool(tool, names) for tool in request.tools]
-    if tools and dialect.text_tools:
-        system, tools = with_tools(system, request.tools, names, prompts), []
-    fixed = estimate_tokens(system + (as_text(tools) if tools else ""))
     messages = repaired(request.messages, short_ids=dialect.strict_turns)
-    limit = request.max_tokens
+    limit, temperature = request.max_tokens, request.temperature
+    examples: list[Message] = []
+    if tools and dialect.text_tools:
+        system, examples = with_tools(request, names, prompts)
+        tools, messages = [], [*map(labelled, messages)]
+        temperature = _STEADY if temperature is None and not request.thinking else temperature
+    fixed = estimate_tokens(system + (as_text(tools) if tools else "")) + tokens(examples)
     if window:
         kept_for_reply = min(limit or _REPLY_TOKENS, window // 4)
         messages = fitted(messages, window - kept_for_reply - fixed)
         limit = limit and min(limit, max(kept_for_reply, window - fixed - tokens(messages)))
     body = {
-        "messages": _conversation(system, messages, names, dialect),
+        "messages": _conversation(system, examples + messages, names, dialect),
         "tools": tools or None,
         "stream": True,
         "stream_options": {"include_usage": True},
-        "temperature": request.temperature,
+        "temperature": temperature,
         "max_completion_tokens" if "max_tokens" in dialect.rejected else "max_tokens": limit,
         "chat_template_kwargs": {"enable_thinking": request.thinking},
         "reasoning_effort": None if request.thinking else "none",

@@ -5,20 +5,32 @@ import re
 from collections.abc import Sequence
 
 from willdo.core.messages import Message, Role, ToolCall
-from willdo.core.model import ToolSpec
+from willdo.core.model import Request, ToolSpec
 from willdo.core.prompts import Prompts
 from willdo.core.values import Json, shorten
 from willdo.models.names import WireNames
+from willdo.models.reading.label import LABEL
+from willdo.models.writing.examples import example_turns
 
 _DEEPEST = 3
 
 
-def with_tools(system: str, tools: Sequence[ToolSpec], names: WireNames, prompts: Prompts) -> str:
-    """Tools go before the part that changes, which starts at `# Now`, so that a cached prefix holds them."""
-    section = prompts.render("text_tools", tools="\n".join(_described(tool, names) for tool in tools))
+def with_tools(request: Request, names: WireNames, prompts: Prompts) -> tuple[str, list[Message]]:
+    """The system message up to `# Now`, where what changes starts, and the turns that follow it."""
+    system = request.system
+    listing = prompts.render("text_tools", tools="\n".join(_described(tool, names) for tool in request.tools))
     now = re.search(r"^# Now\r?$", system, re.MULTILINE)
     split = now.start() if now else len(system)
-    return "\n\n".join(filter(None, (system[:split].rstrip(), section, system[split:])))
+    offered = {names.wire(tool.name) for tool in request.tools}
+    return (
+        f"{system[:split].rstrip()}\n\n{listing}".lstrip(),
+        example_turns(request.purpose, offered, system[split:], prompts),
+    )
+
+
+def labelled(message: Message) -> Message:
+    is_answer = message.role is Role.ASSISTANT and not message.tool_calls
+    return message.model_copy(update={"text": f"{LABEL} {message.text}"}) if is_answer else message
 
 
 def as_plain_text(messages: Sequence[Message], names: WireNames) -> list[Message]:
