@@ -11,7 +11,7 @@ from willdo.cli.api import Api, Unreachable
 from willdo.cli.asking import settle
 from willdo.cli.connection import reconnect
 from willdo.cli.exits import Refused
-from willdo.cli.output import Json, has_terminal, note
+from willdo.cli.output import Json, has_terminal, note, wants_json
 from willdo.cli.screen import LONGEST_LINE, open_screen
 
 
@@ -50,6 +50,8 @@ class Follower(ABC):
                 raise
             note()
             return self.cancel()
+        finally:
+            self.screen.end_text()
 
     def cancel(self) -> Json:
         # It may have just ended by itself.
@@ -69,6 +71,7 @@ class Follower(ABC):
         if run["finished_at"] or (run["status"] == "waiting" and not has_terminal()):
             return run
         while run["questions"] and has_terminal():
+            self.screen.end_text()
             settle(self.api, run["questions"][0])
             run = self.fetch()
         return None
@@ -89,6 +92,7 @@ class _RunFollower(Follower):
         self._lines: dict[str, str] = {}
         self._calls_done: Counter[str] = Counter()
         self._streams_answer = False
+        self._has_streamed = False
 
     def watch(self) -> Json:
         self.screen.begin("answer")
@@ -98,10 +102,18 @@ class _RunFollower(Follower):
             self._render(name, data)
         if not run or run["status"] in ("queued", "running"):
             raise Unreachable("The stream was cut.")
-        if run["answer"] and not _is_dry(run):
+        # The answer of a dry run is its plan.
+        if run["answer"] and run["answer"] != run["plan_lines"] and not wants_json():
+            self._answer(run)
+        return run
+
+    def _answer(self, run: Json) -> None:
+        """A tool's own text is no Markdown, and would lose the underscores of `__init__.py` as such."""
+        if run["usage"]["model_calls"] or self._has_streamed or run["answer"].startswith("```"):
             self.screen.begin("answer")
             self.screen.write(run["answer"])
-        return run
+        else:
+            self.screen.block(run["answer"])
 
     def _render(self, name: str, data: Json) -> None:
         match name:
@@ -119,6 +131,7 @@ class _RunFollower(Follower):
                 self._call(data)
                 self._count(data)
             case "text" if self._streams_answer:
+                self._has_streamed = True
                 self.screen.write(data)
 
     def _plan(self, steps: list[Json]) -> None:
@@ -146,8 +159,3 @@ class _RunFollower(Follower):
             self.screen.work(
                 step, "running", f"({self._calls_done[step]} done) {self._lines.get(step, step)}"
             )
-
-
-def _is_dry(run: Json) -> bool:
-    """The answer of a dry run is its plan, which is no Markdown."""
-    return bool(run["answer"] == run["plan_lines"])

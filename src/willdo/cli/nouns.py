@@ -8,7 +8,13 @@ import click
 from willdo.core.errors import InvalidInput
 
 limit_option = click.option(
-    "-n", "--limit", type=click.IntRange(1, 10_000), default=20, show_default=True, help="The most to list."
+    "-n",
+    "--limit",
+    metavar="N",
+    type=click.IntRange(1, 10_000),
+    default=20,
+    show_default=True,
+    help="The most to list.",
 )
 
 

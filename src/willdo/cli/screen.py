@@ -47,8 +47,6 @@ class Screen:
 
     def begin(self, message: str) -> None:
         """What is written next is this message, from its start."""
-        if message != self._message:
-            self.end_text()
         self._message, self._place = message, 0
 
     def write(self, delta: str) -> None:
@@ -56,10 +54,11 @@ class Screen:
         repeated = shown[self._place : self._place + len(delta)]
         if not delta.startswith(repeated):
             # The model was asked again after a restart, and is saying something else.
-            self.end_text()
             shown, repeated, delta, self._place = "", "", shown[: self._place] + delta, 0
         self._place += len(delta)
         if new := delta[len(repeated) :]:
+            if not shown:
+                self.end_text()
             self._shown[self._message] = shown + new
             self._text(new)
 
@@ -78,7 +77,6 @@ class Screen:
 
     def pause(self) -> None:
         """Leaves the terminal free for a question, or for whatever comes after the run."""
-        self.end_text()
 
     def _text(self, text: str) -> None:
         if not wants_json():

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from contextlib import suppress
 
 import click
@@ -13,6 +14,7 @@ from willdo.cli.output import Json, one_line
 from willdo.core.errors import NotFound
 
 _THREADS_SEARCHED = 500
+_REJOIN_SECONDS = 0.2
 
 continue_option = click.option(
     "-c", "--continue", "latest", is_flag=True, help="Go on with the latest thread."
@@ -58,6 +60,8 @@ class _Turn(Follower):
         if run["finished_at"] and not is_first:
             # It may have ended while nobody watched. Following it to its end marks its notice as read.
             list(self.api.events("GET", f"/api/runs/{self.run_id}/events"))
+        elif run["status"] in ("queued", "running"):
+            time.sleep(_REJOIN_SECONDS)
         return run
 
     def cancel(self) -> Json:

@@ -14,7 +14,15 @@ from willdo.cli.output import Json, json_option, moment, note, say, show
 
 
 @click.command()
-@click.option("-n", "--lines", type=click.IntRange(0), default=50, show_default=True, help="Entries to show.")
+@click.option(
+    "-n",
+    "--lines",
+    metavar="N",
+    type=click.IntRange(0),
+    default=50,
+    show_default=True,
+    help="Entries to show.",
+)
 @click.option("-f", "--follow", is_flag=True, help="Go on showing new entries.")
 @json_option
 def command(lines: int, follow: bool) -> None:

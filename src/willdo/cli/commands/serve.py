@@ -9,7 +9,9 @@ from willdo.core.home import Home
 
 @click.command()
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
-@click.option("--port", type=click.IntRange(0, 65535), help="The port, or 0 for any.  [default: 8321]")
+@click.option(
+    "--port", metavar="N", type=click.IntRange(0, 65535), help="The port, or 0 for any.  [default: 8321]"
+)
 @click.option("--any-port", is_flag=True, help="Take a free port if the default one is in use.")
 def command(host: str | None, port: int | None, any_port: bool) -> None:
     from willdo.core.config import Config

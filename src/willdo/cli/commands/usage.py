@@ -11,7 +11,9 @@ _GROUPS = click.Choice(["purpose", "model", "day"], case_sensitive=False)
 
 
 @click.command()
-@click.option("--days", type=click.IntRange(1, 3_660), default=30, show_default=True, help="How far back.")
+@click.option(
+    "--days", metavar="N", type=click.IntRange(1, 3_660), default=30, show_default=True, help="How far back."
+)
 @click.option("--by", type=_GROUPS, default="purpose", show_default=True, help="What each line sums.")
 @json_option
 def command(days: int, by: str) -> None:
