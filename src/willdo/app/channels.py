@@ -1,7 +1,56 @@
 """Mail, Telegram and the delivery of notices."""
 
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import aclosing
+
 from willdo.app.parts import App
+from willdo.channels.desktop import Desktop
+from willdo.channels.letters import Sender
+from willdo.channels.mail.channel import MailChannels
+from willdo.channels.mail.tools import EMAIL, ReadingTools, send_tool
+from willdo.channels.outbox import Outbox
+from willdo.channels.rounds import Rounds
+from willdo.channels.telegram.bot import Bot
+from willdo.channels.telegram.commands import Commands
+from willdo.channels.telegram.intake import Intake
+from willdo.channels.telegram.listener import LEASE, Listener
+from willdo.channels.telegram.turns import carry_reply
+from willdo.channels.webhook import Webhooks
+from willdo.server.routes import channels, telegram
+from willdo.store.channels import ChannelKind, NewChannel
 
 
 def wire(app: App) -> None:
-    pass
+    app.jobs.task_types[EMAIL.name] = EMAIL
+    app.catalogue.register(send_tool(app.config))
+    app.catalogue.add_source(ReadingTools(app.config))
+
+    mail, webhooks = MailChannels(app.config, app.db.clock), Webhooks(app.db, app.config)
+    _deliver(app, {ChannelKind.MAIL: mail, ChannelKind.WEBHOOK: webhooks, ChannelKind.TELEGRAM: _bot(app)})
+
+    async def admit(owner: str, kind: ChannelKind, address: str) -> NewChannel:
+        return await (mail if kind is ChannelKind.MAIL else webhooks).admit(owner, address)
+
+    app.routers += [channels.routes(app.db, admit), telegram.routes(app.db, app.config, LEASE)]
+
+
+def _deliver(app: App, senders: dict[ChannelKind, Sender]) -> None:
+    desktop, rounds = Desktop(os.environ, sys.platform), Rounds(app.db, senders, app.address)
+
+    def on_no_channel(texts: Sequence[str]) -> None:
+        if app.config.settings.desktop_notifications:
+            desktop.tell(texts)
+
+    app.loops.append(lambda: Outbox(app.db, app.runs.driver.node, rounds, on_no_channel).keep_delivering())
+    app.loops.append(desktop.keep_showing)
+
+
+def _bot(app: App) -> Bot:
+    bot = Bot(app.config)
+    intake = Intake(app.runs, bot, Commands(app.runs, app.config))
+    app.turns.couriers.append(carry_reply)
+    app.services.append(lambda: aclosing(bot))
+    app.loops.append(lambda: Listener(app.db, app.runs.driver.node, bot, intake).keep_listening())
+    return bot

@@ -84,8 +84,11 @@ class Outgoing(Record):
 
 
 def add(tx: Tx, *new: NewDelivery) -> None:
-    if new:
-        tx.execute(table.insert(), [{**dict(delivery), "created_at": tx.now} for delivery in new])
+    """Any for a channel that is being removed just now are left out."""
+    wanted = sa.select(channels.table.c.id).where(channels.table.c.id.in_({one.channel_id for one in new}))
+    there = set(tx.execute(wanted.with_for_update(read=True, key_share=True)).scalars()) if new else set()
+    if rows := [{**dict(one), "created_at": tx.now} for one in new if one.channel_id in there]:
+        tx.execute(table.insert(), rows)
         tx.announce(topics.OUTGOING)
 
 
@@ -144,7 +147,8 @@ def fail_pending(tx: Tx, channel_id: str, error: str) -> None:
 def retry(tx: Tx, owner: str, delivery_id: str) -> Delivery:
     delivery = get(tx, owner, delivery_id)
     channels.end_pause(tx, delivery.channel_id)
-    again = table.update().where(table.c.id == delivery_id, _PENDING | (table.c.status == "failed"))
+    is_unsent = table.c.status.in_([DeliveryStatus.PENDING, DeliveryStatus.FAILED])
+    again = table.update().where(table.c.id == delivery_id, is_unsent)
     if not tx.execute(again.values(status=DeliveryStatus.PENDING, settled_at=None)).rowcount:
         raise Conflict(
             f"That delivery is {delivery.status}. Only a failed or pending one can be tried again."

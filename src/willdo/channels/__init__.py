@@ -1,0 +1,1 @@
+"""Reaches people where they are: the outbox that delivers their notices, and mail and Telegram."""

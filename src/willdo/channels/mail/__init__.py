@@ -1,0 +1,1 @@
+"""The configured mailbox: sending over SMTP, reading over IMAP, and the tools and channel built on them."""

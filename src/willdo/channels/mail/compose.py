@@ -1,0 +1,99 @@
+"""From what the person approved to the bytes of a mail that says exactly that."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from email import policy
+from email.header import Header
+from email.message import EmailMessage
+from email.utils import format_datetime, formataddr
+
+from willdo.core.errors import InvalidInput, TooLarge
+from willdo.core.values import shorten
+
+MOST_RECIPIENTS = 50
+LONGEST_SUBJECT = 900
+LONGEST_BODY = 1_000_000
+_LONGEST_ENTRY = 400
+
+_ADDRESS = r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(?:\.[\w-]+)*"
+# A name may not hold an address, or the person could approve one and the mail go to another.
+_NAME = r'"[^"@\\\x00-\x1f]*"|[^"<>@\\\x00-\x1f]*'
+_ENTRY = re.compile(rf"(?P<bare>{_ADDRESS})|(?P<name>{_NAME}) *<(?P<inner>{_ADDRESS})>", re.ASCII)
+_BETWEEN_SEPARATORS = re.compile(r'(?:"[^"]*"|[^,;])+')
+_AS_WRITTEN = policy.SMTP.clone(cte_type="7bit", refold_source="none")
+
+
+@dataclass(frozen=True)
+class Party:
+    name: str
+    address: str
+
+    def __str__(self) -> str:
+        return formataddr((self.name, self.address))
+
+
+@dataclass(frozen=True)
+class Mail:
+    sender: str
+    recipients: tuple[str, ...]
+    content: bytes
+
+
+def compose(
+    sender: str,
+    to: str | Sequence[str],
+    subject: str,
+    body: str,
+    *,
+    date: datetime,
+    key: str,
+    automatic: bool = False,
+) -> Mail:
+    """The same key gives the same Message-ID."""
+    author, recipients = one_party(sender), parties(to)
+    if len(subject) > LONGEST_SUBJECT or len(body) > LONGEST_BODY:
+        raise TooLarge(
+            f"A subject can have {LONGEST_SUBJECT} characters and a body {LONGEST_BODY:,}. Shorten it."
+        )
+    message = EmailMessage(_AS_WRITTEN)
+    message.set_raw("From", str(author))
+    message.set_raw("To", ",\n ".join(map(str, recipients)))
+    message.set_raw("Subject", _subject_header(subject))
+    message.set_raw("Date", format_datetime(date))
+    message.set_raw("Message-ID", f"<{key}@{author.address.partition('@')[2]}>")
+    if automatic:
+        message.set_raw("Auto-Submitted", "auto-generated")
+    message.set_content(body)
+    return Mail(author.address, tuple(dict.fromkeys(one.address for one in recipients)), message.as_bytes())
+
+
+def parties(written: str | Sequence[str]) -> list[Party]:
+    """Stricter than a mail program, which would guess: here a guess would change who gets the mail."""
+    text = written if isinstance(written, str) else ",".join(written)
+    entries = [entry.strip() for entry in _BETWEEN_SEPARATORS.findall(text) if entry.strip()]
+    if len(entries) > MOST_RECIPIENTS:
+        raise TooLarge(f"A mail can go to {MOST_RECIPIENTS} addresses. Send several.")
+    return [_party(entry) for entry in entries or [""]]
+
+
+def one_party(written: str) -> Party:
+    return _party(written.strip())
+
+
+def _party(entry: str) -> Party:
+    if len(entry) > _LONGEST_ENTRY or not (match := _ENTRY.fullmatch(entry)):
+        raise InvalidInput(
+            f"{shorten(entry, 80)!r} is not a mail address. "
+            "Write it as ann@example.org or Ann Lee <ann@example.org>."
+        )
+    return Party(" ".join((match["name"] or "").strip('"').split()), match["bare"] or match["inner"])
+
+
+def _subject_header(subject: str) -> str:
+    """One line. Whatever a reader would decode or refold is encoded, so that it comes out as it went in."""
+    line = " ".join(subject.split())
+    if line.isascii() and line.isprintable() and "=?" not in line:
+        return line
+    return Header(line, "utf-8", header_name="Subject").encode()

@@ -1,0 +1,144 @@
+"""Searching and reading a mailbox without changing it. These block, so they are called in a thread."""
+
+import imaplib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import date
+from zoneinfo import ZoneInfo
+
+import imap_tools
+from imap_tools import AND, BaseMailBox, MailMessage
+
+from willdo.channels.mail.account import Server
+from willdo.core.errors import InvalidInput, NotFound, TooLarge, ToolError, Unavailable
+from willdo.core.values import JsonObject
+
+LARGEST_MAIL_BYTES = 50_000_000
+_STEP_SECONDS = 30
+_FAULTS = (imap_tools.ImapToolsError, imaplib.IMAP4.error, OSError, UnicodeError)
+
+
+def search(server: Server, folder: str, wanted: JsonObject, limit: int, zone: ZoneInfo) -> JsonObject:
+    criteria = _criteria(wanted)
+    with _opened(server, folder) as mailbox:
+        uids = mailbox.uids(criteria, "US-ASCII" if criteria.isascii() else "UTF-8")
+        newest = sorted(uids, key=int)[-limit:]
+        found = sorted(_fetch(mailbox, newest, headers_only=True), key=lambda mail: -int(mail.uid or 0))
+    return {"total": len(uids), "mails": [_heading(mail, zone) for mail in found]}
+
+
+def read(server: Server, folder: str, uid: int, zone: ZoneInfo) -> JsonObject:
+    with _opened(server, folder) as mailbox:
+        if any(
+            mail.size_rfc822 > LARGEST_MAIL_BYTES for mail in _fetch(mailbox, [str(uid)], headers_only=True)
+        ):
+            raise TooLarge(f"That mail is over {LARGEST_MAIL_BYTES // 10**6} MB. Open it in a mail program.")
+        found = _fetch(mailbox, [str(uid)], headers_only=False)
+    if not found:
+        raise NotFound(f"There is no mail {uid} in {folder}. search_email gives the ids.")
+    mail = found[0]
+    return _heading(mail, zone) | {
+        "to": [one.full for one in mail.to_values],
+        "cc": [one.full for one in mail.cc_values],
+        "attachments": [one.filename for one in mail.attachments],
+        "body": _body(mail),
+    }
+
+
+@contextmanager
+def _opened(server: Server, folder: str) -> Iterator[BaseMailBox]:
+    mailbox = None
+    try:
+        mailbox = _connect(server)
+        _sign_in(mailbox, server)
+        _examine(mailbox, folder)
+        yield mailbox
+    except _FAULTS as error:
+        raise Unavailable(
+            f"{server} could not be read ({error}). "
+            "Check `mail.imap_host`, `mail.imap_port` and `mail.imap_security`."
+        ) from None
+    finally:
+        if mailbox:
+            with suppress(*_FAULTS):
+                mailbox.logout()
+
+
+def _connect(server: Server) -> BaseMailBox:
+    if server.security == "none":
+        return imap_tools.MailBoxUnencrypted(server.host, server.port, _STEP_SECONDS)
+    kind = imap_tools.MailBox if server.security == "tls" else imap_tools.MailBoxStartTls
+    return kind(server.host, server.port, _STEP_SECONDS, ssl_context=server.trust())
+
+
+def _sign_in(mailbox: BaseMailBox, server: Server) -> None:
+    password = server.password or ""
+    login = mailbox.login if (server.username + password).isascii() else mailbox.login_utf8
+    try:
+        login(server.username, password, initial_folder=None)
+    except (imap_tools.MailboxLoginError, imaplib.IMAP4.error):
+        raise ToolError(f"{server} refused the sign-in. Check `mail.username` and `mail.password`.") from None
+
+
+def _examine(mailbox: BaseMailBox, folder: str) -> None:
+    """Read-only, so that the server itself refuses any change."""
+    names = [one.name for one in mailbox.folder.list()]
+    alike = [name for name in names if name.casefold() == folder.strip().casefold()]
+    if not alike:
+        raise NotFound(f"There is no folder {folder[:80]!r}. There are: {', '.join(names[:50])}.")
+    mailbox.folder.set(folder if folder in alike else alike[0], readonly=True)
+
+
+def _criteria(wanted: JsonObject) -> str:
+    terms: JsonObject = {
+        "text": _one_line(wanted.get("words", "")).split(),
+        "from_": _one_line(wanted.get("from", "")),
+        "subject": _one_line(wanted.get("subject", "")),
+        "date_gte": wanted.get("since") and _day(wanted["since"]),
+    }
+    terms = {name: value for name, value in terms.items() if value}
+    return str(AND(all=True, **terms, **({"seen": False} if wanted.get("unread") else {})))  # type: ignore[arg-type]
+
+
+def _one_line(text: str) -> str:
+    """A line break would end the command, and the rest would be another."""
+    return " ".join(text.replace("\0", " ").split())
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip()[:10])
+    except ValueError:
+        raise InvalidInput(f"`since` is {text[:40]!r}. Write a date such as 2027-01-31.") from None
+
+
+def _fetch(mailbox: BaseMailBox, uids: list[str], headers_only: bool) -> list[MailMessage]:
+    if not uids:
+        return []
+    return list(mailbox.fetch(AND(uid=uids), mark_seen=False, headers_only=headers_only, bulk=True))
+
+
+def _heading(mail: MailMessage, zone: ZoneInfo) -> JsonObject:
+    return {
+        "id": int(mail.uid or 0),
+        "from": mail.from_values.full if mail.from_values else "",
+        "subject": _one_line(mail.subject),
+        "date": _sent_at(mail, zone),
+        "unread": imap_tools.MailMessageFlags.SEEN not in mail.flags,
+    }
+
+
+def _sent_at(mail: MailMessage, zone: ZoneInfo) -> str:
+    """Anyone can write any date in a mail, and one such must not hide the others that were found."""
+    with suppress(ValueError, OverflowError):
+        if mail.date.tzinfo:
+            return mail.date.astimezone(zone).isoformat(timespec="minutes")
+    return str(mail.date_str)
+
+
+def _body(mail: MailMessage) -> str:
+    if mail.text.strip() or not mail.html:
+        return mail.text.replace("\r\n", "\n")
+    import trafilatura
+
+    return trafilatura.html2txt(f"<html><body>{mail.html}</body></html>")

@@ -1,0 +1,73 @@
+"""Hands one mail to the server, and knows whether a failure came before it could have gone."""
+
+import asyncio
+from contextlib import suppress
+
+import aiosmtplib
+
+from willdo.channels.mail.account import Server
+from willdo.channels.mail.compose import Mail
+from willdo.core.errors import ToolCut, ToolError, Unavailable, WilldoError
+
+_STEP_SECONDS = 60
+_GOODBYE_SECONDS = 2
+_FAULTS = (aiosmtplib.SMTPException, OSError, ValueError)
+
+
+async def send(server: Server, mail: Mail) -> None:
+    """`Unavailable` and `ToolError` mean that nobody got it, for now or for good. `ToolCut` means unknown."""
+    client = aiosmtplib.SMTP(
+        hostname=server.host,
+        port=server.port,
+        use_tls=server.security == "tls",
+        start_tls=server.security == "starttls",
+        tls_context=await asyncio.to_thread(server.trust),
+        timeout=_STEP_SECONDS,
+    )
+    try:
+        await _address(client, server, mail)
+        await _hand_over(client, server, mail)
+        with suppress(*_FAULTS):
+            await client.quit(timeout=_GOODBYE_SECONDS)
+    finally:
+        client.close()
+
+
+async def _address(client: aiosmtplib.SMTP, server: Server, mail: Mail) -> None:
+    """One refused recipient stops the mail for all, since less than was approved is not what was approved."""
+    try:
+        async with asyncio.timeout(_STEP_SECONDS):
+            await client.connect()
+            if server.password:
+                await client.login(server.username, server.password)
+            await client.mail(mail.sender)
+            for recipient in mail.recipients:
+                await client.rcpt(recipient)
+    except aiosmtplib.SMTPAuthenticationError as error:
+        mend = "Check `mail.username` and `mail.password`."
+        raise Unavailable(
+            f"{server} refused the sign-in ({error.code}), so nothing was sent. {mend}"
+        ) from None
+    except aiosmtplib.SMTPRecipientRefused as error:
+        raise _refusal(server, error.recipient, error) from None
+    except aiosmtplib.SMTPSenderRefused as error:
+        raise _refusal(server, f"the sender {error.sender}", error) from None
+    except _FAULTS as error:
+        raise Unavailable(
+            f"{server} could not be used ({str(error) or 'it did not answer'}), so nothing was sent. "
+            "Check `mail.smtp_host`, `mail.smtp_port` and `mail.smtp_security`."
+        ) from None
+
+
+async def _hand_over(client: aiosmtplib.SMTP, server: Server, mail: Mail) -> None:
+    try:
+        await client.data(mail.content)
+    except _FAULTS as error:
+        if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
+            raise _refusal(server, "the mail", error) from None
+        raise ToolCut(f"{server} went silent while it was taking the mail.") from None
+
+
+def _refusal(server: Server, what: str, error: aiosmtplib.SMTPResponseException) -> WilldoError:
+    kind = ToolError if error.code >= 500 else Unavailable
+    return kind(f"{server} refused {what} ({error.code} {error.message}), so nothing was sent.")

@@ -1,0 +1,110 @@
+"""The few calls of the Bot API that willdo makes, with the library's errors turned into willdo's."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+
+import telegram
+from telegram.request import HTTPXRequest
+
+from willdo.channels.letters import TryLater
+from willdo.channels.telegram.styled import Styled, units
+from willdo.channels.telegram.wire import Post, Press, Update
+from willdo.core.errors import ToolError
+from willdo.core.redaction import redact
+
+POLL_SECONDS = 50
+# A proxy from the environment cannot reach this machine's loopback.
+_DIRECT = ("all://localhost", "all://127.0.0.1", "all://[::1]")
+
+
+class Api:
+    def __init__(self, token: str, api_url: str) -> None:
+        self._bot_id = token.partition(":")[0]
+        self._http = HTTPXRequest(read_timeout=15, httpx_kwargs={"mounts": dict.fromkeys(_DIRECT)})
+        base_url = f"{api_url.strip().rstrip('/')}/bot"
+        self._bot = telegram.Bot(token, base_url, request=self._http, get_updates_request=self._http)
+
+    async def introduce(self, commands: Mapping[str, str]) -> str:
+        """Sets the menu of commands, and returns the bot's username."""
+        with _translated():
+            await self._bot.set_my_commands(list(commands.items()))
+            return (await self._bot.get_me()).username or ""
+
+    async def updates(self, offset: int | None) -> tuple[list[Update], int | None]:
+        """Waits for some, and returns them with the offset that confirms them."""
+        with _translated():
+            batch = await self._bot.get_updates(
+                offset, timeout=timedelta(seconds=POLL_SECONDS), allowed_updates=["message", "callback_query"]
+            )
+        return list(filter(None, map(self._read, batch))), batch[-1].update_id + 1 if batch else None
+
+    async def post(self, chat: int, post: Post) -> int:
+        rows = [[telegram.InlineKeyboardButton(one.label, callback_data=one.data)] for one in post.buttons]
+        with _translated():
+            sent = await self._bot.send_message(
+                chat,
+                post.content.text,
+                entities=_entities(post.content),
+                reply_markup=telegram.InlineKeyboardMarkup(rows) if rows else None,
+                # A preview would have Telegram fetch any address that the model wrote, and the data in it.
+                link_preview_options=telegram.LinkPreviewOptions(is_disabled=True),
+            )
+        return sent.message_id
+
+    async def show_typing(self, chat: int) -> None:
+        with _translated():
+            await self._bot.send_chat_action(chat, "typing")
+
+    async def acknowledge(self, press: Press) -> None:
+        with _translated():
+            await self._bot.answer_callback_query(press.id)
+
+    async def remove_buttons(self, chat: int, message: int) -> None:
+        with _translated():
+            await self._bot.edit_message_reply_markup(chat, message)
+
+    async def close(self) -> None:
+        await self._http.shutdown()
+
+    def _read(self, update: telegram.Update) -> Update | None:
+        chat, user = update.effective_chat, update.effective_user
+        if not (chat and user) or chat.type != chat.PRIVATE:
+            return None
+        update_id = f"{self._bot_id}:{update.update_id}"
+        if (query := update.callback_query) and query.message:
+            press = Press(query.id, query.data or "")
+            return Update(update_id, chat.id, user.name, about=query.message.message_id, press=press)
+        if message := update.message:
+            about = message.reply_to_message.message_id if message.reply_to_message else None
+            return Update(update_id, chat.id, user.name, message.text or "", about)
+        return None
+
+
+def _entities(content: Styled) -> list[telegram.MessageEntity]:
+    text = content.text
+    return [
+        telegram.MessageEntity(
+            one.style, units(text[: one.start]), units(text[one.start : one.end]), language=one.language
+        )
+        for one in content.spans
+    ]
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except telegram.error.RetryAfter as error:
+        wait = error.retry_after
+        seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+        raise TryLater("Telegram asked willdo to slow down.", seconds) from None
+    except telegram.error.InvalidToken:
+        raise TryLater("Telegram does not know the bot's token. Check `telegram.token`.") from None
+    except telegram.error.Conflict as error:
+        mend = "Stop the other program, or give willdo a bot of its own."
+        raise TryLater(f"Something else is using this bot ({error.message}). {mend}") from None
+    except (telegram.error.BadRequest, telegram.error.Forbidden) as error:
+        raise ToolError(f"Telegram refused it ({error.message}).") from None
+    except telegram.error.TelegramError as error:
+        raise TryLater(f"Telegram could not be reached ({redact(error.message)}).") from None

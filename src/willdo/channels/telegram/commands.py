@@ -1,0 +1,83 @@
+"""The commands that a paired chat has. None of them calls a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from willdo.channels.telegram.turns import start_thread
+from willdo.core.config import Config
+from willdo.core.values import shorten
+from willdo.runs.jobs import active_jobs
+from willdo.runs.service import Runs
+from willdo.runs.turns import Turns
+from willdo.schedules.views import ScheduleView, moment_in_words, view_of, zone_of
+from willdo.store import runs, schedules
+from willdo.store.channels import Channel
+from willdo.store.database import Tx
+from willdo.store.paging import Slice
+from willdo.store.schedules import ScheduleStatus
+
+MENU = {
+    "jobs": "What is going on in the background",
+    "schedules": "What is scheduled",
+    "cancel": "Stop the reply in progress, or a job",
+    "new": "Start a new conversation",
+    "help": "What I can do here",
+}
+MOST_LISTED = 30
+
+
+@dataclass(frozen=True)
+class Commands:
+    service: Runs
+    config: Config
+
+    def run(self, tx: Tx, channel: Channel, text: str) -> str:
+        word, *rest = text.split(maxsplit=1)
+        # `/cancel_ID` can be tapped, and `/cancel ID` is what people type.
+        name, _, attached = word[1:].partition("@")[0].lower().partition("_")
+        match name:
+            case "jobs":
+                return _listing(_job_lines(tx, channel.owner), "No job is running.")
+            case "schedules":
+                return _listing(self._schedule_lines(tx, channel.owner), "Nothing is scheduled.")
+            case "cancel":
+                return self._cancel(tx, channel, attached or "".join(rest).strip().lower())
+            case "new":
+                start_thread(tx, channel)
+                return "This is a new conversation."
+        return "\n".join(["Say what you want in plain words, or:", *(f"/{one} {MENU[one]}" for one in MENU)])
+
+    def _schedule_lines(self, tx: Tx, owner: str) -> list[str]:
+        zone, statuses = zone_of(tx, owner, self.config), set(ScheduleStatus) - {ScheduleStatus.FINISHED}
+        listed = schedules.listed(tx, owner, Slice(limit=MOST_LISTED + 1), *statuses).items
+        return [_schedule_line(view_of(tx, schedule, zone)) for schedule in listed]
+
+    def _cancel(self, tx: Tx, channel: Channel, run_id: str) -> str:
+        if run_id:
+            return f"Cancelled: {shorten(self.service.cancel_in(tx, channel.owner, run_id).request, 100)}"
+        place = {"thread_id": channel.thread_id or "", "kind": Turns.name}
+        turns = runs.listed(tx, channel.owner, Slice(), active=True, **place).items
+        for turn in turns:
+            self.service.cancel_in(tx, channel.owner, turn.id)
+        if turns:
+            return "Cancelled."
+        jobs = _job_lines(tx, channel.owner)
+        return f"Which job?\n\n{_listing(jobs, '')}" if jobs else "There is nothing to cancel."
+
+
+def _job_lines(tx: Tx, owner: str) -> list[str]:
+    return [
+        f"{job.goal} ({f'waiting: {job.question}' if job.question else job.status}) /cancel_{job.id}"
+        for job in active_jobs(tx, owner, MOST_LISTED + 1)
+    ]
+
+
+def _schedule_line(view: ScheduleView) -> str:
+    is_live = view.status is ScheduleStatus.ACTIVE and view.fires
+    standing = f"next {moment_in_words(view.fires[0])}" if is_live else view.status
+    return f"{view.title}: {view.description} ({standing})"
+
+
+def _listing(lines: Sequence[str], when_empty: str) -> str:
+    shown = "\n".join(f"- {' '.join(line.split())}" for line in lines[:MOST_LISTED])
+    return f"{shown}\n\nThe page has the rest." if len(lines) > MOST_LISTED else shown or when_empty

@@ -1,0 +1,102 @@
+"""Notices posted to a URL, such as an ntfy topic. The URL is a secret, so errors name only its host."""
+
+import asyncio
+import ssl
+from collections.abc import Sequence
+from contextlib import suppress
+
+import httpx2
+from httpx2 import URL
+
+from willdo.channels.letters import Letter, Sent, TryLater
+from willdo.core.config import Config
+from willdo.core.errors import Forbidden, InvalidInput, ToolError
+from willdo.store import people
+from willdo.store.channels import Channel, ChannelKind, NewChannel
+from willdo.store.database import Database
+from willdo.tools.web.addresses import Resolver, is_among, is_public, system_resolver, web_address
+
+LONGEST_TEXT_BYTES = 4_000
+"""Past 4,096, ntfy makes a file of the text."""
+_CUT = "…\n\nThe rest is in willdo's inbox."
+_CONNECT_SECONDS = 6
+
+
+class Webhooks:
+    def __init__(self, db: Database, config: Config, resolve: Resolver = system_resolver) -> None:
+        self._db = db
+        self._config = config
+        self._resolve = resolve
+        self._trust: ssl.SSLContext | None = None
+
+    async def admit(self, owner: str, written: str) -> NewChannel:
+        """The host is looked up and checked at each send, since what it leads to can change."""
+        try:
+            url = web_address(written)
+        except InvalidInput:
+            raise InvalidInput("That is not a web address. Give one such as https://ntfy.sh/TOPIC.") from None
+        return NewChannel(owner=owner, kind=ChannelKind.WEBHOOK, address=str(url), label=url.netloc.decode())
+
+    async def send(self, channel: Channel, letter: Letter) -> Sent:
+        url = URL(channel.address)
+        *others, last = await self._permitted_ips(channel, url)
+        try:
+            for ip in others:
+                with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
+                    return await self._post(channel, letter, url, ip)
+            return await self._post(channel, letter, url, last)
+        except httpx2.HTTPError as error:
+            cause = str(error) if isinstance(error, httpx2.ConnectError) else type(error).__name__
+            raise TryLater(f"{channel.label} could not be reached ({cause}).") from None
+
+    async def _permitted_ips(self, channel: Channel, url: URL) -> Sequence[str]:
+        try:
+            ips = await self._resolve(url.raw_host.decode())
+        except (OSError, UnicodeError):
+            raise TryLater(f"{url.host} was not found. Check the address and the network.") from None
+        is_open = all(map(is_public, ips)) or is_among(url, self._config.settings.web.allow_private)
+        if is_open or (await self._db.read(people.get, channel.owner)).admin:
+            return ips
+        raise Forbidden(
+            f'{url.host} is a private address. An admin can add "{channel.label}" to `web.allow_private`.'
+        )
+
+    async def _post(self, channel: Channel, letter: Letter, url: URL, ip: str) -> Sent:
+        """Connects to the IP that was checked, follows no redirect, and reads no body."""
+        self._trust = self._trust or await asyncio.to_thread(httpx2.create_ssl_context)
+        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        headers = {"Host": url.netloc.decode(), "Idempotency-Key": letter.id}
+        fields = {"id": letter.id, "title": letter.title, "text": letter.one_way_text, "url": letter.page}
+        async with (
+            httpx2.AsyncClient(verify=self._trust, trust_env=False, timeout=timeout) as client,
+            client.stream(
+                "POST",
+                url.copy_with(host=ip),
+                headers=headers | ({} if channel.as_json else _plain_headers(letter)),
+                content=None if channel.as_json else _fitted(letter.one_way_text),
+                json=fields if channel.as_json else None,
+                extensions={"sni_hostname": url.raw_host.decode()},
+            ) as response,
+        ):
+            return _outcome(channel, response)
+
+
+def _plain_headers(letter: Letter) -> dict[str, str]:
+    return {"Content-Type": "text/plain; charset=utf-8", "Title": "willdo", "Click": str(URL(letter.page))}
+
+
+def _fitted(text: str) -> bytes:
+    whole = text.encode()
+    if len(whole) <= LONGEST_TEXT_BYTES:
+        return whole
+    return (whole[: LONGEST_TEXT_BYTES - len(_CUT.encode())].decode(errors="ignore") + _CUT).encode()
+
+
+def _outcome(channel: Channel, response: httpx2.Response) -> Sent:
+    if response.is_success:
+        return Sent()
+    cause = f"{channel.label} answered {response.status_code}."
+    if response.status_code in (408, 425, 429) or response.is_server_error:
+        wait = response.headers.get("Retry-After", "")
+        raise TryLater(cause, float(wait) if wait.isdecimal() else None)
+    raise ToolError(f"{cause} Check the webhook's address.")

@@ -1,0 +1,121 @@
+from email.message import EmailMessage
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.support.mail_servers import imap_server
+from tests.support.scripted_model import Turn
+from willdo.channels.mail import imap
+from willdo.channels.mail.account import reading_server
+from willdo.core.errors import InvalidInput, NotFound, ToolError, Unavailable
+
+BERLIN = ZoneInfo("Europe/Berlin")
+
+
+def mail(sender, subject, body, date="Mon, 04 Jan 2027 09:00:00 +0000", attachment=None, **content):
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = sender, "me@example.org", subject
+    message.set_raw("Date", date)
+    message.set_content(body, **content)
+    if attachment:
+        message.add_attachment(b"%PDF", maintype="application", subtype="pdf", filename=attachment)
+    return message.as_bytes()
+
+
+@pytest.fixture(scope="module")
+def dovecot(authority):
+    with imap_server(authority) as server:
+        with server.connect() as client:
+            client.create("Archive")
+            old = mail("Ann <ann@example.org>", "Invoice 7", "Pay by Friday.", attachment="7.pdf")
+            client.append("INBOX", r"(\Seen)", '"04-Jan-2020 09:00:00 +0000"', old)
+            for folder, content in [
+                (
+                    "INBOX",
+                    mail("Zoë <zoe@example.org>", "Grüße", "Schöne Grüße aus Köln.", charset="latin-1"),
+                ),
+                (
+                    "INBOX",
+                    mail("shop@example.org", "Sale", "<p>Half <b>price</b></p>", "never", subtype="html"),
+                ),
+                ("Archive", mail("ann@example.org", "Invoice 6", "Paid.")),
+            ]:
+                client.append(folder, None, '"04-Jan-2026 09:00:00 +0000"', content)
+        yield server
+
+
+@pytest.fixture
+def server(dovecot, config):
+    return reading_server(config.update(dovecot.settings).mail, "owner")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "subjects"),
+    [
+        ({}, ["Sale", "Grüße", "Invoice 7"]),
+        ({"words": "friday pay"}, ["Invoice 7"]),
+        ({"words": "Köln"}, ["Grüße"]),
+        ({"from": "ann@example.org"}, ["Invoice 7"]),
+        ({"unread": True}, ["Sale", "Grüße"]),
+        ({"since": "2025-12-31", "subject": "sale"}, ["Sale"]),
+        ({"since": "2025-12-31", "subject": "invoice"}, []),
+        ({"subject": 'x" ALL\r\nA1 DELETE Archive \\'}, []),
+    ],
+)
+def test_a_search_finds_the_newest_first(server, wanted, subjects):
+    found = imap.search(server, "INBOX", wanted, 10, BERLIN)
+    assert ([one["subject"] for one in found["mails"]], found["total"]) == (subjects, len(subjects))
+
+
+def test_a_mail_is_read_as_text_and_stays_unread(server, dovecot):
+    invoice, greeting, sale = (imap.read(server, "inbox", uid, BERLIN) for uid in (1, 2, 3))
+    assert (invoice["attachments"], invoice["date"]) == (["7.pdf"], "2027-01-04T10:00+01:00")
+    assert (greeting["from"], greeting["body"]) == ("Zoë <zoe@example.org>", "Schöne Grüße aus Köln.\n")
+    assert (sale["body"], sale["date"]) == ("Half price", "never")
+    with dovecot.connect() as client:
+        client.select("INBOX", readonly=True)
+        assert client.search(None, "UNSEEN")[1] == [b"2 3"]
+
+
+def test_another_folder_can_be_searched_over_tls(dovecot, config):
+    settings = config.update(
+        dovecot.settings | {"mail.imap_port": dovecot.tls_port, "mail.imap_security": "SSL"}
+    )
+    found = imap.search(reading_server(settings.mail, "owner"), "archive", {}, 1, BERLIN)
+    assert [one["subject"] for one in found["mails"]] == ["Invoice 6"]
+
+
+def test_each_fault_names_its_mend(server, config):
+    with pytest.raises(NotFound, match=r"There are: .*Archive"):
+        imap.search(server, "Spam", {}, 10, BERLIN)
+    with pytest.raises(NotFound, match="no mail 99"):
+        imap.read(server, "INBOX", 99, BERLIN)
+    with pytest.raises(InvalidInput, match="Write a date"):
+        imap.search(server, "INBOX", {"since": "last week"}, 10, BERLIN)
+    with pytest.raises(ToolError, match=r"`mail\.password`"):
+        imap.read(reading_server(config.update({"mail.password": "wrong"}).mail, "owner"), "INBOX", 1, BERLIN)
+    with pytest.raises(Unavailable, match="certificate verify failed"):
+        imap.read(reading_server(config.update({"mail.ca_file": None}).mail, "owner"), "INBOX", 1, BERLIN)
+
+
+async def test_reading_is_offered_once_configured_and_only_to_those_it_is_shared_with(willdo, bob, dovecot):
+    async def has_it(person):
+        return "read_email" in [
+            tool["name"] for tool in (await person.get("/api/tools", query="email"))["items"]
+        ]
+
+    assert not await has_it(willdo)
+    willdo.configure(dovecot.settings | {"mail.senders": ["*"]})
+    assert (await has_it(willdo), await has_it(bob)) == (True, False)
+    willdo.configure({"mail.readers": ["bob"]})
+    assert await has_it(bob)
+
+
+async def test_reading_needs_no_approval_but_what_lasts_then_does(willdo, model, dovecot):
+    willdo.configure(dovecot.settings)
+    calls = [("search_email", {"limit": 1}), ("read_email", {"id": 1}), ("set_notes", {"notes": ["Pay Ann"]})]
+    model.say(*(Turn(calls=[call]) for call in calls))
+    await willdo.chat("What is in my inbox?")
+    assert "search_email" in [tool["function"]["name"] for tool in model.requests[0]["tools"]]
+    assert "Pay by Friday." in model.requests[2]["messages"][-1]["content"]
+    assert (await willdo.question())["tool"] == "set_notes"
