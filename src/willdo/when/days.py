@@ -75,20 +75,22 @@ def _picked_days(rule: Rule, first: date, last: date) -> Iterator[date]:
         yield from sorted(day for day in picked if first <= day <= last)
 
 
-def _matching_days(rule: Rule, day: date, last: date) -> Iterator[date]:
-    while day <= last:
-        if rule.months and day.month not in rule.months:
-            day = period_of(day, Unit.MONTH)[1]
-        elif _matches(rule, day):
-            yield day
-        day += ONE_DAY
+def _matching_days(rule: Rule, first: date, last: date) -> Iterator[date]:
+    while first <= last:
+        closes = period_of(first, Unit.MONTH)[1]
+        if not rule.months or first.month in rule.months:
+            wanted = (
+                sorted({day + (closes.day + 1) * (day < 0) for day in rule.days}) if rule.days else range(32)
+            )
+            numbers = (number for number in wanted if first.day <= number <= min(closes, last).day)
+            yield from (day for number in numbers if _matches(rule, day := first.replace(day=number)))
+        first = closes + ONE_DAY
 
 
 def _matches(rule: Rule, day: date) -> bool:
     within = rule.within or Unit.MONTH
     return (
         (not rule.weekdays or day.weekday() in rule.weekdays)
-        and (not rule.days or any(_is_month_day(number, day) for number in rule.days))
         and (not rule.dates or any(span.holds(day) for span in rule.dates))
         and (not rule.weeks or day.isocalendar().week in rule.weeks)
         and (not rule.nth_weekdays or any(_is_nth(nth, day, within) for nth in rule.nth_weekdays))
@@ -100,13 +102,7 @@ def _covers(exception: Excepted, day: date) -> bool:
         return exception.holds(day)
     if isinstance(exception, NthWeekday):
         return _is_nth(exception, day, Unit.MONTH)
-    return _is_month_day(exception, day)
-
-
-def _is_month_day(number: int, day: date) -> bool:
-    return (
-        day.day == number if number > 0 else day - timedelta(days=number) == period_of(day, Unit.MONTH, 1)[0]
-    )
+    return exception in (day.day, day.day - period_of(day, Unit.MONTH)[1].day - 1)
 
 
 def _is_nth(wanted: NthWeekday, day: date, within: Unit) -> bool:

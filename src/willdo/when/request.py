@@ -6,8 +6,9 @@ from typing import Any
 
 from willdo.core.errors import InvalidInput
 from willdo.when.firing import fires
-from willdo.when.phrase.intent import find_ask
+from willdo.when.phrase.message import Message
 from willdo.when.phrase.parse import Parse
+from willdo.when.phrase.plain import asks_nothing_else
 from willdo.when.phrase.said import Unsure
 from willdo.when.phrase.task import Kind, Target, read_task, title_of
 from willdo.when.phrase.tokens import tokenize
@@ -87,8 +88,7 @@ def read_request(text: str, *, now: datetime, zone: str | tzinfo) -> Reading:
         local_now = now.astimezone(find_zone(str(zone)))
     except InvalidInput as error:
         return replace(reading, reason=str(error))
-    tokens = tokenize(text)
-    parse = Parse(text, tokens, find_ask(tokens), local_now)
+    parse = Parse(Message(text, tokenize(text)), local_now)
     return _with_task(_with_rule(Reading(str(local_now.tzinfo)), parse), parse)
 
 
@@ -105,16 +105,17 @@ def _with_rule(reading: Reading, parse: Parse) -> Reading:
 
 
 def _with_task(reading: Reading, parse: Parse) -> Reading:
-    if not parse.used and not parse.ask:
-        return replace(reading, title=title_of(parse.text), instruction=parse.text.strip())
-    task = read_task(parse.text, parse.tokens, parse.used, parse.ask)
-    plain = task.kind is Kind.REMINDER and task.asks_nothing_else and not task.leans_on_conversation
+    message = parse.message
+    if not parse.used and not message.ask:
+        return replace(reading, title=title_of(message.text), instruction=message.text.strip())
+    task = read_task(message, parse.used)
+    complete = reading.ok and task.kind is Kind.REMINDER and not task.leans_on_conversation
     return replace(
         reading,
-        title=task.title,
+        title=title_of(task.instruction),
         instruction=task.instruction,
         kind=task.kind,
         target=task.target,
         leans_on_conversation=task.leans_on_conversation,
-        plain_reminder=reading.ok and plain,
+        plain_reminder=complete and asks_nothing_else(message, parse.used),
     )

@@ -24,7 +24,7 @@ POSITIONS = ("first", "second", "third", "fourth", "fifth")
 def describe(rule: Rule, zone: str | tzinfo | None = None) -> str:
     """The sentence names the rule's zone, unless that is `zone`, the reader's own."""
     if rule.at:
-        clauses = [_listed(f"on {_moment(moment, rule)}" for moment in rule.at)]
+        clauses = [" and ".join(f"on {_moment(moment, rule)}" for moment in rule.at)]
     else:
         clauses = [_cron(rule.cron) if rule.cron else _repeat(rule), *_limits(rule)]
     sentence = ", ".join(clauses) + ("" if str(zone) == rule.zone else f" ({rule.zone})")
@@ -44,17 +44,19 @@ def _cron(cron: str) -> str:
 
 def _repeat(rule: Rule) -> str:
     days = _shifted(rule, _picked_days(rule)) if rule.picks_days else ""
+    if rule.weekdays and (rule.days or rule.dates) and not rule.nth:
+        days += f" if that is a {_weekday_set(rule.weekdays, 'or')}"
     seasons = _seasons(rule)
     if rule.step:
         words = [_interval(rule), days, *seasons]
     else:
         stride = _every(rule) if rule.every > 1 or not days else ""
-        if not stride and _by_weekday_alone(rule) and not rule.shift:
+        if not stride and _by_weekday_alone(rule):
             days = f"every {_weekday_set(rule.weekdays, 'and')}"
+        if stride and _by_weekday_alone(rule) and rule.unit in (Unit.MONTH, Unit.YEAR):
+            days = f"only {days}"
         words = [stride, days, *seasons, f"at {_listed(map(clock_text, rule.times))}"]
-    if rule.weekdays and (rule.days or rule.dates) and not rule.nth:
-        words[-1] += f", only on {_plural_weekdays(rule.weekdays)}"
-    return " ".join(filter(None, words)).replace(" ,", ",")
+    return " ".join(filter(None, words)).replace(" ,", ",").removeprefix(", ")
 
 
 def _every(rule: Rule) -> str:
@@ -68,7 +70,11 @@ def _interval(rule: Rule) -> str:
             "on the hour" if rule.minutes == (0,) else f"at {_listed(f':{m:02}' for m in rule.minutes)}"
         )
     if rule.window:
-        words.append(f"from {clock_text(rule.window[0])} to {clock_text(rule.window[1])}")
+        opens, closes = rule.window
+        # Only 10, 11 and 12 can be mistaken for the other half of the day.
+        unclear = closes <= opens and 10 <= closes.hour <= opens.hour <= 12
+        ends = (clock_text(end) + (" pm" if end.hour == 12 else " am") * unclear for end in rule.window)
+        words.append(f"from {' to '.join(ends)}")
     return " ".join(words)
 
 
@@ -107,7 +113,7 @@ def _shifted(rule: Rule, days: str) -> str:
     weekdays = {*rule.weekdays, *(nth.weekday for nth in rule.nth_weekdays)}
     if len(weekdays) == 1 and distance < 7 and (rule.nth or rule.nth_weekdays):
         return f"on the {_weekday((min(weekdays) + rule.shift) % 7)} {side} {days}"
-    return f"{distance} day{'s' * (distance > 1)} {side} {days}"
+    return f", {distance} day{'s' * (distance > 1)} {side} {days}"
 
 
 def _seasons(rule: Rule) -> list[str]:
@@ -116,7 +122,9 @@ def _seasons(rule: Rule) -> list[str]:
         parity = {tuple(range(1, 54, 2)): "odd weeks", tuple(range(2, 54, 2)): "even weeks"}
         numbers = f"week{'s' * (len(rule.weeks) > 1)} {_listed(map(str, rule.weeks))}"
         words.append(f"in {parity.get(rule.weeks, numbers)}")
-    if rule.months and not _names_its_month(rule):
+    if len(rule.months) in range(9, 12):
+        words.append(f"except in {_listed(_month(m) for m in range(1, 13) if m not in rule.months)}")
+    elif rule.months and not _names_its_month(rule):
         words.append(f"in {_listed(map(_month, rule.months))}")
     return words
 

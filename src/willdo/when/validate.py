@@ -15,11 +15,13 @@ from willdo.when.values import read_field, read_fields, whole
 from willdo.when.zones import day_start, find_zone, whole_second
 
 MAX_COUNT = 10_000
+UNITS: list[Unit | None] = list(Unit)
 CLASHES = {
     "at": [field.name for field in fields(Rule) if field.name not in ("zone", "at")],
     "cron": [f.name for f in fields(Rule) if f.name not in ("zone", "cron", "start", "until", "exceptions")],
     "nth_weekdays": ["weekdays", "days", "dates", "nth"],
-    "dates": ["days", "months", "nth"],
+    "dates": ["days", "months", "nth", "shift"],
+    "weeks": ["nth", "nth_weekdays"],
     "times": ["window", "minutes"],
 }
 
@@ -37,6 +39,10 @@ def read_rule(data: Mapping[str, Any], *, now: datetime, zone: str | tzinfo) -> 
     own_zone = find_zone(str(given.pop("zone", zone)).strip())
     count = given.pop("count", None)
     values = read_fields(given, own_zone)
+    by_month = values.get("within", values.get("unit", Unit.MONTH)) is Unit.MONTH
+    if "nth" in values and by_month and not values.keys() & {"weekdays", "days"}:
+        values["days"] = values.pop("nth")
+        values.pop("within", None)
     _check_combination(values)
     rule = _with_start(_with_defaults(Rule(str(own_zone), **values), now), now)
     _check_values(rule)
@@ -66,7 +72,10 @@ def _check_combination(values: dict[str, Any]) -> None:
         "`window` needs a unit of hour, minute or second.": "window" in values and not timed,
         "`minutes` needs the unit hour.": "minutes" in values and unit is not Unit.HOUR,
         "`within` says where `nth` is counted, so give `nth` too.": "within" in values and not counted,
-        "`within` takes week, month, quarter or year.": values.get("within") in list(Unit)[:4],
+        "`shift` moves the days picked by `days` or `nth`, so give one of them too.": (
+            bool(values.get("shift")) and not (counted or "days" in values)
+        ),
+        "`within` takes week, month, quarter or year.": values.get("within") in UNITS[:4],
         "A yearly rule with `days` needs `months`.": (
             unit is Unit.YEAR and "days" in values and "months" not in values
         ),
@@ -86,8 +95,6 @@ def _with_defaults(rule: Rule, now: datetime) -> Rule:
         rule = replace(rule, within=unit if own_period else Unit.MONTH)
     if rule.picks_days:
         return rule
-    if rule.shift:
-        raise InvalidInput("`shift` moves the days that a rule picks, so give `days` or `weekdays` too.")
     first = (rule.start or now).astimezone(rule.tzinfo)
     if unit is Unit.WEEK or (rule.weeks and unit is Unit.YEAR):
         return replace(rule, weekdays=(first.weekday(),))
@@ -120,6 +127,13 @@ def _check_values(rule: Rule) -> None:
         _check_cron(rule.cron)
     if rule.step and not rule.is_timer and (rule.step > DAY_SECONDS or not daily_slots(rule)):
         raise InvalidInput("The interval does not fit in its daily window. Shorten it, or widen the window.")
+    picked_in = Unit.YEAR if rule.dates else rule.within
+    if picked_in and rule.every > 1 and not rule.step and UNITS.index(rule.unit) < UNITS.index(picked_in):
+        raise InvalidInput(
+            f"Days picked in each {picked_in} cannot repeat by the {rule.unit}. Change `unit`."
+        )
+    if rule.nth_weekdays and rule.months and rule.within is not Unit.MONTH:
+        raise InvalidInput("With `months`, `nth_weekdays` are counted within the month. Leave `within` out.")
     if rule.days and rule.months:
         day, month = min(map(abs, rule.days)), max(rule.months, key=lambda month: LONGEST_MONTH[month - 1])
         if day > LONGEST_MONTH[month - 1]:

@@ -75,7 +75,7 @@ def _quantity(c: Cursor) -> Fraction | None:
 
 @attempt
 def _smaller_term(c: Cursor, unit: Unit) -> tuple[Fraction, Unit] | None:
-    c.take("and|,")
+    c.take("and|," if unit.seconds else "and")
     term = _term(c)
     return term if term and _ratio(unit, term[1]) > 1 else None
 

@@ -1,23 +1,22 @@
 """What was said, settled into a rule's JSON for the one validator."""
 
-from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Any
 
 from willdo.core.errors import InvalidInput
 from willdo.when.days import ONE_DAY
 from willdo.when.firing import next_fire
 from willdo.when.parts import DEFAULT_TIME, WEEKDAYS, clock_text
 from willdo.when.phrase.halves import settle_times
+from willdo.when.phrase.patterns import DAILY, day_fields
 from willdo.when.phrase.placing import place
-from willdo.when.phrase.recurring import day_fields, recurring_fields
-from willdo.when.phrase.said import Days, Said, Unsure
+from willdo.when.phrase.recurring import recurring_fields
+from willdo.when.phrase.said import DAY_SLOTS, Clash, Days, Said, Unsure
 from willdo.when.rule import Rule
 from willdo.when.validate import read_rule
 from willdo.when.zones import instant, whole_second
 
 PASSED = "That time has already passed. Choose a later one."
-ONCE = {"on", "during", "clocks", "parts", "delay", "lead", "zone", "past", "total"}
+ONCE = {"on", "during", "clocks", "parts", "hint", "delay", "lead", "zone", "past", "total"}
 COUNTED = {"weekdays", "only_weekdays", "nth_weekdays", "days", "nth", "within", "months", "weeks", "shift"}
 
 
@@ -28,8 +27,11 @@ def assemble(wholes: list[Said], now: datetime) -> Rule:
             raise Unsure(said.doubt)
         if said.past:
             raise InvalidInput(PASSED)
-    if wholes[0].repeats or (wholes[0].minutes and wholes[0].slots & {"window", "until", "total"}):
-        return read_rule(recurring_fields(wholes[0], now), now=now, zone=_zone(now))
+    said = wholes[0]
+    if said.consecutive and said.has_time and not said.repeats and not said.slots & DAY_SLOTS:
+        said |= Said(repeats=True, stride=DAILY)
+    if said.repeats or (said.minutes and said.slots & {"window", "until", "total"}):
+        return read_rule(recurring_fields(said, now), now=now, zone=_zone(now))
     moments = [moment - timedelta(seconds=said.lead) for said in wholes for moment in _once(said, now)]
     if min(moments) <= now < max(moments):
         raise InvalidInput(PASSED)
@@ -37,17 +39,17 @@ def assemble(wholes: list[Said], now: datetime) -> Rule:
 
 
 def _once(said: Said, now: datetime) -> list[datetime]:
-    if said.slots - ONCE - COUNTED or said.total > 1:
-        raise Unsure("It does not say how often. Add something like “every day”, or give one time.")
+    if said.slots - ONCE - COUNTED or said.total > max(len(said.clocks), 1):
+        raise Clash("It does not say how often. Add something like “every day”, or give one time.")
     if said.delay:
         if (said.slots - {"delay", "total", "zone"} and said.slots - {"delay"} != {"on"}) or _not_today(
             said, now
         ):
-            raise Unsure("It gives both a delay and a time. Keep one of them.")
+            raise Clash("It gives both a delay and a time. Keep one of them.")
         return [whole_second(now) + timedelta(seconds=said.delay)]
     if said.lead and not said.clocks:
         raise Unsure("It does not say before what time. Give the time of the reminder itself.")
-    times = settle_times(said.clocks, said.parts)
+    times = settle_times(said)
     if said.slots & COUNTED:
         return _counted(said, times or [DEFAULT_TIME], now)
     if said.on:
@@ -66,14 +68,14 @@ def _not_today(said: Said, now: datetime) -> bool:
 def _days(said: Said, now: datetime) -> list[Days]:
     """The days named, each put inside the week or month if one was named too."""
     if not said.during:
-        if len(said.on) > 1 and all(days.weekday is not None and not days.day for days in said.on):
-            raise Unsure("Those days could mean once or every week. Say “every”, or “this week”.")
+        if len(said.on) > 1 and not any(days.first or days.month for days in said.on):
+            raise Unsure("Those days could mean once or again and again. Say “every”, or give the dates.")
         placed = {place(days, now.date()) for days in said.on}
         return list(said.on[:1] if len(placed) == 1 else said.on)
     first, last = place(said.during, now.date())
     found = [place(days, first)[0] for days in said.on]
     if not all(first <= day <= last for day in found):
-        raise Unsure("It names days that do not go together. Give one date.")
+        raise Clash("It names days that do not go together. Give one date.")
     return [Days.on(day) for day in found]
 
 
@@ -105,8 +107,8 @@ def _at(day: date, clock: time, days: Days, said: Said, now: datetime) -> dateti
 
 def _counted(said: Said, times: list[time], now: datetime) -> list[datetime]:
     """One of a pattern's days, such as the first Monday of March, is that pattern's first fire."""
-    fields: dict[str, Any] = day_fields(replace(said, during=None), now.date())
-    if not fields.keys() & {"weekdays", "nth_weekdays", "days", "nth"} or len(said.months) > 1:
+    fields = day_fields(said)
+    if not fields.keys() & {"weekdays", "nth_weekdays", "days", "nth"}:
         raise Unsure(
             "It is not clear which day is meant, or whether it repeats. Give a date, or say “every”."
         )

@@ -1,18 +1,17 @@
 """The fields that bound a repeat: its start, its end and the dates that it skips."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
 
 from willdo.when.days import ONE_DAY, add_periods
 from willdo.when.firing import ONE_SECOND, daily_slots, next_fire
 from willdo.when.parts import DEFAULT_TIME, Span, Unit, seconds_of
 from willdo.when.phrase.halves import first_after, settle
+from willdo.when.phrase.patterns import Fields, is_seasonal
 from willdo.when.phrase.placing import place, place_range
-from willdo.when.phrase.said import DAY_SLOTS, Days, Length, Moment, Said, Unsure
+from willdo.when.phrase.said import DAY_SLOTS, Clash, Days, Length, Moment, Said, Unsure
 from willdo.when.validate import read_rule
 from willdo.when.zones import day_end, day_start, instant, whole_second
 
-Fields = dict[str, Any]
 ALWAYS_YEARLY = {(12, 24), (12, 25), (12, 26), (12, 31), (1, 1)}
 MAX_YEARS = 100
 
@@ -24,26 +23,21 @@ def bound_fields(said: Said, fields: Fields, now: datetime) -> Fields:
     start, until = _stretch(said, is_timer, now)
     if said.start:
         if start and said.start.days:
-            raise Unsure("It gives two starts. Keep one of them.")
+            raise Clash("It gives two starts. Keep one of them.")
         start = _start(said, said.start, start or now, is_timer, now)
     elif is_timer and start:
         raise Unsure("It does not say at what time to begin. Add a range, as in “from 9am to 5pm”.")
     if said.until:
         if until and said.until.days:
-            raise Unsure("It gives two ends. Keep one of them.")
+            raise Clash("It gives two ends. Keep one of them.")
         until = _until(said, said.until, start or now, now)
     bounds: Fields = {"start": start and start.isoformat()}
     if said.lasting:
         if until:
-            raise Unsure("It gives two ends. Keep one of them.")
+            raise Clash("It gives two ends. Keep one of them.")
         until = _end_after(said.lasting, fields | bounds, start, now)
     bounds |= {"until": until and until.isoformat(), "count": said.total}
     return {name: value for name, value in bounds.items() if value}
-
-
-def is_seasonal(said: Said) -> bool:
-    """Whether "15 June to 15 September" comes round each year."""
-    return bool(said.seasons and said.stride and said.stride.unit is Unit.YEAR)
 
 
 def skipped_dates(said: Said, today: date) -> list[str]:
@@ -70,7 +64,7 @@ def _stretch(said: Said, is_timer: bool, now: datetime) -> tuple[datetime | None
     if not ranges:
         return None, None
     if len(ranges) > 1:
-        raise Unsure("It gives more than one stretch of days. Make a schedule for each.")
+        raise Clash("It gives more than one stretch of days. Make a schedule for each.")
     opens, closes = ranges[0]
     if said.stride and said.stride.unit is Unit.MONTH and opens.day and not (opens.month or closes.month):
         raise Unsure("Say those days as “the 10th to the 15th of every month”.")
@@ -123,7 +117,7 @@ def _until(said: Said, moment: Moment, since: datetime, now: datetime) -> dateti
         clock = settle(moment.clock)
         return instant(day + ONE_DAY * (clock == time() and day == now.date()), clock, zone)
     if not moment.clock or not said.interval or said.slots & DAY_SLOTS - {"during"}:
-        raise Unsure("It ends at a time of day, but does not say on which day or from what time.")
+        raise Clash("It ends at a time of day, but does not say on which day or from what time.")
     clock = first_after(moment.clock, since.time())
     return instant(since.date() + ONE_DAY * (clock <= since.time()), clock, zone)
 
@@ -134,7 +128,7 @@ def _end_after(lasting: Length, fields: Fields, start: datetime | None, now: dat
     rule = read_rule(fields, now=now, zone=zone)
     if lasting.unit.seconds:
         if not rule.step or lasting.seconds < rule.step:
-            raise Unsure("It would be over before it repeats. Say how long the schedule lasts, in days.")
+            raise Clash("It would be over before it repeats. Say how long the schedule lasts, in days.")
         return (start or whole_second(now)) + timedelta(seconds=lasting.seconds)
     if lasting.size > MAX_YEARS * {Unit.YEAR: 1, Unit.MONTH: 12, Unit.WEEK: 52}.get(lasting.unit, 365):
         raise Unsure(f"It lasts over {MAX_YEARS} years. Leave the end out.")

@@ -1,15 +1,20 @@
 """Grammar of times of day: "at 7.30pm", "quarter to five", "in the evening", "from 9 to 5"."""
 
+from willdo.when.parts import Unit
 from willdo.when.phrase.amounts import UNITS_AFTER_A_NUMBER, length, number
 from willdo.when.phrase.cursor import Cursor, attempt
 from willdo.when.phrase.halves import in_day_part
-from willdo.when.phrase.said import Clock, Said
+from willdo.when.phrase.said import Clock, Length, Said
 from willdo.when.phrase.tokens import Kind, Token
-from willdo.when.phrase.vocabulary import DAY_PARTS, MONTH_NUMBERS, words
+from willdo.when.phrase.vocabulary import DAY_PARTS, MONTH_NUMBERS, TIME_WORDS, table, words
 
 AT = ("at about|around|exactly|approx|roughly|precisely|like|say|~?", "around|round about?")
 TO = "to|-|until|through"
 PART_NAMES = {name: name for name in DAY_PARTS}
+HINTS = table("""
+    morning: breakfast; noon: lunch lunchtime; evening: dinner dinnertime supper teatime;
+    night: bed bedtime overnight
+""")
 MEASURES = words("percent per dollar euro pound degree mph km kg mile st street avenue ave road rd lane main")
 LOOKING = words("look looking glance stare priced valued capped")
 NOT_PLURAL = words("as is its this his us yes thanks cheers please unless plus always tomorrows lets")
@@ -18,7 +23,7 @@ NOT_PLURAL = words("as is its this his us yes thanks cheers please unless plus a
 @attempt
 def times_of_day(c: Cursor) -> Said | None:
     """Without "at", a time must look like one: 9am or 16:30, but not 9."""
-    introduced = c.peek(-1).word not in LOOKING and c.take(*AT)
+    introduced = (c.peek(-1).word not in LOOKING and c.take(*AT)) or _is_expected(c)
     first = c.at
     clocks = c.series(lambda c: _listed_clock(c, introduced or c.at > first))
     if not clocks:
@@ -27,13 +32,24 @@ def times_of_day(c: Cursor) -> Said | None:
     return Said(clocks=tuple(clocks))
 
 
+def _is_expected(c: Cursor) -> bool:
+    """An alarm for 6; Saturday, 9.30; 8 tonight."""
+    earlier = {c.peek(-back).word for back in range(2, 5)}
+    if c.peek(1).word == "tonight" or (c.peek(1).word == "this" and c.peek(2).word in DAY_PARTS):
+        return not c.peek(-1).is_content
+    if c.peek(-1).word == "for":
+        return bool(earlier & {"alarm", "reminder", "set"})
+    follows_day = c.peek(-2 if c.peek(-1).word == "," else -1).word in TIME_WORDS
+    return follows_day and c.peek().kind is Kind.DECIMAL
+
+
 @attempt
 def _listed_clock(c: Cursor, bare: bool) -> Clock | None:
-    after_comma = c.peek(-1).word == ","
+    after_comma, at = c.peek(-1).word == ",", c.at
     introduced = c.take(*AT)
     found = clock(c, bare=bare or introduced or _leads_a_list(c))
     # In "at 9, 10 pushups" the second number is no time.
-    counts = after_comma and not introduced and c.peek(-1).kind is Kind.NUMBER and not c.sees(",|and")
+    counts = after_comma and c.at == at + 1 and c.peek(-1).kind is Kind.NUMBER and not c.sees(",|and")
     return None if counts else found
 
 
@@ -59,7 +75,12 @@ def clock(c: Cursor, *, bare: bool) -> Clock | None:
     if c.take("after the clocks go back"):
         found = found._replace(fold=1)
     last = c.peek(-1)
-    if marked or last.kind not in (Kind.NUMBER, Kind.DECIMAL) or first.word in ("half", "quarter", "a"):
+    if (
+        marked
+        or last.kind not in (Kind.NUMBER, Kind.DECIMAL)
+        or found.early
+        or c.peek(-2).word in ("half", "past")
+    ):
         return found
     return found if bare and not _is_counted(c) else None
 
@@ -181,6 +202,15 @@ def _day_part(c: Cursor) -> str | None:
 
 
 @attempt
+def time_hint(c: Cursor) -> Said | None:
+    introduced = c.take("at|after|before|around|with|over")
+    named = c.peek().word.endswith(("time", "night"))
+    hint = c.pick(HINTS) if introduced or named else None
+    c.take("time")
+    return Said(hint=hint) if hint else None
+
+
+@attempt
 def window(c: Cursor) -> Said | None:
     c.take("only")
     between = c.take("between the? hour? of?")
@@ -195,11 +225,21 @@ def window(c: Cursor) -> Said | None:
 
 @attempt
 def clock_range(c: Cursor, *, between: bool = False) -> tuple[Clock, Clock] | None:
+    at = c.at
     opens = _digits(c) if c.peek(1).word == "to" and c.peek().kind is Kind.NUMBER else clock(c, bare=True)
     if not opens or not c.take(f"{TO}|and" if between else TO):
         return None
     closes = clock(c, bare=True)
-    return (opens, closes) if closes else None
+    if not closes:
+        return None
+    digital = all(token.word not in TIME_WORDS for token in c.tokens[at : c.at])
+    if digital and (opens.exact or closes.exact):
+        # One end on the 24-hour clock puts the other on it: 10:00 to 23:30.
+        closes_too = closes.hour > 9 and c.peek(-1).kind is Kind.CLOCK
+        return opens._replace(exact=opens.exact or opens.hour > 6), closes._replace(
+            exact=closes.exact or closes_too
+        )
+    return opens, closes
 
 
 @attempt
@@ -212,7 +252,7 @@ def past_the_hour(c: Cursor) -> Said | None:
         said & {"past", "to", "hour", "minute", "after"} or any(word[0] == ":" for word in said)
     ):
         return None
-    if c.peek().kind is Kind.NUMBER or c.sees("noon|midnight"):
+    if c.peek(-1).word in ("past", "to") and (c.peek().kind is Kind.NUMBER or c.sees("noon|midnight")):
         return None
     return Said(minutes=tuple(marks), repeats="every" in said)
 
@@ -242,11 +282,22 @@ def _mark(c: Cursor) -> int | None:
 
 
 @attempt
+def _bare_minutes(c: Cursor) -> Length | None:
+    """Wake me up in 20."""
+    size = number(c) if c.peek(-2).word in ("me", "up") and c.peek(-1).word == "in" else None
+    return (
+        Length(size, Unit.MINUTE)
+        if size and size <= 90 and not size % 5 and c.peek().word in ("to", "")
+        else None
+    )
+
+
+@attempt
 def delay(c: Cursor) -> Said | None:
     """In 20 minutes; two hours from now; a 10 minute timer; half an hour before."""
     introduced = c.take("in|after about|around|exactly|like|roughly|approx|just|say|~?")
     introduced |= c.peek(-1).word in ("timer", "alarm", "reminder") and c.take("for")
-    found = length(c)
+    found = length(c) or (_bare_minutes(c) if introduced else None)
     if not found or not found.unit.seconds:
         return None
     if not introduced and c.take("ago"):

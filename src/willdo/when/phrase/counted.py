@@ -29,7 +29,8 @@ def counted_days(c: Cursor) -> Said | None:
     if among:
         c.take("day")
     period = _period(c)
-    if period is None and not (introduced and _can_stand_alone(groups, every, c)):
+    every |= period is None and c.peek(-1).plural and c.peek(-1).word in WEEKDAY_NUMBERS
+    if period is None and not ((introduced or every) and _can_stand_alone(groups, every, c)):
         return None
     said = _picked(groups, among, period.within if period else None)
     if not said:
@@ -146,7 +147,7 @@ def _period(c: Cursor) -> Said | None:
         during = Days(year=in_year, month=months[0]) if in_year and len(months) == 1 else None
         if in_year and not during:
             return None
-        return Said(months=months, during=during, repeats=every or len(months) > 2)
+        return Said(months=months, during=during, repeats=every or len(months) > 1)
     if linked and not every and c.sees("this|next") and (during := stretch(c)) and during.first:
         return Said(during=during, within=PERIODS.get(c.peek(-1).word))
     if not every and not (linked and c.take("the|a?")):
@@ -210,6 +211,21 @@ def _weekday_beside(base: Said, weekday: int, sign: int, inclusive: bool) -> Sai
         if set(week) <= set(range(1, max(day, 28) + 1) if day > 0 else range(-28, 0)):
             return replace(base, days=tuple(week), only_weekdays=(weekday,), shift=shift)
     return None
+
+
+@attempt
+def working_day_beside(c: Cursor) -> Said | None:
+    """The first working day after the 15th of every month."""
+    if not c.take(
+        "on? every|the? first|1st|last|next? working day", "on? every|the? first|1st|last|next? weekday"
+    ):
+        return None
+    inclusive = c.take("on or")
+    sign = c.pick({"after": 1, "following": 1, "before": -1})
+    base = counted_days(c) if sign else None
+    if not sign or not base or len(base.days) != 1 or base.nth:
+        return None
+    return replace(base, days=(base.days[0] + sign * (not inclusive),), roll=sign)
 
 
 @attempt

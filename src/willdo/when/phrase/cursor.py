@@ -10,9 +10,10 @@ from willdo.when.phrase.tokens import NOTHING, Kind, Token
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Steps = list[tuple[frozenset[str], bool]]
 
 
-@dataclass
+@dataclass(slots=True)
 class Cursor:
     tokens: list[Token]
     today: date = date.min
@@ -24,9 +25,10 @@ class Cursor:
 
     def take(self, *patterns: str) -> bool:
         """Step past the first pattern that fits. In `on? the|this day`, `|` is a choice and `?` optional."""
-        for pattern in patterns:
+        by_first_word = _compiled(patterns)
+        for steps in by_first_word.get(self.peek().word) or by_first_word[""]:
             ahead = 0
-            for choices, optional in _steps(pattern):
+            for choices, optional in steps:
                 if self.peek(ahead).word in choices:
                     ahead += 1
                 elif not optional:
@@ -82,5 +84,14 @@ def attempt(rule: Callable[Concatenate[Cursor, P], T | None]) -> Callable[Concat
 
 
 @cache
-def _steps(pattern: str) -> list[tuple[frozenset[str], bool]]:
-    return [(frozenset(step.rstrip("?").split("|")), step.endswith("?")) for step in pattern.split()]
+def _compiled(patterns: tuple[str, ...]) -> dict[str, list[Steps]]:
+    """The patterns that can begin with each word. Under "" are those that fit anywhere."""
+    by_first_word: dict[str, list[Steps]] = {"": []}
+    for pattern in patterns:
+        steps = [(frozenset(step.rstrip("?").split("|")), step.endswith("?")) for step in pattern.split()]
+        required = next((index for index, (_, optional) in enumerate(steps) if not optional), len(steps))
+        for word in {word for choices, _ in steps[: required + 1] for word in choices}:
+            by_first_word.setdefault(word, []).append(steps)
+        if required == len(steps):
+            by_first_word[""].append(steps)
+    return by_first_word

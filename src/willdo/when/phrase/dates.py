@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from willdo.when.days import add_periods, period_of
-from willdo.when.parts import WEEKDAYS, Unit
+from willdo.when.parts import WEEKDAYS, WEEKEND, Unit
 from willdo.when.phrase.amounts import length, number
 from willdo.when.phrase.cursor import Cursor, attempt
 from willdo.when.phrase.said import Days, Length
@@ -33,9 +33,6 @@ RANKED_THINGS = words("""
     floor street st avenue ave page chapter anniversary birthday attempt try line row item time draft place
     grade edition hole ring slide step shelf level round half quarter day week month year one of century
 """)
-AFTER_A_DATE = words(
-    "at to remind please and of in until through starting from for i we can could every about"
-)
 MAX_AHEAD = {Unit.DAY: 36_500, Unit.WEEK: 5200, Unit.MONTH: 1200, Unit.YEAR: 100}
 YEARS = range(1970, 2400)
 
@@ -44,8 +41,21 @@ YEARS = range(1970, 2400)
 def single_day(c: Cursor) -> Days | None:
     for pattern, later in NEAR_DAYS:
         if c.take(pattern):
-            return _later(c, Days.on(c.today + timedelta(days=later)))
+            day = c.today + timedelta(days=later)
+            _restated(c, day)
+            return _later(c, Days.on(day))
     return _counted_off(c) or _named_weekday(c) or calendar_date(c) or _edge(c)
+
+
+@attempt
+def _restated(c: Cursor, day: date) -> Days | None:
+    """Tomorrow, Thursday the 14th."""
+    c.take(",|(|-")
+    found = _named_weekday(c) or calendar_date(c)
+    if not found or found.first not in (None, day) or found.weekday not in (None, day.weekday()):
+        return None
+    c.take(")")
+    return found if found.day in (0, day.day) and found.month in (0, day.month) else None
 
 
 def _later(c: Cursor, days: Days) -> Days:
@@ -58,6 +68,8 @@ def _later(c: Cursor, days: Days) -> Days:
 @attempt
 def _named_weekday(c: Cursor) -> Days | None:
     coming = c.take("this|the coming|upcoming", "coming")
+    if c.peek(-1).word == "on" and c.peek(1).word in WEEKDAY_NUMBERS and not c.peek(2).is_content:
+        c.take("a|the")
     which = "last" if c.take("this past", "last") else c.pick({"this": "this", "next": "next"})
     plural = c.peek().plural
     weekday = c.pick(WEEKDAY_NUMBERS)
@@ -141,7 +153,7 @@ def _day_first(c: Cursor, introduced: bool) -> Days | None:
     after = c.peek()
     if after.word in RANKED_THINGS or after.word in ("last", "working", "weekday", *WEEKDAY_NUMBERS):
         return None
-    stands_alone = has_article and (not after.is_plain_word or after.word in AFTER_A_DATE)
+    stands_alone = (has_article or c.peek(-2).word in ("month", "monthly")) and not after.is_content
     return Days(day=day.value) if introduced or stands_alone else None
 
 
@@ -234,6 +246,11 @@ def stretch(c: Cursor) -> Days | None:
     """Next week; this weekend; October; March 2028; 2028; the week of 8 March."""
     if c.take("the? week after next"):
         return Days(*period_of(c.today, Unit.WEEK, 2))
+    if c.take("this|the coming|upcoming week"):
+        at_weekend = c.today.weekday() in WEEKEND
+        return Days(
+            *period_of(c.today, Unit.WEEK, 1), doubt="" if at_weekend else "Say this week or next week."
+        )
     which = 0 if c.take("this coming?") else c.pick({"next": 1, "last": -1})
     if which is not None and not c.peek().plural and (unit := c.pick(PERIODS)):
         return Days(*period_of(c.today, unit, which))

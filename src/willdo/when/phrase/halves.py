@@ -4,13 +4,13 @@ from datetime import time
 
 from willdo.core.errors import InvalidInput
 from willdo.when.parts import DAY_SECONDS, clock_at, seconds_of
-from willdo.when.phrase.said import Clock, Unsure
+from willdo.when.phrase.said import Clash, Clock, Said, Unsure
 from willdo.when.phrase.vocabulary import DAY_PARTS
 
 # The hours that each day part can cover. The night runs past midnight.
 HOURS = {
     "morning": range(12),
-    "noon": range(11, 15),
+    "noon": range(10, 16),
     "afternoon": range(12, 20),
     "evening": range(15, 25),
     "night": range(17, 30),
@@ -18,7 +18,12 @@ HOURS = {
 }
 
 
-def settle_times(clocks: tuple[Clock, ...], parts: tuple[str, ...]) -> list[time]:
+def settle_times(said: Said) -> list[time]:
+    clocks, parts = said.clocks, said.parts
+    if said.hint and not clocks:
+        raise Unsure("Meals and bedtime are not at a fixed time. Add the time.")
+    if said.hint and not parts:
+        clocks = tuple(in_day_part(clock, said.hint) for clock in clocks)
     if not clocks:
         return [time(DAY_PARTS[part]) for part in parts]
     if not parts:
@@ -38,7 +43,7 @@ def settle(clock: Clock, part: str | None = None) -> time:
     if part:
         clock = in_day_part(clock, part)
         if not clock.exact or not {clock.hour, clock.hour + 24} & set(HOURS[part]):
-            raise Unsure(f"That time is not in the {part}. Give the time with am or pm.")
+            raise Clash(f"That time is not in the {part}. Give the time with am or pm.")
     if not clock.exact and clock.hour == 7:
         raise Unsure("7 could be morning or evening. Say 7am or 7pm.")
     hour = clock.hour + 12 * (not clock.exact and clock.hour < 7)
@@ -74,11 +79,11 @@ def _beside(clock: Clock, later: tuple[Clock, ...], earlier: tuple[Clock, ...]) 
     marked = next((other for other in later if other.exact), None)
     if marked and clock.hour < marked.hour < 12:
         return in_day_part(clock, "morning")
-    if marked and not earlier and 8 <= clock.hour < marked.hour - 12:
+    if marked and not earlier and 8 <= clock.hour < later[0].hour % 12 and marked.hour > 12:
         raise Unsure(f"{clock.hour} could be morning or evening. Add am or pm to each time.")
     if earlier and clock.hour != 12:
         previous = settle(_beside(earlier[-1], (), earlier[:-1]))
-        if (previous.hour, previous.minute) >= (clock.hour, clock.minute):
+        if (previous.hour, previous.minute, previous.second) >= clock[:3]:
             return clock._replace(hour=clock.hour + 12, exact=True)
     return clock
 

@@ -48,6 +48,8 @@ SITTINGS = "sessions|doses|payments|instalments|installments|lessons|classes|rou
 @attempt
 def start(c: Cursor) -> Said | None:
     introduced = c.take(*STARTS)
+    if not introduced and not any(token.word.startswith("onward") for token in c.tokens[c.at : c.at + 7]):
+        return None
     found = _moment(c)
     onwards = c.take("onwards|onward|forward") or (introduced and not c.peek(1).is_time_like and c.take("on"))
     return Said(start=found) if found and (introduced or onwards) else None
@@ -140,7 +142,12 @@ def total(c: Cursor) -> Said | None:
     if introduced and c.take("working day"):
         return Said(repeats=True, total=times, weekdays=WORKING_DAYS)
     counted = c.peek(-1).word in ("once", "twice") or c.peek(-2).word == "x" or c.take(f"more? {OCCURRENCES}")
-    if not (counted or (introduced and c.take(SITTINGS)) or c.sees("in? total") or _after_stop(c)):
+    if not (
+        counted
+        or ((introduced or c.sees(f"{SITTINGS} in? total|all")) and c.take(SITTINGS))
+        or c.sees("in? total")
+        or _after_stop(c)
+    ):
         return None
     if (c.sees("a|an|per|i|you|we|it|the|it's") and times <= 2) or c.sees("a|an|per"):
         return None
@@ -156,17 +163,21 @@ def _after_stop(c: Cursor) -> bool:
 @attempt
 def lasting(c: Cursor) -> Said | None:
     """For 3 weeks; over the next two hours; for the next week."""
-    if not c.take("but? only|just? for|over|during", "stop|stopping|ending|end after"):
-        return None
-    upcoming = c.take("the? next|coming|following")
+    introduced = c.take("but? only|just? for|over|during", "stop|stopping|ending|end after")
+    upcoming = introduced and c.take("the? next|coming|following")
     size = length(c) or _nights(c)
     if not size and upcoming and c.peek(-2).word == "the" and (unit := c.pick(UNITS)):
         size = Length(*unit)
-    if not size:
+    in_a_row = c.take("straight|running", "in a row")
+    if not size or not (introduced or in_a_row):
         return None
-    c.take("straight|only|running", "in a row", "in? total")
+    c.take("only", "in? total")
     c.take(",? and? then stop")
-    return Said(lasting=size) if size.size else Said(past=True)
+    return (
+        Said(lasting=size, consecutive=(upcoming or in_a_row) and size.unit is Unit.DAY)
+        if size.size
+        else Said(past=True)
+    )
 
 
 @attempt
@@ -196,7 +207,7 @@ def exceptions(c: Cursor) -> Said | None:
     if not c.take(*EXCEPT):
         weekdays = weekday_set(c)
         return Said(skip_weekdays=weekdays) if weekdays and c.take("off|excluded|excepted") else None
-    found = c.series(_exception, "and|or|nor|/")
+    found = c.series(_exception, "and|or|nor|/") or c.series(_skipped_times, "and|or|nor")
     return reduce(or_, found) if found else None
 
 
@@ -205,7 +216,7 @@ def _exception(c: Cursor) -> Said | None:
     c.take("not? on|in|during|over|for?")
     readings = []
     at = c.at
-    for rule in (_skipped_count, _skipped_weekdays, _skipped_months, _skipped_dates, _skipped_times):
+    for rule in (_skipped_count, _skipped_weekdays, _skipped_months, _skipped_dates):
         c.at = at
         if said := rule(c):
             readings.append((c.at, said))
@@ -257,6 +268,7 @@ def _days_until_a_range(c: Cursor) -> tuple[Days, ...]:
     return days
 
 
+@attempt
 def _skipped_times(c: Cursor) -> Said | None:
     between = c.take("between")
     c.take("from")

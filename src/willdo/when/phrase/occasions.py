@@ -3,6 +3,9 @@
 from dataclasses import replace
 from datetime import date
 
+from willdo.when.days import period_of
+from willdo.when.parts import Unit
+from willdo.when.phrase.amounts import length
 from willdo.when.phrase.clocks import PART_NAMES
 from willdo.when.phrase.cursor import Cursor, attempt
 from willdo.when.phrase.dates import calendar_date, current_period, single_day, stretch
@@ -32,6 +35,21 @@ def on_dates(c: Cursor) -> Said | None:
     return Said(on=days, parts=(part,) if part else (), past=all(_is_over(day, c.today) for day in days))
 
 
+@attempt
+def day_of_later_period(c: Cursor) -> Said | None:
+    """In three months, on the 10th; Friday in two weeks."""
+    day = _listed_day(c) if not c.sees("in") else None
+    distance = length(c) if c.take(",? in") else None
+    if not distance or distance.unit not in (Unit.WEEK, Unit.MONTH) or distance.size > 1200:
+        return None
+    c.take("'? time")
+    if not day and c.take(",? on"):
+        day = single_day(c)
+    if not day or day.first or day.month or bool(day.day) != (distance.unit is Unit.MONTH):
+        return None
+    return Said(on=(day,), during=Days(*period_of(c.today, distance.unit, distance.size)))
+
+
 def _is_over(days: Days, today: date) -> bool:
     return days.last < today if days.last else 0 < days.year < today.year
 
@@ -39,7 +57,11 @@ def _is_over(days: Days, today: date) -> bool:
 @attempt
 def listed_days(c: Cursor) -> tuple[Days, ...] | None:
     """A month said once is shared: "the 1st and 15th of March", "March 3 and 10"."""
+    at = c.at
     days = c.series(_listed_day)
+    if len(days) == 2 and not any(token.word in ("and", "/") for token in c.tokens[at : c.at]):
+        c.at = at  # "In May, on the 10th" is no list.
+        days = [_listed_day(c) or days[0]]
     dated = [day for day in days if day.month]
     if len(dated) == 1:
         days = [replace(day, month=dated[0].month, year=dated[0].year) if day.day else day for day in days]

@@ -1,4 +1,4 @@
-"""From tokens to a rule: find the clauses, decide whose they are, and assemble the schedule's."""
+"""From a message to a rule: find the clauses, decide whose they are, and assemble the schedule's."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -6,104 +6,103 @@ from typing import Any
 
 from willdo.core.errors import InvalidInput
 from willdo.when.phrase.assemble import assemble
-from willdo.when.phrase.intent import Ask, is_statement, opening, why_not_a_request
+from willdo.when.phrase.intent import is_statement, why_not_a_request
 from willdo.when.phrase.language import is_english
 from willdo.when.phrase.leftovers import leftover
-from willdo.when.phrase.ownership import Claim, Claims, sort_clauses
+from willdo.when.phrase.message import Message
+from willdo.when.phrase.ownership import Claim, sort_clauses
 from willdo.when.phrase.places import OWN_ZONE
-from willdo.when.phrase.runs import Clause, combine, find_clauses
-from willdo.when.phrase.said import Said, Unsure
-from willdo.when.phrase.tokens import Token
+from willdo.when.phrase.runs import Clause, Run, combine, find_clauses
+from willdo.when.phrase.said import Clash, Said, Unsure
 from willdo.when.phrase.vocabulary import OCCASIONS, VAGUE_TIMES
 from willdo.when.rule import Rule
 from willdo.when.zones import find_zone
 
 NO_TIME = "It does not say when. Add a time, such as “tomorrow at 9am” or “every Monday”."
-MAX_CLAUSES = 60
+MAX_RUNS = 12
 
 
 @dataclass
 class Parse:
     """One request on its way to a rule. `used` holds the schedule's clauses so far, even after a failure."""
 
-    text: str
-    tokens: list[Token]
-    ask: Ask | None
+    message: Message
     now: datetime
     used: list[Clause] = field(default_factory=list)
 
     def rule(self) -> Rule:
         """Raises Unsure where a model might do better, and InvalidInput where nothing would."""
-        if not is_english(self.tokens):
+        if not is_english(self.message.tokens):
             raise Unsure("Only English is read without a model.")
         read = self._clauses()
-        claims = sort_clauses(read, self.tokens, self.ask)
-        self.used = claims.clauses(Claim.ANCHORED, Claim.FIRM)
+        claims = sort_clauses(read, self.message)
+        if sum(len(claims[claim]) for claim in (Claim.FIRM, Claim.LIKELY, Claim.OPEN)) > MAX_RUNS:
+            raise Unsure("It names too many times to tell which are the schedule. Say it more briefly.")
+        self.used = [clause for run in claims[Claim.FIRM] for clause in run]
+        for run in claims[Claim.LIKELY]:
+            self.used += run if self._takes(run) else []
         self._check_request(read)
-        self._add_what_fits(claims)
-        if not any(clause.said.slots for clause in self.used):
-            timely = any(token.is_time_like or token.word in VAGUE_TIMES | OCCASIONS for token in self.tokens)
-            raise Unsure(NO_TIME) if timely else InvalidInput(NO_TIME)
-        repeats = any(clause.said.repeats for clause in self.used)
-        if word := leftover(self.tokens, self.used, read, repeats):
-            raise Unsure(f"It is not clear how “{self._words_from(word)}” affects the time.")
+        if (at := leftover(self.message, self.used, read)) is not None:
+            raise Unsure(f"It is not clear how “{self.message.quote(at)}” affects the time.")
         rule = self._assembled(self.used)
-        for run in claims.runs[Claim.OPEN]:
+        for run in claims[Claim.OPEN]:
             if self._attempt(self.used + run) not in (None, rule):
-                words = self._words_from(self.tokens[run[0].start])
-                raise Unsure(f"It is not clear whether “{words}” is part of the schedule or of the task.")
+                raise Unsure(
+                    f"It is not clear whether “{self.message.quote(run[0].start)}” is part of the schedule."
+                )
         return rule
 
     def understood(self) -> dict[str, Any]:
         """The rule that the clauses make once those that do not fit are left out."""
         kept: list[Clause] = []
         rule = None
-        for clause in sorted(self.used, key=lambda clause: not clause.said.repeats):
+        for clause in sorted(self.used, key=lambda clause: not clause.said.repeats)[:MAX_RUNS]:
             if fitting := self._attempt([*kept, clause]):
                 kept, rule = [*kept, clause], fitting
         return rule.to_json() if rule else {}
 
-    def _assembled(self, clauses: list[Clause]) -> Rule:
-        wholes = combine(clauses)
-        if self.ask and self.tokens[self.ask.start].word in ("wake", "get"):
-            wholes = [_on_waking(said) for said in wholes]
-        return assemble(wholes, self._local_now(clauses))
-
     def _clauses(self) -> list[Clause]:
-        """ "Tomorrow" depends on the zone, which is only known once the text has been read."""
-        clauses = find_clauses(self.tokens, self.now.date())
-        if len(clauses) > MAX_CLAUSES:
-            raise Unsure("It names too many times to tell which are the schedule. Say it more briefly.")
+        """Which day is tomorrow depends on the zone, which is only known once the text has been read."""
+        clauses = find_clauses(self.message.tokens, self.now.date())
         today = self._local_now(clauses).date()
-        return clauses if today == self.now.date() else find_clauses(self.tokens, today)
+        return clauses if today == self.now.date() else find_clauses(self.message.tokens, today)
 
     def _local_now(self, clauses: list[Clause]) -> datetime:
         zone = next((clause.said.zone for clause in clauses if clause.said.zone), OWN_ZONE)
         return self.now if zone == OWN_ZONE else self.now.astimezone(find_zone(zone))
 
+    def _takes(self, run: Run) -> bool:
+        """A run is left to the task only if it does not fit, and the schedule is whole without it."""
+        try:
+            self._assembled(self.used + run)
+        except Clash:
+            return not self._attempt(self.used)
+        except (Unsure, InvalidInput):
+            pass
+        return True
+
     def _check_request(self, read: list[Clause]) -> None:
-        if not read:
-            return
-        first = min(clause.start for clause in self.used or read)
-        if reason := why_not_a_request(self.tokens, self.ask, first):
+        message = self.message
+        first = min((clause.start for clause in self.used or read), default=0)
+        if read and (reason := why_not_a_request(message, first)):
             raise InvalidInput(reason)
-        phrase = max((at + 1 for at in range(first) if self.tokens[at].word in ",.!?;-:"), default=0)
-        c = opening(self.tokens, phrase)
-        asks = any(token.word in ("me", "you", "please") for token in self.tokens)
-        if not self.ask and c.at < first and is_statement(c) and not asks:
+        if not any(clause.said.slots for clause in self.used):
+            if read:
+                raise Unsure(f"“{message.quote(first)}” seems to be part of the task. Say when to do it.")
+            timely = any(
+                t.is_time_like or t.word in VAGUE_TIMES or t.word in OCCASIONS for t in message.tokens
+            )
+            raise Unsure(NO_TIME) if timely else InvalidInput(NO_TIME)
+        asks = message.ask or any(token.word in ("me", "you", "please") for token in message.tokens)
+        opening = message.opening(message.start_of(first))
+        if not asks and is_statement(opening if opening.at < first else message.opening(self.used[-1].end)):
             raise Unsure("That tells of a time, but does not ask for a schedule.")
 
-    def _add_what_fits(self, claims: Claims) -> None:
-        for run in claims.runs[Claim.LIKELY]:
-            try:
-                if self.used:
-                    self._assembled(self.used + run)
-            except Unsure:
-                if self._attempt(self.used):
-                    continue
-            except InvalidInput:
-                pass
-            self.used = self.used + run
+    def _assembled(self, clauses: list[Clause]) -> Rule:
+        wholes = combine(clauses)
+        if self.message.ask and self.message[self.message.ask.start].word in ("wake", "get", "alarm"):
+            wholes = [_on_waking(said) for said in wholes]
+        return assemble(wholes, self._local_now(clauses))
 
     def _attempt(self, clauses: list[Clause]) -> Rule | None:
         try:
@@ -111,11 +110,8 @@ class Parse:
         except (Unsure, InvalidInput, OverflowError):
             return None
 
-    def _words_from(self, token: Token) -> str:
-        return " ".join(self.text[token.start :].split()[:3]).rstrip(",.!?")
-
 
 def _on_waking(said: Said) -> Said:
-    """ "Wake me at 6" is the morning, whatever a bare 6 means elsewhere."""
+    """To wake at 6 is to wake in the morning, whatever a bare 6 means elsewhere."""
     early = said.clocks and all(4 < clock.hour < 8 and not clock.exact for clock in said.clocks)
     return replace(said, parts=("morning",)) if early and not said.parts else said

@@ -11,6 +11,7 @@ from willdo.when.phrase.sets import month_set, weekday_set
 from willdo.when.phrase.tokens import Kind
 from willdo.when.phrase.vocabulary import DAY_PARTS, FREQUENCIES, UNITS, WEEKDAY_NUMBERS
 
+REPEATED = {"once": 1, "twice": 2, "thrice": 3}
 CRON_NAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -28,7 +29,7 @@ def every_length(c: Cursor) -> Said | None:
         return _repeating(size)
     if c.take("on? alternate"):
         return _every_nth(c, 2)
-    if c.take("7|seven day a week", "every day of the week", "each? and? every day of the year"):
+    if c.take("7|seven day a week", "every day of the week|year", "on all day"):
         return _repeating(Length(1, Unit.DAY))
     if not c.take("every and every", "once|on? every single?"):
         return None
@@ -42,8 +43,7 @@ def every_length(c: Cursor) -> Said | None:
 def _every_nth(c: Cursor, nth: int) -> Said | None:
     by_rank = c.peek(-1).kind is Kind.ORDINAL
     if unit := c.pick(UNITS):
-        said = _repeating(Length(nth * unit[0], unit[1]))
-        return replace(said, within=Unit.QUARTER) if c.peek(-1).word == "quarter" and nth == 1 else said
+        return _repeating(Length(nth * unit[0], unit[1]))
     if nth > 1 and c.peek().word in DAY_PARTS:
         c.at += 1
         return Said(repeats=True, stride=Length(nth, Unit.DAY), parts=(c.peek(-1).word,))
@@ -62,7 +62,7 @@ def frequency(c: Cursor) -> Said | None:
     """Daily; on a weekly basis; once a month; three times a day."""
     if c.take("half hourly"):
         return _repeating(Length(30, Unit.MINUTE))
-    times = 1 if c.take("once") else 2 if c.take("twice") else 3 if c.take("thrice") else _n_times(c)
+    times = _n_times(c)
     if times and c.take("a|an|per|every|/") and (unit := c.pick(UNITS)):
         return replace(_repeating(Length(*unit)), each_period=times)
     basis = c.take("on a|an")
@@ -72,14 +72,15 @@ def frequency(c: Cursor) -> Said | None:
         return None
     return replace(
         _repeating(Length(*size)),
-        each_period=times or 0,
+        each_period=times or c.pick(REPEATED) or 0,
         parts=("night",) if word == "nightly" else (),
-        within=Unit.QUARTER if word == "quarterly" else None,
     )
 
 
 @attempt
 def _n_times(c: Cursor) -> int | None:
+    if times := c.pick(REPEATED):
+        return times
     times = number(c)
     return times if c.take("time|x") else None
 

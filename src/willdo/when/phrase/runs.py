@@ -23,12 +23,15 @@ GRAMMAR = (
     repeats.on_weekdays,
     occasions.part_of_today,
     occasions.on_dates,
+    occasions.day_of_later_period,
     counted.counted_days,
     counted.shifted_days,
+    counted.working_day_beside,
     counted.weekend_roll,
     sets.week_numbers,
     clocks.delay,
     clocks.day_parts,
+    clocks.time_hint,
     clocks.times_of_day,
     clocks.window,
     clocks.past_the_hour,
@@ -43,13 +46,14 @@ GRAMMAR = (
     limits.exceptions,
     places.zone,
 )
-GLUE = words(", and - ( ) then also please ; only just")
+GLUE = words(", and - ( ) then also please ; only just again say like about : ~")
 # How far into a clause its first time-like word can be, as in "with the last one being on Friday".
 REACH = 6
 HINTS = (
     words("""
     time timezone tz once half couple last penultimate working alternate odd even end start starting now
-    forever indefinitely going further until fail clock new boxing valentine's valentines m x first here
+    forever indefinitely going further until fail clock new boxing valentine's valentines m t tu x first here
+    breakfast lunch dinner supper bed bedtime lunchtime dinnertime teatime overnight total
 """)
     | places.ABBREVIATIONS.keys()
     | places.AMBIGUOUS
@@ -59,7 +63,7 @@ OPENERS = words("""
     just but though and not never except skip skipping bar minus save exclude omit omitting apart aside other
     with leave leaving unless if when or until through up ending ends stop stopping stops finishing finish
     starts begin begins as kicking kick repeat repeating do total max maximum later earlier coming of mid
-    high top bottom iso calendar cron crontab rrule using per without previous
+    high top bottom iso calendar cron crontab rrule using per without previous before
 """)
 
 
@@ -98,12 +102,20 @@ def _longest_clause(cursor: Cursor, at: int) -> Clause | None:
     return best
 
 
-def gather(clauses: Iterable[Clause], tokens: list[Token]) -> list[Run]:
+def gather(clauses: list[Clause], tokens: list[Token], *, across: list[Clause]) -> list[Run]:
+    """Clauses with only glue between them, or a length of time from among `across`."""
+    lengths = {at for clause in across if clause.said.lasting for at in range(clause.start, clause.end)}
     runs: list[Run] = []
     for clause in clauses:
-        between = tokens[runs[-1][-1].end : clause.start] if runs else []
+        between = [
+            tokens[at] for at in range(runs[-1][-1].end if runs else 0, clause.start) if at not in lengths
+        ]
         if runs and all(token.word in GLUE for token in between):
-            runs[-1].append(replace(clause, after_and=any(token.word == "and" for token in between)))
+            runs[-1].append(
+                replace(
+                    clause, after_and=any(token.word == "and" for token in [*between, tokens[clause.start]])
+                )
+            )
         else:
             runs.append([clause])
     return runs
@@ -128,9 +140,12 @@ def _share_days(wholes: list[Said]) -> bool:
 
 def _join(first: Said, second: Said) -> Said:
     """One rule has one set of days and one set of times, so only one of the two may differ."""
-    times = [settle_times(said.clocks, said.parts) for said in (first, second)]
+    times = [settle_times(said) for said in (first, second)]
     clocks = tuple(Clock(time.hour, time.minute, time.second) for time in sorted({*times[0], *times[1]}))
-    first, second = (replace(said, clocks=clocks, parts=()) for said in (first, second))
+    first, second = (
+        replace(said, clocks=clocks, parts=(), hint="", total=said.total * (said.total > 1))
+        for said in (first, second)
+    )
     days = [{slot: getattr(said, slot) for slot in said.slots & DAY_SLOTS} for said in (first, second)]
     if days[0] == days[1] or not days[1] or not (days[0] or first.repeats):
         return first | second

@@ -11,6 +11,10 @@ class Unsure(Exception):
     """The phrase may have a meaning, and the parser will not guess it. The message says why."""
 
 
+class Clash(Unsure):
+    """Two things were said that cannot both be the schedule's, so one of them may be the task's."""
+
+
 class Length(NamedTuple):
     size: int
     unit: Unit
@@ -91,11 +95,13 @@ class Said:
     needs_month: bool = False  # "the second Tuesday" means something only beside "monthly"
     clocks: tuple[Clock, ...] = ()
     parts: tuple[str, ...] = ()
+    hint: str = ""  # "after dinner" is no time, but makes "at 8" the evening
     minutes: tuple[int, ...] = ()
     window: tuple[Clock, Clock] | None = None
     start: Moment | None = None
     until: Moment | None = None
     lasting: Length | None = None
+    consecutive: bool = False  # "for the next 5 days" is every day unless it says otherwise
     total: int = 0  # 5 times
     each_period: int = 0  # twice a day
     skip_weekdays: tuple[int, ...] = ()
@@ -116,8 +122,12 @@ class Said:
             mine, theirs = getattr(self, name), getattr(other, name)
             if name in SKIPS:
                 theirs = mine + theirs
+            elif isinstance(mine, Moment) and not any(a and b for a, b in zip(mine, theirs, strict=True)):
+                theirs = Moment(
+                    mine.days or theirs.days, mine.clock or theirs.clock, mine.delay or theirs.delay
+                )
             elif mine and mine != theirs:
-                raise Unsure("It names times that do not go together. Say one schedule at a time.")
+                raise Clash("It names times that do not go together. Say one schedule at a time.")
             merged[name] = theirs
         return replace(self, **merged)
 
@@ -132,5 +142,15 @@ class Said:
 
 _SLOTS = [field.name for field in fields(Said)]
 SKIPS = {"skip_weekdays", "skip_months", "skip_dates", "skip_clocks", "exceptions"}
-LIMITS = SKIPS | {"start", "until", "lasting", "total", "seasons", "zone", "only_weekdays", "roll"}
+LIMITS = SKIPS | {
+    "start",
+    "until",
+    "lasting",
+    "consecutive",
+    "total",
+    "seasons",
+    "zone",
+    "only_weekdays",
+    "roll",
+}
 DAY_SLOTS = {"stride", "on", "during", "weekdays", "nth_weekdays", "days", "weeks", "months", "nth", "shift"}

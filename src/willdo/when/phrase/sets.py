@@ -24,6 +24,10 @@ def _weekday_run(c: Cursor) -> tuple[int, ...] | None:
         c.take("on? every?")
     if c.take("weekday|weeknight", "working|week day", "m - f", "day of the working week"):
         return WORKING_DAYS
+    if c.take("m /|-? w /|-? f"):
+        return (0, 2, 4)
+    if c.take("t|tu /|- th"):
+        return (1, 3)
     if c.take("the? weekend day?"):
         return WEEKEND
     return _run(c, WEEKDAY_NUMBERS)

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from willdo.when.phrase.vocabulary import (
     CARDINALS,
+    FUNCTION_WORDS,
     MONTH_NUMBERS,
     ORDINALS,
     TIME_WORDS,
@@ -47,6 +48,11 @@ class Token:
     @property
     def is_plain_word(self) -> bool:
         return self.kind in (Kind.WORD, Kind.NAME) and self.word not in TIME_WORDS
+
+    @property
+    def is_content(self) -> bool:
+        """A plain word that may be a noun or a verb."""
+        return self.is_plain_word and self.word not in FUNCTION_WORDS
 
 
 NOTHING = Token(Kind.MARK, "", "", 0, 0)

@@ -32,7 +32,6 @@ WEEKDAY_NUMBERS = {name: number for number, name in enumerate(WEEKDAYS)}
 MONTH_NUMBERS = {name: number for number, name in enumerate(MONTHS, 1)}
 UNITS = {unit.value: (1, unit) for unit in Unit} | {
     "fortnight": (2, Unit.WEEK),
-    "quarter": (3, Unit.MONTH),
     "decade": (10, Unit.YEAR),
 }
 FREQUENCIES = {f"{name}ly": size for name, size in UNITS.items() if name not in ("second", "day")} | {
@@ -48,19 +47,19 @@ SPELLINGS = table("""
     wedensday; thursday: thu thur thurs thrusday; friday: fri firday fryday; saturday: sat saterday; sunday:
     sun; january: jan; february: feb febuary; march: mar; april: apr; june: jun; july: jul; august: aug;
     september: sep sept; october: oct; november: nov; december: dec; second: sec; minute: min mn minit; hour:
-    hr huor houre; day: dy; week: wk weeek; month: mo mth mnth mont monht motnh; year: yr yeer; quarter: qtr;
-    weekday: wkday workday; weekend: wknd wkend; fortnight: fortnite; tomorrow: tmrw tmr tmw tmrow tomoz tomo
-    tmoro tomoro tomorow tommorow tommorrow tommorro 2moro 2morrow 2mrw; today: tdy 2day todya toady; tonight:
-    tonite 2nite 2night; night: nite nigth; morning: morn mornin; afternoon: arvo; evening: evenin; noon:
-    midday noontime; oclock: o'clock o'clk; every: each evry evrey eveyr ervery everry evey eery evvery ever
-    ev; daily: dialy dayly daliy dailly; yearly: annually anually annualy annual; semiannually: semiannual;
-    other: othr ohter; alternate: alternating; until: till til 'til untill unitl untl; through: thru; between:
-    btw btwn; except: exept excpet execpt excluding excl excepting barring; starting: startng strating startin
-    beginning begining commencing effective; last: final; next: nxt; and: & +; at: @; the: teh; for: fro;
-    from: frm; remind: remid remnd rmind remin reming; please: pls plz plez; you: u ya; don't: dont; i'm: im;
-    i've: ive; it's: its; what's: whats; forty: fourty; twelfth: twelth; ninth: nineth; christmas: xmas;
-    working: business work biz; every day: everyday evryday everday; every night: everynight; every week:
-    everyweek; monday / wednesday / friday: mwf
+    hour's hr huor houre; day: dy; week: wk weeek; month: mo mth mnth mont monht motnh; year: yr yeer;
+    quarter: qtr; weekday: wkday workday; weekend: wknd wkend; fortnight: fortnite; tomorrow: tmrw tmr tmw
+    tmrow tomoz tomo tmoro tomoro tomorow tommorow tommorrow tommorro 2moro 2morrow 2mrw; today: tdy 2day
+    todya toady; tonight: tonite 2nite 2night; night: nite nigth; morning: morn mornin; afternoon: arvo;
+    evening: evenin; noon: midday noontime; oclock: o'clock o'clk; every: each evry evrey eveyr ervery everry
+    evey eery evvery ever ev; daily: dialy dayly daliy dailly; yearly: annually anually annualy annual;
+    semiannually: semiannual; other: othr ohter; alternate: alternating; until: till til 'til untill unitl
+    untl; through: thru; between: btw btwn; except: exept excpet execpt excluding excl excepting barring;
+    starting: startng strating startin beginning begining commencing effective; last: final; next: nxt; and: &
+    +; at: @; the: teh; for: fro; from: frm; remind: remid remnd rmind remin reming; please: pls plz plez;
+    you: u ya; don't: dont; i'm: im; i've: ive; it's: its; what's: whats; forty: fourty; twelfth: twelth;
+    ninth: nineth; christmas: xmas; working: business work biz; every day: everyday evryday everday; every
+    night: everynight; every week: everyweek; monday / wednesday / friday: mwf
 """)
 # Short forms that are also ordinary words or names. They count only with support from their neighbours.
 DOUBTFUL = words("sat sun wed mon may march mar april june august jan dec")
@@ -91,6 +90,11 @@ OCCASIONS = words("""
     q1 q2 q3 q4 office
 """)
 DETERMINERS = words("the a an my our your his her their that this those these")
+FUNCTION_WORDS = DETERMINERS | words("""
+    at on in to of for from until through starting except between during after before around about and or but
+    so if then please remind ping nudge tell send give let can could would will i i'd we you me it is with as
+    only thanks again too also
+""")
 FILLERS = words("""
     please kindly hey hi hello ok okay so oh um uh well right also just yo willdo thanks thank cheers thx ta
     and btw hmm alright yeah yes actually quick quickly now great cool sure sorry mate there ty then

@@ -1,0 +1,112 @@
+"""What the words around a time say about it. `ownership` weighs these signs."""
+
+from willdo.when.phrase.intent import is_statement
+from willdo.when.phrase.message import BREAKS, SENTENCE_ENDS, Message
+from willdo.when.phrase.runs import Clause, Run
+from willdo.when.phrase.said import LIMITS
+from willdo.when.phrase.vocabulary import DETERMINERS, FILLERS, words
+
+LEADERS = words("at on in every from until starting for except between during through after around but")
+CONJUNCTIONS = words("""
+    that because cause cos coz cuz since as if whether which who what what's whose where when how why while
+    saying says so unless
+""")
+STATE_VERBS = words("""
+    is are was were i'm we're it's he's she's they're that's there's isn't has had will i'll we'll starts
+    begins ends closes shuts opens expires leaves departs arrives lands renews finishes comes goes runs
+    happens kicks due went forgot missed did said told arriving leaving coming flying
+""")
+EVENTS = words("""
+    meeting meetings appointment appt flight train party wedding interview exam test trip demo presentation
+    deadline game match concert show class lesson dinner lunch reservation booking table conference webinar
+    session visit birthday event launch release delivery review call standup talk
+""")
+ARRANGING = words("book reserve reschedule postpone rsvp arrange invite rebook")
+PASSING = words("again please for me up in , : ( - ) about this that it set of")
+AFTERTHOUGHT = FILLERS - {"and"} | words("do make it that this say maybe ideally preferably again like let's")
+
+
+def describes_a_noun(clause: Clause, message: Message) -> bool:
+    """The Friday report, my 3pm, a good morning."""
+    before, first, after = message[clause.start - 1], message[clause.start], message[clause.end]
+    if (
+        first.word in LEADERS
+        or clause.said.slots & LIMITS
+        or (message.ask and message.ask.start == clause.end)
+    ):
+        return False
+    possessive = before.word.endswith("'s") and before.word not in STATE_VERBS | CONJUNCTIONS | {"let's"}
+    if before.word in DETERMINERS - {"that", "this", "her"} or before.word in ("good", "happy") or possessive:
+        return first.word not in ("today", "tomorrow", "tonight", "this", "next") or before.word == "the"
+    return clause.said.needs_month and first.word == "the" and after.is_content
+
+
+def is_bare_modifier(run: Run, message: Message) -> bool:
+    """No preposition before it and a noun after it, as in "prep Friday slides"."""
+    return (
+        all(message[clause.start].word not in LEADERS for clause in run) and message[run[-1].end].is_content
+    )
+
+
+def follows_ask(at: int, message: Message) -> bool:
+    ask = message.ask
+    return bool(ask and ask.stop <= at and set(message.words(ask.stop, at)) <= PASSING)
+
+
+def opens_request(run: Run, message: Message) -> bool:
+    """First in its sentence, or just before "remind me"; and not the subject of a statement."""
+    start, ask = run[0].start, message.ask
+    following = message.opening(run[-1].end)
+    if following.peek().word in STATE_VERBS or (is_statement(following) and ask):
+        return False
+    following.take("can|could|would|will you please?")
+    if ask and following.at == ask.start:
+        return (
+            not is_stated(run, message)
+            and message[message.start_of(ask.start, SENTENCE_ENDS)].start <= message[start].start
+        )
+    return message.opening(message.start_of(start, SENTENCE_ENDS)).at >= start and not (
+        ask and ask.start < start
+    )
+
+
+def stands_apart(run: Run, message: Message) -> bool:
+    """After a comma or an "and", a time is an afterthought about the schedule."""
+    at = run[0].start - 1
+    while message[at].word in AFTERTHOUGHT:
+        at -= 1
+    following = message.cursor(run[-1].end)
+    told = following.peek().word in STATE_VERBS or is_statement(following)
+    return message[at].word in BREAKS | {"and", "or", "but"} and not told
+
+
+def is_stated(run: Run, message: Message) -> bool:
+    """Whether a run is inside a statement or a subordinate clause."""
+    start = run[0].start
+    begin = message.start_of(start)
+    in_ask = bool(message.ask and begin <= message.ask.stop <= start)
+    if message.ask and in_ask:
+        begin = message.ask.stop
+    opening = message.opening(begin)
+    earlier = message.words(opening.at, start)
+    if earlier[-2:] in (["do", "that"], ["about", "that"], ["of", "that"]) or opening.sees("would|is it"):
+        return False
+    if set(earlier) & (CONJUNCTIONS | STATE_VERBS):
+        return True
+    is_subject = not earlier and message[run[-1].end].word in STATE_VERBS
+    return not in_ask and (is_subject or (opening.at < start and is_statement(opening)))
+
+
+def follows_its_verb(start: int, message: Message) -> bool:
+    """The shop shuts at 5; what's on tomorrow."""
+    before = message[start - 1].word
+    verb = message[start - 2].word if before in ("on", "not", "out", "off", "up") else before
+    return verb in STATE_VERBS or verb == "what's"
+
+
+def follows_event(start: int, message: Message) -> bool:
+    """The meeting at 3; book a table at 8."""
+    task = message.words(message.ask.stop if message.ask and message.ask.stop <= start else 0, start)
+    noun = task[-3:-2] if task[-2:-1] == ["with"] else task[-1:]
+    named = set(noun) & EVENTS and set(task[-5:]) & (DETERMINERS | {"about", "for"})
+    return bool(named) or bool(set(task[-7:]) & ARRANGING)

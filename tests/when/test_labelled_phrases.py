@@ -1,0 +1,20 @@
+import pytest
+
+from benchmarks.when import PHRASES, load
+
+LEFT_TO_A_MODEL = set((PHRASES / "unread.list").read_text(encoding="utf-8").splitlines())
+
+
+@pytest.mark.parametrize("path", sorted(PHRASES.glob("batch-*.txt")), ids=lambda path: path.name)
+def test_labelled_phrases_are_read_rightly_or_listed_as_unread(path):
+    for phrase in load(path):
+        assert phrase.verdict() == ("unread" if phrase.text in LEFT_TO_A_MODEL else "right"), phrase.text
+
+
+def test_every_phrase_of_the_open_set_is_right():
+    assert [phrase.text for phrase in load(PHRASES / "open.jsonl") if phrase.verdict() != "right"] == []
+
+
+def test_other_languages_are_left_to_a_model():
+    foreign = load(PHRASES / "open.jsonl")[-12:]
+    assert [phrase.text for phrase in foreign if not phrase.read().unsure] == []
