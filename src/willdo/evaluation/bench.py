@@ -15,7 +15,7 @@ from willdo.core.prompts import Prompts
 from willdo.evaluation.nestful import Score
 from willdo.plans import Plan
 from willdo.plans.planner import write_plan
-from willdo.runs.turns import MOST_TOOL_TOKENS
+from willdo.runs.turns import chat_tools
 from willdo.tools.arguments import mend_arguments
 from willdo.tools.tool import Audience, Context, Tool, Toolbox
 
@@ -43,7 +43,8 @@ class Bench:
         self, request: str, notes: Sequence[str] = (), tools: Sequence[Tool] | None = None
     ) -> Reply:
         """The opening of a turn in a new thread, with its calls mended as the loop would."""
-        shown = await self._chosen_for(request) if tools is None else tools
+        window = await self.model.window()
+        shown = await chat_tools(self.own_tools, request, window, has_jobs=False) if tools is None else tools
         system = briefing.system_message(self.prompts.render("chat"), NOW, [briefing.about_notes(notes)])
         said, specs = [Message(role=Role.USER, text=request)], [tool.spec for tool in shown]
         reply = await self.model.reply(Request("eval", "chat", system, said, specs, _REPLY_TOKENS, 0))
@@ -68,11 +69,6 @@ class Bench:
 
     def using(self, model: Model) -> "Bench":
         return replace(self, model=model)
-
-    async def _chosen_for(self, request: str) -> list[Tool]:
-        room = min(await self.model.window() * 3 // 10, MOST_TOOL_TOKENS)
-        tools = await self.own_tools.select(request, room)
-        return [tool for tool in tools if tool.name not in ("reply_to_job", "cancel_job")]
 
 
 def _mended(call: ToolCall, tools: Sequence[Tool]) -> ToolCall:

@@ -23,7 +23,7 @@ class Written(Record):
     tools: tuple[str, ...] = ()
     """The reply must open with a call of one of these. With none, it must call nothing."""
     words: tuple[str, ...] = ()
-    """What that call's arguments must hold."""
+    """What that call's arguments must hold, or for a note, all the notes after it."""
     without: tuple[str, ...] = ()
     plan: tuple[str, ...] = ()
     """The right plan, if this is a case for the planner."""
@@ -45,7 +45,8 @@ async def _chat(case: Written, bench: Bench) -> Score:
         return Score()
     call = calls[0]
     is_valid = not call.problem and not argument_problems(await bench.own_tools.find(call.name), call.args)
-    given = json.dumps(list(call.args.values()), ensure_ascii=False).casefold()
+    kept = case.notes if call.name == "add_note" else ()
+    given = json.dumps([*call.args.values(), *kept], ensure_ascii=False).casefold()
     holds = all(word.casefold() in given for word in case.words)
     return Score(True, True, is_valid and holds and not any(word in given for word in case.without))
 
