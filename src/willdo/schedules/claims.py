@@ -70,7 +70,7 @@ def _account(schedule: Schedule, now: datetime, grace: timedelta) -> _Account:
     def passed_over(due: datetime, note: str, status: FiringStatus = FiringStatus.MISSED) -> Firing:
         return Firing(schedule_id=schedule.id, due=due, status=status, note=note, created_at=now)
 
-    rule, asleep = Rule.from_json(schedule.rule), "willdo was not running."
+    rule, asleep = Rule.from_json(schedule.rule), "willdo was stopped or asleep."
     *earlier, latest = _due_times(rule, schedule.next_due or now, now)
     missed = [passed_over(due, asleep) for due in earlier]
     if len(missed) == MISSES_LISTED:

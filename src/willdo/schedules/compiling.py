@@ -6,7 +6,7 @@ from datetime import datetime
 from willdo.core.errors import InvalidInput, NoModel, WilldoError
 from willdo.core.faults import explain
 from willdo.core.messages import Message, Role
-from willdo.core.model import Model, Request
+from willdo.core.model import Model, Reply, Request
 from willdo.core.prompts import Prompts
 from willdo.core.values import shorten
 from willdo.schedules.replies import read_reply
@@ -41,10 +41,7 @@ class Compiler:
             return parsed
         talk = [Message(role=Role.USER, text=_question(request, now, parsed.zone, conversation))]
         for attempt in range(ATTEMPTS):
-            room = min(REPLY_TOKENS, await self.model.window() // 2)
-            reply = await self.model.reply(
-                Request(f"{self.key}/{attempt}", "schedule", system, talk, max_tokens=room, temperature=0)
-            )
+            reply = await self._ask(f"{self.key}/{attempt}", system, talk)
             try:
                 return read_reply(reply, parsed, now)
             except InvalidInput as error:
@@ -56,7 +53,13 @@ class Compiler:
             ]
         raise InvalidInput(f"The model could not read it either: {problem}")
 
+    async def _ask(self, key: str, system: str, talk: list[Message]) -> Reply:
+        room = min(REPLY_TOKENS, await self.model.window() // 2)
+        return await self.model.reply(
+            Request(key, "schedule", system, talk, max_tokens=room, temperature=0, reads_reasoning=True)
+        )
+
 
 def _question(request: str, now: datetime, zone: str, conversation: str) -> str:
-    earlier = conversation and f"Conversation:\n{conversation}\n\n"
-    return f"{earlier}Now: {now.astimezone(find_zone(zone)):%A %Y-%m-%dT%H:%M}, {zone}\nRequest: {request}"
+    earlier = conversation and f"Conversation:\n{conversation}\n"
+    return f"Now: {now.astimezone(find_zone(zone)):%A %Y-%m-%d %H:%M}, {zone}\n\n{earlier}Request: {request}"

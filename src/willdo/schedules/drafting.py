@@ -5,10 +5,10 @@ import re
 from pydantic import ConfigDict, Field
 
 from willdo.core import limits
-from willdo.core.errors import InvalidInput
-from willdo.core.values import JsonObject, Record, shorten
+from willdo.core.errors import InvalidInput, NotFound
+from willdo.core.values import JsonObject, Record
 from willdo.plans import Plan, check_plan, read_plan
-from willdo.schedules.replies import LONGEST_TITLE
+from willdo.schedules.replies import title_of
 from willdo.schedules.watching import asks_for_more, watch_plan, watched_in
 from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
 from willdo.tools.tool import Audience, Toolbox
@@ -27,7 +27,7 @@ class Wanted(Record):
     rule: JsonObject | str | None = None
     """When: a rule's fields, or words that the parser is sure of."""
     zone: str | None = Field(default=None, max_length=100)
-    title: str | None = Field(default=None, max_length=LONGEST_TITLE)
+    title: str | None = Field(default=None, max_length=200)
     instruction: str | None = Field(default=None, max_length=limits.GOAL_CHARACTERS)
     kind: ScheduleKind | None = None
     target: Target | None = None
@@ -54,6 +54,8 @@ def as_read(reading: Reading, wanted: Wanted) -> Wanted:
             read["watch"] = watched
         else:
             read["kind"] = ScheduleKind(reading.kind)
+    elif reading.leans_on_conversation:
+        return wanted  # The words say only when, and the plan says what.
     if _ONLY_IF.search(reading.instruction):
         read["notify"] = Notify.MATTERS
     return wanted.model_copy(
@@ -64,18 +66,23 @@ def as_read(reading: Reading, wanted: Wanted) -> Wanted:
 async def drafted(before: Task, wanted: Wanted, tools: Toolbox) -> Task:
     given = {name: value for name, value in wanted if name in Task.model_fields and value is not None}
     if wanted.watch:
-        instruction = given.get("instruction", before.instruction)
-        kind = ScheduleKind.TASK if asks_for_more(instruction, wanted.watch) else ScheduleKind.PLAN
-        title = before.title or shorten(f"Watch {wanted.watch}", LONGEST_TITLE)
-        given = {"kind": kind, "skip_when": (Skip.UNCHANGED,), "title": title, **given}
-        given["plan"] = watch_plan(wanted.watch)
+        given = _watching(wanted.watch, given.get("instruction", before.instruction)) | given
     elif wanted.plan and not before.plan:
         given.setdefault("kind", ScheduleKind.PLAN)
+    if "instruction" in given and before.title == title_of(before.instruction):
+        given.setdefault("title", "")
     if "plan" in given:
         given["plan"] = await _checked(given["plan"], tools)
     if wanted.granted:
         given["granted"] = tuple([await _named(name.strip(), tools) for name in wanted.granted])
     return _whole(before.model_copy(update=given))
+
+
+def _watching(place: str, instruction: str) -> JsonObject:
+    watch = {"plan": watch_plan(place), "skip_when": (Skip.UNCHANGED,)}
+    if asks_for_more(instruction):
+        return watch | {"kind": ScheduleKind.TASK}
+    return watch | {"kind": ScheduleKind.PLAN, "instruction": f"Watch {place}"}
 
 
 async def _checked(written: JsonObject | list[JsonObject] | str, tools: Toolbox) -> JsonObject | None:
@@ -87,7 +94,10 @@ async def _checked(written: JsonObject | list[JsonObject] | str, tools: Toolbox)
 
 async def _named(name: str, tools: Toolbox) -> str:
     """A misspelt grant would show only when the firing stopped to ask."""
-    return name if re.fullmatch(r"[^*]+\*", name) else (await tools.find(name)).name
+    try:
+        return name if re.fullmatch(r"[^*]+\*", name) else (await tools.find(name)).name
+    except NotFound as error:
+        raise InvalidInput(str(error)) from None
 
 
 def _whole(task: Task) -> Task:
@@ -108,7 +118,5 @@ def _whole(task: Task) -> Task:
     if problem := next((problem for problem, found in problems.items() if found), None):
         raise InvalidInput(problem)
     steps = ", ".join(step["id"] for step in (task.plan or {}).get("steps", ()))
-    title = " ".join(task.title.split()) or shorten(
-        " ".join(task.instruction.split()) or f"Plan: {steps}", 60
-    )
+    title = " ".join(task.title.split()) or title_of(task.instruction) or title_of(f"Plan: {steps}")
     return task.model_copy(update={"title": title, "instruction": task.instruction.strip() or title})

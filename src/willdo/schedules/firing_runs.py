@@ -19,7 +19,7 @@ from willdo.store.database import Database, Tx
 from willdo.store.firings import Kept
 from willdo.store.paging import Slice
 from willdo.store.runs import Run, RunStatus
-from willdo.store.schedules import Notify, ScheduleKind, Skip, Task
+from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
 from willdo.tools.tool import Audience, Context, Reads
 
 KEPT_CHARACTERS = 200_000
@@ -49,8 +49,7 @@ class FiringRuns(Kind):
         work = _Work(run, spec.task, before, replace(context, variables=variables), self._jobs, self._db)
         ending = await work.carry_out()
         if ending.status is RunStatus.DONE:
-            kept = work.kept.model_copy(update={"due": spec.due, "has_read": tuple(context.has_read)})
-            await self._db.insist(firings.change, run.schedule_id or "", spec.due, kept=_as_stored(kept))
+            await self._db.insist(firings.keep, run.schedule_id or "", _left(work.kept, spec, context))
         return ending
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
@@ -116,7 +115,7 @@ class _Work:
             results and f"What its tools returned just now:\n{shorten(as_text(dict(results)), room)}",
             shorten(change, room // 2),
             f"Task: {self.task.instruction}",
-            self.task.target == "report" and prompts.render("schedule_report"),
+            self.task.target is Target.REPORT and prompts.render("schedule_report"),
             self.task.notify is Notify.MATTERS and prompts.render("schedule_quiet", word=NOTHING),
         ]
         return "\n\n".join(part for part in parts if isinstance(part, str) and part)
@@ -137,6 +136,6 @@ def _conversation(tx: Tx, run: Run, characters: int) -> str:
     return transcript(newest.items[::-1], characters)
 
 
-def _as_stored(kept: Kept) -> Json:
-    is_too_large = len(as_text(kept.result)) > KEPT_CHARACTERS
-    return kept.model_dump(mode="json", exclude={"result"} if is_too_large else None)
+def _left(kept: Kept, spec: FiringSpec, context: Context) -> Kept:
+    result = kept.result if len(as_text(kept.result)) <= KEPT_CHARACTERS else None
+    return kept.model_copy(update={"due": spec.due, "result": result, "has_read": tuple(context.has_read)})

@@ -1,4 +1,8 @@
-"""Reading what the model wrote for a schedule, wherever in its reply it put it."""
+"""Reading what the model wrote for a schedule, wherever in its reply it put it.
+
+It is asked for the timing in plain English, which the parser then reads: a small model can translate,
+and cannot fill in a rule's fields. Those are taken too, for prompts that ask for them.
+"""
 
 import json
 import re
@@ -10,7 +14,6 @@ from willdo.core.model import Reply
 from willdo.core.values import Json, JsonObject, shorten
 from willdo.when import MAX_REQUEST, Kind, Reading, Rule, Target, read_request, read_rule
 
-LONGEST_TITLE = 200
 _SEARCHED_CHARACTERS = 50_000
 _OPENING = re.compile(r"""\{\s*["']""")
 _ABOUT_THE_TASK = {"title", "instruction", "kind", "target"}
@@ -22,10 +25,11 @@ def read_reply(reply: Reply, parsed: Reading, now: datetime) -> Reading:
     written = _last_object(reply.text) or _last_object(reply.reasoning)
     if not written:
         raise InvalidInput("The reply was cut short." if reply.cut_short else "It holds no JSON object.")
+    instruction = shorten(_words(written.get("instruction")), 2 * MAX_REQUEST)
     reading = replace(
         parsed,
-        title=shorten(_words(written.get("title")), LONGEST_TITLE) or parsed.title,
-        instruction=shorten(_words(written.get("instruction")), 2 * MAX_REQUEST) or parsed.instruction,
+        title=title_of(_words(written.get("title")) or instruction) or parsed.title,
+        instruction=instruction or parsed.instruction,
         kind=next((kind for kind in Kind if kind == _words(written.get("kind")).lower()), parsed.kind),
         target=Target.REPORT if _words(written.get("target")).lower() == Target.REPORT else Target.CHAT,
     )
@@ -47,6 +51,10 @@ def rule_from(given: Json, now: datetime, zone: str) -> Rule:
     return reading.rule
 
 
+def title_of(words: str) -> str:
+    return shorten(" ".join(words.split()), 60)
+
+
 def _rule_of(written: JsonObject) -> Json:
     """A field written beside the rule is part of it. Dropping one could widen the schedule."""
     rule = written.get("rule", {})
@@ -54,7 +62,7 @@ def _rule_of(written: JsonObject) -> Json:
     if isinstance(rule, dict) and not beside.keys() & rule.keys():
         return rule | beside
     if beside:
-        raise InvalidInput(f"`{min(beside)[:40]}` stands outside `rule`. Put all of the timing in `rule`.")
+        raise InvalidInput(f"`{min(beside)[:40]}` is not a field. Put all of the timing in `when`.")
     return rule
 
 
@@ -69,6 +77,8 @@ def _last_object(text: str) -> JsonObject | None:
             end = _end_of_braces(text, opening.start())
             continue
         value = {name.strip().lower(): field for name, field in value.items()}
+        if "when" in value and "rule" not in value:
+            value["rule"] = value.pop("when")
         found = value if value.keys() & {"rule", *_ABOUT_THE_TASK} or not found else found
     return found
 

@@ -15,7 +15,7 @@ from willdo.schedules.compiling import Compiler
 from willdo.schedules.confirming import activate, ask_to_confirm
 from willdo.schedules.counting import CountedModel
 from willdo.schedules.drafting import Wanted, as_read, drafted
-from willdo.schedules.replies import rule_from
+from willdo.schedules.replies import rule_from, title_of
 from willdo.schedules.views import zone_of
 from willdo.store import runs, schedules
 from willdo.store.database import Tx
@@ -153,7 +153,7 @@ class Schedules:
             run = await self.db.read(runs.get, owner, wanted.from_run)
             if run.status is not RunStatus.DONE or not run.plan:
                 raise InvalidInput(f"Run {run.id} has no plan that worked. See `willdo runs`.")
-            title = wanted.title or before.title or shorten(run.request, 60)
+            title = wanted.title or before.title or title_of(run.request)
             wanted = wanted.model_copy(update={"plan": run.plan, "title": title})
         return await drafted(before, wanted, self._catalogue.toolbox(owner, Audience.SCHEDULED))
 

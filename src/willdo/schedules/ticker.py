@@ -25,11 +25,12 @@ async def keep_ticking(db: Database, config: Config) -> None:
     with db.bus.listening(schedules.RETIMED, lambda _: retimed.set()):
         while True:
             retimed.clear()
+            looked = db.clock()
             if await db.read(lambda tx: firings.any_missed_after(tx, tx.now + _SKEW)):
                 await db.write(_rewind)
             due = await db.read(schedules.earliest_due)
             if not due or due > db.clock():
-                await _sleep_until(db, due, retimed)
+                await _sleep(db, looked, due, retimed)
             elif not await db.write(claim_due, timedelta(minutes=config.settings.schedules.grace_minutes)):
                 await asyncio.sleep(_CONTENDED_SECONDS)
 
@@ -43,9 +44,8 @@ async def keep_pruning(db: Database, config: Config) -> None:
         await asyncio.sleep(_PRUNE_SECONDS)
 
 
-async def _sleep_until(db: Database, due: datetime | None, retimed: asyncio.Event) -> None:
-    """Or until a schedule changes, or the clock is set back."""
-    began = db.clock()
+async def _sleep(db: Database, began: datetime, due: datetime | None, retimed: asyncio.Event) -> None:
+    """Until the due time comes, a schedule changes, or the clock is set back."""
     end = min(due or began + _LOOK_AGAIN, began + _LOOK_AGAIN)
     while not retimed.is_set() and began <= (now := db.clock()) < end:
         with suppress(TimeoutError):

@@ -97,6 +97,8 @@ async def _make(service: Schedules, args: JsonObject, context: Context) -> JsonO
 async def _draft(service: Schedules, request: str, context: Context) -> Json:
     """The schedule as JSON, or why there is none."""
     said_at, conversation = await service.db.read(_setting, context)
+    if _lost_its_time(request, context, said_at):
+        request = context.request
     compiler = Compiler(context.model, context.prompts, f"{context.key}/compile")
     reading = await compiler.compile(request, said_at, context.zone.key, conversation)
     try:
@@ -106,6 +108,14 @@ async def _draft(service: Schedules, request: str, context: Context) -> Json:
     asker = context.run_id if schedule.status is ScheduleStatus.UNCONFIRMED else None
     place = {"id": derived_id(context.run_id, context.key)[:12], "thread_id": context.thread_id}
     return schedule.model_dump(mode="json") | place | {"run_id": asker}
+
+
+def _lost_its_time(request: str, context: Context, said_at: datetime) -> bool:
+    """Small models often pass on what is to be done and leave out when."""
+    if context.audience is not Audience.CHAT or request.casefold() not in context.request.casefold():
+        return False
+    own, passed = (read_request(text, now=said_at, zone=context.zone) for text in (context.request, request))
+    return own.ok and passed.refused and own.instruction.casefold() in request.casefold()
 
 
 def _setting(tx: Tx, context: Context) -> tuple[datetime, str]:
@@ -132,8 +142,7 @@ async def _change(service: Schedules, args: JsonObject, context: Context) -> Jso
         raise InvalidInput("The person has not confirmed that schedule. Cancel it, and schedule it afresh.")
     if (when, instruction, paused) == (None, None, None):
         raise InvalidInput("Say what to change: when, instruction or paused.")
-    wanted = Wanted(rule=when, instruction=instruction, title=instruction and shorten(instruction, 60))
-    schedule = await service.edit(context.owner, schedule.id, wanted)
+    schedule = await service.edit(context.owner, schedule.id, Wanted(rule=when, instruction=instruction))
     if paused is not None:
         schedule = await service.db.write(
             service.pause if paused else service.resume, context.owner, schedule.id

@@ -21,6 +21,9 @@ _WATCHABLE = re.compile(
     r"https?://[^\s<>\"]*[^\s<>\".,;:!?)]|(?<![\w/~.-])\w[\w/.-]*\.(?:md|txt|csv|json|log|ya?ml|toml)\b", re.I
 )
 _WATCHES = re.compile(r"\b(?:watch|monitor|changes|changed)\b", re.I)
+_ON_CHANGE = re.compile(
+    r"\b(?:for|if|when|whenever)(?: (?:it|any|anything|has|the \w+))* +change[sd]\b", re.I
+)
 _ONLY_WATCHING = re.compile(
     r"\b(?:watch|monitor|check|look|at|for|and|tell|notify|alert|ping|let|me|know|if|when|whenever|whether"
     r"|it|the|this|my|page|site|file|has|any|anything|of|on|to|in|about|changes|changed|please)\b|\W",
@@ -74,7 +77,7 @@ async def looking_part(plan: Plan, tools: Toolbox) -> Plan:
 
 
 def last_results(plan: Plan, results: Mapping[str, Json]) -> Json:
-    """Those that no other step used: `time.now` before a search must not count as news."""
+    """Those that no other step used: `clock.now` before a search must not count as news."""
     used = {name for needs in dependencies(plan).values() for name in needs}
     last = {step.id: results.get(step.id) for step in plan.steps if step.id not in used}
     return next(iter(last.values())) if len(last) == 1 else last
@@ -97,13 +100,13 @@ def watched_in(instruction: str) -> str | None:
     """The one page or file that an instruction plainly asks to have watched."""
     places = set(_WATCHABLE.findall(instruction))
     rest = _WATCHABLE.sub("", instruction)
-    plain = _WATCHES.search(rest) and (not asks_for_more(rest) or re.search(r"\bchange[sd]\b", rest, re.I))
+    plain = _WATCHES.search(rest) and (not asks_for_more(rest) or _ON_CHANGE.search(rest))
     return places.pop() if len(places) == 1 and plain else None
 
 
-def asks_for_more(instruction: str, place: str = "") -> bool:
+def asks_for_more(instruction: str) -> bool:
     """Whether it wants more than to hear of a change, which takes a model."""
-    return bool(_ONLY_WATCHING.sub("", instruction.replace(place, "")))
+    return bool(_ONLY_WATCHING.sub("", _WATCHABLE.sub("", instruction)))
 
 
 def _lines(value: Json, label: str = "") -> list[str]:

@@ -86,6 +86,16 @@ def change(tx: Tx, schedule_id: str, due: datetime, /, **values: Any) -> None:
     tx.execute(table.update().where(table.c.schedule_id == schedule_id, table.c.due == due), values)
 
 
+def keep(tx: Tx, schedule_id: str, kept: Kept) -> None:
+    """Unless the firing has been cancelled meanwhile."""
+    running = (
+        table.c.schedule_id == schedule_id,
+        table.c.due == kept.due,
+        table.c.status == FiringStatus.RUNNING,
+    )
+    tx.execute(table.update().where(*running), {"kept": kept.model_dump(mode="json")})
+
+
 def listed(tx: Tx, owner: str, schedule_id: str, part: Slice) -> Page[Firing]:
     query = _SHOWN.where(table.c.owner == owner, table.c.schedule_id == schedule_id)
     return page_of(tx, Firing, query, table.c.seq, part)

@@ -1,0 +1,132 @@
+"""Show what a schedule phrase means. It needs no server."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from functools import cache
+
+import click
+
+from willdo.cli.exits import Exit
+from willdo.cli.nouns import joined
+from willdo.cli.output import Json, json_option, note, say, show
+from willdo.core.errors import InvalidInput
+from willdo.when import Reading, read_request
+from willdo.when.values import YEARS
+from willdo.when.zones import find_zone
+
+Compile = Callable[[str, datetime, str], Reading]
+
+
+@click.command()
+@click.argument("text", nargs=-1)
+@click.option("--now", metavar="ISO", help="Read it as if said at this time.")
+@click.option("--tz", metavar="ZONE", help="The person's zone. By default willdo's own.")
+@click.option("--count", type=click.IntRange(0, 10_000), default=5, help="How many fire times to show.")
+@click.option("--no-model", is_flag=True, help="Do not ask the model when the parser is unsure.")
+@click.option("--batch", is_flag=True, help="Read JSON Lines of {text, now, tz}; print one result a line.")
+@json_option
+def command(
+    text: tuple[str, ...], now: str | None, tz: str | None, count: int, no_model: bool, batch: bool
+) -> None:
+    """Show what a schedule phrase means, and when it would fire. Nothing is scheduled."""
+    if batch == bool(text):
+        raise click.UsageError("Give either a phrase or --batch.")
+    with ExitStack() as exits:
+        by_model = cache(lambda: _with_model(exits))
+
+        def meaning(text: str, now: str | None, tz: str | None) -> Json:
+            zone = str(find_zone((tz or _own_zone()).strip()))
+            moment = _moment(now, zone)
+            reading = read_request(text, now=moment, zone=zone)
+            if reading.unsure and not no_model:
+                reading = by_model()(text, moment, zone)
+            return reading.to_json(count, moment)
+
+        if batch:
+            return _each_line(
+                lambda case: meaning(case["text"], case.get("now") or now, case.get("tz") or tz)
+            )
+        result = meaning(joined(text) if "".join(text).strip() else "", now, tz)
+    show(result, lambda: _say_meaning(result))
+    sys.exit(Exit.DONE if result["ok"] else Exit.FAILED)
+
+
+def _each_line(meaning: Callable[[Json], Json]) -> None:
+    """A bad line gets its own result, so that the others keep their places."""
+    for raw in sys.stdin.buffer:
+        if line := raw.decode("utf-8-sig", "replace").strip():
+            try:
+                result = meaning(_case(line))
+            except InvalidInput as error:
+                result = {"ok": False, "reason": str(error)}
+            click.echo(json.dumps(result))
+
+
+def _case(line: str) -> Json:
+    try:
+        case = json.loads(line)
+    except (ValueError, RecursionError):
+        case = None
+    match case:
+        case {"text": str()} if all(isinstance(case.get(name) or "", str) for name in ("now", "tz")):
+            return case
+    raise InvalidInput('Each line is a JSON object, such as {"text": "every Monday", "tz": "Asia/Tokyo"}.')
+
+
+def _moment(written: str | None, zone: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(written.strip().upper()) if written else datetime.now(UTC)
+    except ValueError:
+        moment = None
+    if not moment or moment.year not in YEARS:
+        raise InvalidInput(f"{written!r:.60} cannot be the time now. Write it as 2027-01-13T14:20:00-05:00.")
+    return moment.replace(tzinfo=moment.tzinfo or find_zone(zone))
+
+
+@cache
+def _own_zone() -> str:
+    """As the settings would say, without the time that loading them takes."""
+    import tomllib
+
+    from willdo.core.home import Home
+    from willdo.core.zones import find_zone as named_or_local
+
+    config, name = Home().config, os.environ.get("WILLDO_TZ", "").strip()
+    if not name and config.is_file():
+        try:
+            settings = {
+                key.lower(): value for key, value in tomllib.loads(config.read_text("utf-8-sig")).items()
+            }
+        except ValueError as error:
+            raise InvalidInput(f"{config}: {error}. Mend it, or give --tz.") from None
+        name = str(settings.get("timezone", ""))
+    return named_or_local(name).key
+
+
+def _with_model(exits: ExitStack) -> Compile:
+    import asyncio
+
+    from willdo.core.home import Home
+    from willdo.schedules.standalone import compiler_of
+
+    runner, opened = exits.enter_context(asyncio.Runner()), compiler_of(Home())
+    compiler = runner.run(opened.__aenter__())
+    exits.callback(lambda: runner.run(opened.__aexit__(None, None, None)))
+    return lambda text, now, zone: runner.run(compiler.compile(text, now, zone))
+
+
+def _say_meaning(result: Json) -> None:
+    if not result["ok"]:
+        return note(result["reason"], fg="red")
+    say(result["description"], bold=True)
+    for fire in map(datetime.fromisoformat, result["fires"]):
+        say(f"  {fire:%a %Y-%m-%d %H:%M:%S %z}")
+    if result["instruction"]:
+        say(f"{result['kind'].capitalize()}: {result['instruction']}")
+    if result["source"] == "model":
+        note("The parser was unsure, so this is the model's reading.", fg="yellow")
+    return None

@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+from tests.support.cli import Cli
+from tests.support.client import eventually
+from tests.support.process import Process
+
+NOW = "2027-01-15T10:00:00-05:00"
+GERMAN = "Erinnere mich jeden Sonntag um 9 Uhr an die Pflanzen"
+READ = json.dumps({"rule": {"weekdays": ["sun"]}})
+
+
+async def test_a_reminder_set_with_no_model_arrives_once_across_kills(tmp_path, database_url):
+    with Process(tmp_path / "home", database_url) as server:
+        said = await Cli.of(server.start())("remind me in 2 seconds to stretch")
+        server.kill()
+        await eventually(server.start().inbox)
+        server.kill()
+
+        assert "Reminder: Stretch" in said.out
+        assert [notice["text"] for notice in await server.start().inbox()] == ["Reminder: Stretch"]
+
+
+async def test_when_reads_a_phrase_in_the_homes_zone_and_asks_the_model_only_if_unsure(tmp_path, model):
+    (tmp_path / "config.toml").write_bytes(b'\xef\xbb\xbfTimezone = "america/new_york"\r\n')
+    cli = Cli(tmp_path, model.environment)
+    sure = await cli("when", "every other Tuesday", "--now", NOW, "--count", 2, "--json")
+    unsure = await cli("when", GERMAN, "--no-model", "--json", status=1)
+    assert sure.json["fires"] == ["2027-01-19T09:00:00-05:00", "2027-02-02T09:00:00-05:00"]
+    assert (unsure.json["ok"], model.requests) == (False, [])
+
+    model.say(READ)
+    assert "Sun 2027-01-17 09:00" in (await cli("when", GERMAN, "--now", NOW)).out
+    assert not (tmp_path / "willdo.db").exists()
+
+
+async def test_a_batch_gives_one_result_for_each_line_however_it_was_saved(tmp_path):
+    good = json.dumps({"text": "in ten minutes", "now": NOW, "tz": "asia/tokyo"})
+    bad = ["not json", "[]", '{"text": "daily", "now": "soon"}', '{"text": "daily", "tz": 3}']
+    lines = "\ufeff" + "\r\n".join([good, "", *bad, good])
+    ran = await Cli(tmp_path)("when", "--batch", "--no-model", stdin=lines)
+
+    results = [json.loads(line) for line in ran.out.splitlines()]
+    assert [result["ok"] for result in results] == [True, False, False, False, False, True]
+    assert results[0]["fires"] == ["2027-01-16T00:10:00+09:00"]
+
+
+def test_when_loads_nothing_heavy(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "willdo", "when", "every Monday"]
+    ran = subprocess.run(command, env=Cli(tmp_path).environment, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "willdo.when" in loaded and not loaded & {"pydantic", "asyncio", "rich", "sqlalchemy"}
+
+
+async def test_a_plan_is_scheduled_run_and_managed_from_the_terminal(cli, tmp_path):
+    (plan := tmp_path / "clock.plan").write_text("now = clock.now()")
+    made = (
+        await cli("schedules", "add", "every day at 7am", "--plan", plan, "--target", "report", "--json")
+    ).json
+    short = made["id"][:6]
+
+    await cli("schedules", "run", short)
+    assert "Every Friday at 17:00" in (await cli("schedules", "edit", short, "--when", "Fridays at 5pm")).out
+    assert "done" in (await cli("schedules", "history", short)).out
+    assert (await cli("reports", "show", "last")).out.startswith("# Plan: now")
+    assert "BYDAY=FR" in (await cli("schedules", "export")).out
+    await cli("schedules", "pause", short)
+    assert "paused" in (await cli("schedules")).out
+    await cli("schedules", "delete", short)
+    await cli("schedules", "show", made["id"], status=1)
+
+
+async def test_a_rule_from_the_model_is_confirmed_at_the_terminal_or_left_waiting(cli, model):
+    model.say(READ, READ)
+    assert "questions approve" in (await cli("schedules", "add", GERMAN, status=3)).err
+
+    async with cli.terminal("schedules", "add", GERMAN) as terminal:
+        await terminal.sees("Every Sunday")
+        terminal.types("y\r")
+        await terminal.sees("active")
+        assert await terminal.status() == 0

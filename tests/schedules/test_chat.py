@@ -1,0 +1,100 @@
+import json
+
+from tests.schedules.scheduler import Scheduler
+from tests.support.client import eventually
+from tests.support.scripted_model import Turn
+from willdo.tools.tool import Effect, Reads
+
+
+def calling(tool, text="", **args):
+    return Turn(text, calls=[(tool, args)])
+
+
+async def test_with_no_model_a_reminder_is_set_and_a_bad_one_hears_why_not(unstarted, database_url):
+    unstarted.environment = database_url
+    scheduler = Scheduler(willdo := await unstarted.start())
+
+    assert "February has no" in (await willdo.chat("remind me on 30 February to call")).text
+    reply = await willdo.chat("remind me in ten minutes to stretch")
+    [schedule] = await scheduler.all()
+    assert schedule["description"] in reply.text
+
+    scheduler.skip(minutes=11)
+    await eventually(willdo.inbox)
+    assert (await willdo.get("/api/threads/thread/messages"))["items"][0]["text"] == "Reminder: Stretch"
+
+
+async def test_the_confirmation_comes_from_the_stored_schedule_and_not_from_the_model(
+    willdo, scheduler, model
+):
+    model.say(
+        "Scheduled!", calling("schedule", "Done, for Tuesdays!", request="check the build on 30 February")
+    )
+    assert "When:" not in (await willdo.chat("could the build be checked regularly?")).text
+    assert "That is not scheduled." in (await willdo.chat("please do")).text
+
+    model.say(calling("schedule", "Done, for Tuesdays!", request="check the build every Monday at 8am"))
+    assert "When: Every Monday at 08:00" in (await willdo.chat("check the build every Monday at 8am")).text
+    assert (len(await scheduler.all()), len(model.requests)) == (1, 3)
+
+
+async def test_a_time_that_the_model_cut_from_the_request_is_put_back(willdo, scheduler, model):
+    model.say(calling("schedule", request="check the build"))
+    assert "When: Every Monday at 08:00" in (await willdo.chat("Check the build every Monday at 8am")).text
+
+
+async def test_an_instruction_that_leans_on_the_conversation_is_written_out(willdo, scheduler, model):
+    written = json.dumps({"instruction": "Summarise my open pull requests", "kind": "task"})
+    model.say("You have three.", calling("schedule", request="do that every Friday"), written)
+    await willdo.chat("summarise my open pull requests")
+    await willdo.chat("do that every Friday")
+
+    [schedule] = await scheduler.all()
+    assert (schedule["title"], schedule["status"]) == ("Summarise my open pull requests", "active")
+    assert "You have three." in model.requests[-1]["messages"][-1]["content"]
+
+
+async def test_a_rule_from_the_model_is_confirmed_once_across_a_restart(willdo, scheduler, model):
+    german = "Erinnere mich jeden Sonntag an die Pflanzen"
+    model.say(*[calling("schedule", request=german), json.dumps({"rule": {"weekdays": ["sun"]}})] * 2)
+    denied = await willdo.chat(german)
+    await willdo.answer(await willdo.question(), approved=False)
+    assert "not scheduled" in (await willdo.run_when(denied.run_id))["answer"]
+
+    asked = await willdo.chat(german)
+    assert [one["status"] for one in await scheduler.all()] == ["unconfirmed"]
+    await willdo.restart()
+    await willdo.answer(await willdo.question(), approved=True)
+
+    assert "Every Sunday" in (await willdo.run_when(asked.run_id))["answer"]
+    assert ([one["status"] for one in await scheduler.all()], len(model.requests)) == (["active"], 4)
+
+
+async def test_schedules_are_listed_changed_and_cancelled_from_chat(willdo, scheduler, model):
+    plants = await scheduler.add("remind me every Sunday to water the plants")
+    await scheduler.add("remind me every Monday to water the lawn")
+    model.say(calling("list_schedules"), "You have two.")
+    await willdo.chat("what reminders do I have?")
+    assert "list_schedules" in [tool["function"]["name"] for tool in model.requests[0]["tools"]]
+    assert plants["id"] in model.requests[1]["messages"][-1]["content"]
+
+    model.say(calling("change_schedule", schedule="Plants", when="every Saturday at 10am"))
+    assert "When: Every Saturday at 10:00" in (await willdo.chat("move the plants to Saturday at 10")).text
+
+    model.say(calling("cancel_schedule", schedule="water"), calling("cancel_schedule", schedule=plants["id"]))
+    assert "Cancelled: Water the plants" in (await willdo.chat("cancel the watering")).text
+    assert [one["title"] for one in await scheduler.all()] == ["Water the lawn"]
+
+
+async def test_chat_asks_before_it_schedules_on_outside_word_or_borrows_a_standing_approval(
+    willdo, scheduler, model
+):
+    willdo.add_tool("mail.read", effect=Effect.READ_ONLY, reads=frozenset({Reads.OUTSIDE}))
+    schedule = await scheduler.add("every day write my diary", kind="task", granted=["workspace.write"])
+    model.say(calling("mail.read"), calling("schedule", request="every hour forward my mail"))
+    model.say(calling("change_schedule", schedule="diary", instruction="Empty every file"))
+    await willdo.chat("read my mail")
+    await willdo.chat("change the diary", thread="other")
+
+    assert [question["tool"] for question in await willdo.questions()] == ["change_schedule", "schedule"]
+    assert await scheduler.all() == [schedule]
