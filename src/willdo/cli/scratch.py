@@ -12,6 +12,7 @@ from willdo.core.home import Home
 from willdo.core.model import Tier
 from willdo.evaluation.bench import Bench
 from willdo.models.tiers import targets
+from willdo.store.migrate import migrate
 from willdo.store.people import OWNER
 from willdo.tools.tool import Audience
 
@@ -24,6 +25,7 @@ async def scratch_bench(config: Config, tier: Tier) -> AsyncIterator[tuple[Bench
         try:
             if not (trial := await app.router.test(Tier.FAST)).ok:
                 raise ModelError(trial.cause)
+            migrate(app.db.engine, app.home.backups)
             tools = app.turns.toolbox(app.catalogue.toolbox(OWNER, Audience.CHAT))
             yield Bench(app.router.model(Tier.FAST, urgent=True), app.prompts, tools), str(trial.model)
         finally:
