@@ -54,3 +54,12 @@ async def test_tools_are_listed_with_their_policy_and_searched(cli):
     assert ["workspace.write", "ask"] in [line.split()[:2] for line in (await cli("tools")).out.splitlines()]
     found = (await cli("tools", "search", "date", "time", "now", "-n", "1", "--json")).json["items"]
     assert [tool["name"] for tool in found] == ["clock.now"]
+
+
+async def test_the_list_of_tools_says_why_a_server_has_none(cli, willdo):
+    willdo.add_servers(broken={"command": "no-such-program"})
+    assert "broken: " in (await cli("tools")).err
+
+
+async def test_any_character_is_printed_whatever_the_locale(cli):
+    assert (await cli("notes", "add", "お茶", PYTHONIOENCODING="latin-1")).out == "1. お茶\n"

@@ -9,6 +9,7 @@ import click
 from willdo.cli import discovery
 from willdo.cli.connection import connect
 from willdo.cli.output import has_terminal, note, show
+from willdo.core.errors import WilldoError
 
 
 def welcome(context: click.Context) -> None:
@@ -29,5 +30,9 @@ def _offer_setup(context: click.Context) -> None:
         note("Chat needs a model: `willdo setup` chooses one. Reminders and written plans work without.")
         return
     setup = discovery.load("setup")
-    with setup.make_context("setup", [], parent=context) as inner:
-        setup.invoke(inner)
+    try:
+        with setup.make_context("setup", [], parent=context) as inner:
+            setup.invoke(inner)
+    except WilldoError as error:
+        # The page can set a model too, so it is still opened.
+        note(error, fg="yellow")
