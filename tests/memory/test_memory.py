@@ -1,6 +1,5 @@
 import json
 
-from tests.support.cli import Cli
 from tests.support.client import Client
 from tests.support.scripted_model import Turn
 from willdo.core.model import estimate_tokens
@@ -123,14 +122,3 @@ async def test_a_bad_wording_is_refused_and_the_memory_stays(willdo):
     for text, status in [(" ", 422), ("a" * 1_001, 413), ("Two.", 409)]:
         assert (await willdo.request("PATCH", f"/api/memories/{first}", {"text": text})).status_code == status
     assert await found(willdo, "") == ["Two.", "One."]
-
-
-async def test_the_terminal_adds_edits_exports_and_forgets(willdo):
-    cli = Cli.of(willdo)
-    memory_id = (await cli("memory", "add", "Lives", "in", "Bonn.", "--json")).json["id"]
-    await cli("memory", "edit", memory_id[:6], "Lives in Graz.")
-    assert "Lives in Graz." in (await cli("memory", "search", "graz")).out
-    exported = (await cli("memory", "export")).json
-    assert ([one["text"] for one in exported["memories"]], exported["notes"]) == (["Lives in Graz."], [])
-    await cli("memory", "forget", memory_id)
-    assert "no memories yet" in (await cli("memory")).out

@@ -75,6 +75,7 @@ async def test_a_faulty_draft_goes_back_to_the_model_with_no_effect_and_no_quest
         (create(code="def run(n:"), "handler.py, line 1:"),
         (create(tests="def test_nothing():\n    pass"), "calls `run(...)` and asserts"),
         (create(code="", tests=""), "or `instructions`"),
+        (create(code="def run(n: int):\n    while True: load('k')"), "tools and store 1,000 times"),
         (create(tools=["shop.ordr"]), "Did you mean shop.order?"),
         (calling("'shop.order', item=1"), "not among its tools (none)"),
         (calling("'shop.order'", **shop), "item"),

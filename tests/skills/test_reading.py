@@ -54,6 +54,8 @@ def test_a_manifest_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         (files("def run(): ...", tools="web.fetch"), "must declare its hosts"),
         (files("def run(city): ..."), "Give `city` of `run` a type"),
         (files("async def run(): ..."), "needs a plain function `run`"),
+        (files(r"def run(half: str = '\ud800'): ..."), "JSON cannot carry"),
+        (files(f"def run(n: {'|'.join(['int'] * 100)}): ..."), "nested more than 64"),
         (files("-" * 90_000 + "1"), "nested too deeply"),
     ],
 )

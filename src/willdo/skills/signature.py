@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 
 from willdo.core.errors import InvalidInput
+from willdo.core.limits import check_nesting
 from willdo.core.values import JsonObject
 from willdo.skills.folder import HANDLER
 
@@ -22,7 +23,7 @@ def parameters_of(code: str) -> JsonObject:
     defaults = [None] * (len(given.args) - len(given.defaults)) + given.defaults + given.kw_defaults
     parameters = list(zip(given.args + given.kwonlyargs, defaults, strict=True))
     described = dict(re.findall(r"^[ \t]*(\w+): +(.+)$", ast.get_docstring(run) or "", re.MULTILINE))
-    return {
+    schema = {
         "type": "object",
         "properties": {
             one.arg: _property(one, default, described.get(one.arg)) for one, default in parameters
@@ -30,6 +31,12 @@ def parameters_of(code: str) -> JsonObject:
         "required": [one.arg for one, default in parameters if default is None],
         "additionalProperties": False,
     }
+    check_nesting(schema, "A type in `run`")
+    try:
+        json.dumps(schema, ensure_ascii=False).encode()
+    except ValueError:
+        raise InvalidInput("A default, Literal or docstring of `run` holds what JSON cannot carry.") from None
+    return schema
 
 
 def functions_of(code: str, file: str) -> dict[str, ast.FunctionDef]:

@@ -75,6 +75,8 @@ def everything(tx: Tx, owner: str) -> list[Memory]:
 
 
 def matching(tx: Tx, owner: str, words: Sequence[str], limit: int) -> list[Memory]:
+    if not tx.execute(sa.select(table.c.seq).where(table.c.owner == owner).limit(1)).first():
+        return []  # Every turn asks, and many people keep none.
     best = full_text.best_matches(tx, table, words, table.c.owner == owner, limit)
     rows = {row.seq: row for row in tx.execute(table.select().where(table.c.seq.in_(best)))} if best else {}
     return [Memory(**rows[seq]._asdict()) for seq in best if seq in rows]

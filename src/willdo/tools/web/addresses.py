@@ -47,8 +47,7 @@ async def permitted_ips(url: URL, allow_private: Iterable[str], resolve: Resolve
 
 def check_host(url: URL, hosts: Sequence[str]) -> None:
     if not is_among(url, hosts):
-        declared = ", ".join(hosts) or "none"
-        raise ToolError(f"{url.netloc.decode()} is not among the declared hosts ({declared}).")
+        raise ToolError(f"{url.netloc.decode()} is not among the declared hosts ({', '.join(hosts)}).")
 
 
 async def system_resolver(host: str) -> list[str]:

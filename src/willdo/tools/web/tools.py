@@ -65,7 +65,7 @@ class Web(Source):
         return (self._search_tool,) if self._config.settings.web.search_url else ()
 
     async def _fetch(self, args: JsonObject, context: Context) -> JsonObject:
-        download = await self._downloader.page(web_address(args["url"]), args.get("hosts"))
+        download = await self._downloader.page(web_address(args["url"]), args.get("hosts") or None)
         return await asyncio.to_thread(readable, download, args.get("links", False))
 
     async def _search(self, args: JsonObject, context: Context) -> JsonObject:

@@ -31,7 +31,9 @@ def upgrade() -> None:
 
 def _index_on_postgres(table: str, wanted: str) -> None:
     vector = "to_tsvector('english', left(text, 100000))"
-    op.execute(f"CREATE INDEX {table}_index ON {table} USING gin ({vector}) WHERE {wanted.format(row='')}")
+    # With `fastupdate`, every search would read a list of all that was added since the last vacuum.
+    method = f"gin ({vector}) WITH (fastupdate = off)"
+    op.execute(f"CREATE INDEX {table}_index ON {table} USING {method} WHERE {wanted.format(row='')}")
 
 
 def _index_on_sqlite(table: str, wanted: str) -> None:
