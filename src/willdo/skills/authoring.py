@@ -1,17 +1,16 @@
 """The tools by which a job writes and changes skills."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 
-from willdo.core.errors import Conflict, InvalidInput
+from willdo.core.errors import Conflict
 from willdo.core.values import JsonObject
-from willdo.skills.folder import HANDLER, MANIFEST, TESTS, Files
+from willdo.skills.fields import check_complete, with_fields
+from willdo.skills.folder import MANIFEST, TESTS, Files
 from willdo.skills.library import Library
-from willdo.skills.manifest import read_manifest, write_manifest
+from willdo.skills.manifest import read_manifest
 from willdo.skills.review import review
-from willdo.skills.signature import functions_of
-from willdo.skills.skill import HOSTS_KEY, TOOLS_KEY, Skill, declarations, read_skill, skill_name, tidy
+from willdo.skills.skill import Skill, read_skill, skill_name
 from willdo.store import skills
 from willdo.tools.tool import Audience, Context, Effect, Prominence, Tool
 
@@ -29,7 +28,6 @@ _IN_JOB = _FROM_CHAT | {
     "instructions": _TEXT,
 }
 _AUTHORS = frozenset({Audience.CHAT, Audience.JOB})
-_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 
 def authoring_tools(library: Library) -> list[Tool]:
@@ -100,12 +98,10 @@ async def _draft(library: Library, tool: str, args: JsonObject, context: Context
     find_base = partial(_base_version, library, tool, context.owner, name)
     base = await context.caller.once(context.at(name).key, find_base)
     base_files = (await library.db.read(skills.get, context.owner, name, base)).files if base else {}
-    files = _changed(base_files, args | {"name": name})
-    if files == base_files:
-        raise InvalidInput("That changes nothing. Send the fields that should differ.")
-    draft = _Draft(read_skill(files, name), files, base, base_files)
-    _check_complete(draft)
-    return draft
+    files = with_fields(base_files, args | {"name": name})
+    skill = read_skill(files, name)
+    check_complete(base_files, files)
+    return _Draft(skill, files, base, base_files)
 
 
 async def _base_version(library: Library, tool: str, owner: str, name: str) -> int:
@@ -114,47 +110,6 @@ async def _base_version(library: Library, tool: str, owner: str, name: str) -> i
     if await library.db.read(skills.find, owner, name):
         raise Conflict(f"There is a skill {name} already. Choose another name, or ask to change that one.")
     return 0
-
-
-def _changed(base: Files, args: JsonObject) -> Files:
-    """What is left out stays as it is, and empty code is removed."""
-    written = {
-        path: _unfenced(args[key]) for key, path in (("code", HANDLER), ("tests", TESTS)) if key in args
-    }
-    files = base | tidy({MANIFEST: _manifest(base.get(MANIFEST), args)} | written)
-    return {path: text for path, text in files.items() if path not in written or text.strip()}
-
-
-def _manifest(earlier: str | None, args: JsonObject) -> str:
-    front, instructions = read_manifest(earlier) if earlier else ({}, "")
-    lists = {
-        key: " ".join(args[one]) for one, key in (("tools", TOOLS_KEY), ("hosts", HOSTS_KEY)) if one in args
-    }
-    metadata = {key: value for key, value in (declarations(front) | lists).items() if value}
-    new = {key: value for key, value in front.items() if key != "metadata"}
-    new |= {key: args[key] for key in _FROM_CHAT if key in args} | (
-        {"metadata": metadata} if metadata else {}
-    )
-    if earlier and (new, args.get("instructions", instructions)) == (front, instructions):
-        return earlier
-    return write_manifest(new, args.get("instructions", instructions))
-
-
-def _check_complete(draft: _Draft) -> None:
-    tests = draft.files.get(TESTS, "")
-    if draft.skill.code is None:
-        if not read_manifest(draft.files[MANIFEST])[1]:
-            raise InvalidInput("Send `code` and `tests`, or `instructions` for a skill that needs no code.")
-    elif draft.skill.code != draft.base_files.get(HANDLER) or tests != draft.base_files.get(TESTS, ""):
-        has_test = any(name.startswith("test") for name in functions_of(tests, TESTS))
-        if not (has_test and "run(" in tests and "assert" in tests):
-            raise InvalidInput(
-                "Send `tests`: a function `test_...` that calls `run(...)` and asserts something."
-            )
-
-
-def _unfenced(code: str) -> str:
-    return fenced[1] if (fenced := _FENCED.fullmatch(code)) else code
 
 
 def _object(properties: JsonObject, required: list[str]) -> JsonObject:
