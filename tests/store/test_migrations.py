@@ -1,5 +1,3 @@
-import pkgutil
-from importlib import import_module
 
 import pytest
 import sqlalchemy as sa
@@ -8,16 +6,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
 
-from willdo import store
 from willdo.core.errors import Conflict
 from willdo.store.connect import connect
+from willdo.store.copying import all_tables
 from willdo.store.migrate import MIGRATIONS, migrate
 from willdo.store.schema import metadata
 
 
 async def test_the_migrations_build_the_declared_tables(willdo):
-    for module in pkgutil.iter_modules(store.__path__):
-        import_module(f"willdo.store.{module.name}")
+    assert all_tables()
 
     def is_declared(item, name, kind, reflected, counterpart):
         """Full-text indexes differ between the databases, so only the migrations know them."""

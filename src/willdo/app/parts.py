@@ -10,6 +10,7 @@ from fastapi import APIRouter, FastAPI
 
 from willdo.core.clock import Clock
 from willdo.core.config import Config
+from willdo.core.observing import Observers
 from willdo.core.prompts import Prompts
 from willdo.core.values import derived_id
 from willdo.models.router import Router
@@ -39,6 +40,7 @@ class App:
         self.sections: list[Section] = []
         """Each adds a few lines to the system message of turns and jobs."""
         self.kinds: dict[str, Kind] = {}
+        self.observers = Observers()
         self.services: list[Callable[[], AbstractAsyncContextManager[object]]] = []
         """Entered in order before any run is driven, and left after the last has stopped."""
         self.loops: list[Callable[[], Awaitable[None]]] = []
@@ -52,7 +54,7 @@ class App:
         self.router = Router(config)
         self.catalogue = Catalogue(config)
         self.mcp = McpServers(config, base_url=self.address)
-        means = Means(self.db, config, self.prompts, self.router, self.catalogue, self.kinds)
+        means = Means(self.db, config, self.prompts, self.router, self.catalogue, self.kinds, self.observers)
         self.runs = Runs(means, Driver(means, self._node_id()))
         self.jobs = Jobs(self.db, config, self.sections)
         self.turns = Turns(self.db, config, self.jobs, self.sections)

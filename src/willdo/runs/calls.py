@@ -11,6 +11,7 @@ from willdo.core.calls import Answer, Ask, Call, CallStatus, QuestionKind, Waiti
 from willdo.core.config import Config
 from willdo.core.errors import TooLarge, ToolCut, ToolError, WilldoError
 from willdo.core.faults import explain
+from willdo.core.observing import ERROR, Observers
 from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, as_text, derived_id, shorten
 from willdo.runs.approvals import Approvals, Denied
@@ -35,6 +36,7 @@ class Calls:
     config: Config
     context: Callable[[], Context]
     slots: asyncio.Semaphore
+    observers: Observers
     deadlines: Deadlines = field(default_factory=Deadlines)
 
     async def call(
@@ -96,7 +98,11 @@ class Calls:
         call = await self._update(call, status=CallStatus.RUNNING, **sent, **started)
         await self.journal.confirm_driving()
         began = time.monotonic()
-        outcome = await self._outcome(call, tool, context)
+        with self.observers.during(
+            "execute_tool", {"gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": call.id}
+        ) as about:
+            outcome = await self._outcome(call, tool, context)
+            about |= {ERROR: str(outcome["status"])} if "error" in outcome else {}
         if tool.reads - context.has_read:
             context.has_read.update(tool.reads)
             self.journal.unsaved["has_read"] = sorted(context.has_read)

@@ -9,7 +9,7 @@ from willdo.core.messages import Message, Role
 from willdo.core.values import JsonObject, new_id, shorten
 from willdo.runs.service import Runs
 from willdo.runs.turns import Turns, TurnSpec
-from willdo.store import messages, people, runs, threads
+from willdo.store import full_text, messages, people, runs, threads
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.runs import Order, Run
@@ -98,6 +98,7 @@ def remove_thread(tx: Tx, service: Runs, owner: str, thread_id: str) -> None:
         service.cancel_in(tx, owner, turn.id)
     runs.remove_of_thread(tx, owner, thread_id, Turns.name)
     threads.remove(tx, owner, thread_id)
+    full_text.purge(tx, messages.table)
 
 
 def _title(said: Sequence[Message]) -> str:

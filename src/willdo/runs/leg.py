@@ -12,6 +12,7 @@ from willdo.core.errors import WilldoError
 from willdo.core.events import Event, PlanStarted
 from willdo.core.faults import explain
 from willdo.core.model import Tier
+from willdo.core.observing import ERROR, Observers
 from willdo.core.prompts import Prompts
 from willdo.core.zones import find_zone
 from willdo.models.router import Router
@@ -40,6 +41,7 @@ class Means:
     router: Router
     catalogue: Catalogue
     kinds: Mapping[str, Kind]
+    observers: Observers
 
 
 class Leg:
@@ -104,16 +106,10 @@ class Leg:
     async def _go_as_far_as_possible(self, journal: Journal, context: Context) -> bool:
         """False when the work must be replayed, because an answer came too late for it to see."""
         kind, answers_seen = self._means.kinds[journal.run.kind], journal.answers_known
-        ending: Ending | None = None
         try:
-            ending = await kind.work(journal.run, context)
-        except Waiting:
-            pass
+            ending = await self._work(kind, journal.run, context)
         except StoreDown:
             return False
-        except Exception as error:
-            reason = type(error).__name__ if isinstance(error, WilldoError) else "InternalError"
-            ending = Ending(RunStatus.FAILED, error=explain(error), reason=reason)
         journal.unsaved |= self.feed.plan_columns()
         watched = self.feed.is_watched
 
@@ -125,15 +121,32 @@ class Leg:
 
         return await journal.write(leave, got_further=True) is not None
 
+    async def _work(self, kind: Kind, run: Run, context: Context) -> Ending | None:
+        """How the run ends, or `None` when it has to wait. This is the one catch-all."""
+        about = {
+            "gen_ai.agent.name": run.kind,
+            "gen_ai.conversation.id": run.thread_id,
+            "willdo.run.id": run.id,
+        }
+        with self._means.observers.during("invoke_agent", about):
+            try:
+                return await kind.work(run, context)
+            except Waiting:
+                return None
+            except StoreDown:
+                raise
+            except Exception as error:
+                about[ERROR] = type(error).__name__ if isinstance(error, WilldoError) else "InternalError"
+                return Ending(RunStatus.FAILED, error=explain(error), reason=about[ERROR])
+
     def _context(self, journal: Journal, person: Person) -> Context:
         means, run, settings = self._means, journal.run, self._means.config.settings
         kind, zone = means.kinds[run.kind], find_zone(person.zone or settings.timezone)
         budget = settings.budget.model_copy(update=person.budget)
 
         def metered(tier: Tier) -> MeteredModel:
-            return MeteredModel(
-                means.router.model(tier, urgent=not run.background), journal, self._db, budget, zone
-            )
+            model = means.router.model(tier, urgent=not run.background)
+            return MeteredModel(model, journal, self._db, budget, zone, means.observers)
 
         slots = asyncio.Semaphore(settings.runs.calls_at_once)
         context: Context = Context(
@@ -145,7 +158,7 @@ class Leg:
             clock=self._db.clock,
             model=metered(kind.tier),
             deep_model=metered(Tier.DEEP),
-            caller=Calls(journal, self._db, means.config, lambda: context, slots),
+            caller=Calls(journal, self._db, means.config, lambda: context, slots, means.observers),
             tools=kind.toolbox(means.catalogue.toolbox(run.owner, kind.audience)),
             prompts=means.prompts,
             emit=self._emit,

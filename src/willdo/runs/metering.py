@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from willdo.core.calls import Ask, QuestionKind
 from willdo.core.errors import WilldoError
 from willdo.core.model import Model, OnDelta, Reply, Request
+from willdo.core.observing import Observers
 from willdo.core.redaction import redact
 from willdo.core.settings.runs import BudgetSettings
 from willdo.runs.journal import Journal
@@ -26,6 +27,7 @@ class MeteredModel:
     db: Database
     budget: BudgetSettings
     zone: ZoneInfo
+    observers: Observers
 
     async def window(self) -> int:
         return await self.model.window()
@@ -36,7 +38,11 @@ class MeteredModel:
         background, today = self.journal.run.background, self.db.clock().astimezone(self.zone).date()
         if background or self.budget.include_chat:
             await self._stay_in_budget(today)
-        reply = await self.model.reply(_without_secrets(request), on_delta)
+        with self.observers.during("chat", {"gen_ai.provider.name": "openai"}) as about:
+            reply = await self.model.reply(_without_secrets(request), on_delta)
+            about["gen_ai.request.model"] = reply.model
+            about["gen_ai.usage.input_tokens"] = reply.usage.input_tokens
+            about["gen_ai.usage.output_tokens"] = reply.usage.output_tokens
         heading = {"day": today, "purpose": request.purpose, "model": reply.model, "background": background}
         spending = usage.Spending.model_validate({**dict(reply.usage), **heading})
         await self.journal.remember(request.key, reply.model_dump(mode="json"), spending)

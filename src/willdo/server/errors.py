@@ -27,7 +27,9 @@ class NotJson(errors.WilldoError):
 
 
 class TooFast(errors.WilldoError):
-    """Past a limit on rate."""
+    def __init__(self, per_minute: int, seconds: int) -> None:
+        super().__init__(f"You may send {per_minute:,} requests a minute. Try again in {seconds} s.")
+        self.seconds = seconds
 
 
 _STATUS: Mapping[type[Exception], int] = {
@@ -53,6 +55,7 @@ def error_response(
     extra: JsonObject | None = None,
 ) -> JSONResponse:
     error_id = new_id()
+    headers = {"Retry-After": str(error.seconds)} if isinstance(error, TooFast) else headers
     message = explain(error, error_id)
     status = status or next((_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS), 500)
     if status != 500:

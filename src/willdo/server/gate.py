@@ -1,5 +1,6 @@
 """What every request passes first: a known host, a known origin, a token, and a body that can be read."""
 
+import math
 import re
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -12,8 +13,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from willdo.core import limits
 from willdo.core.errors import Forbidden, TooLarge
 from willdo.core.settings.server import ServerSettings
-from willdo.server.errors import NotJson, error_response
-from willdo.server.identity import Identities, cookie_name
+from willdo.server.errors import NotJson, TooFast, error_response
+from willdo.server.identity import Identities, Identity, cookie_name
+from willdo.server.rate import Rate
+from willdo.store.people import OWNER
 
 _PUBLIC = re.compile(
     r"(GET|HEAD) /(|health|index\.html|favicon\.\w+|assets/.+|oauth/[^/]+/callback)|POST /sign-in"
@@ -24,6 +27,7 @@ class Gate:
     def __init__(self, app: ASGIApp, settings: ServerSettings, identities: Identities) -> None:
         self._app = app
         self._identities = identities
+        self._rate = Rate(settings.requests_per_minute)
         public = urlsplit(settings.public_url or "")
         self._hosts = {"localhost", settings.host.lower(), public.hostname}
         self._public_origin = f"{public.scheme}://{public.netloc}".lower()
@@ -65,13 +69,19 @@ class Gate:
                 "A page on another origin may not call willdo. Add it to `[server] cors_origins`."
             )
         if not _PUBLIC.fullmatch(f"{request.method} {request.scope['path']}"):
-            scheme, _, token = request.headers.get("authorization", "").partition(" ")
-            # A browser sends the cookie from other ports of this host too, and with no Origin on a GET.
-            is_own = is_own and request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
-            cookie = request.cookies.get(cookie_name(request)) if is_own else None
-            request.state.identity = await self._identities.of(
-                token.strip() if scheme.lower() == "bearer" else None, cookie
-            )
+            request.state.identity = identity = await self._identify(request, is_own)
+            if identity.id != OWNER and (seconds := self._rate.wait_for(identity.id)):
+                raise TooFast(self._rate.per_minute, math.ceil(seconds))
+
+    async def _identify(self, request: Request, is_own_origin: bool) -> Identity:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        # A browser sends the cookie from other ports of this host too, and with no Origin on a GET.
+        is_own_page = is_own_origin and request.headers.get("sec-fetch-site", "none") in (
+            "same-origin",
+            "none",
+        )
+        cookie = request.cookies.get(cookie_name(request)) if is_own_page else None
+        return await self._identities.of(token.strip() if scheme.lower() == "bearer" else None, cookie)
 
     def _is_known_host(self, header: str) -> bool:
         """A name could be an attacker's, pointed at this machine. An address cannot."""

@@ -1,13 +1,20 @@
 """How each of the two databases is opened."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from sqlite3 import Connection
 
 import sqlalchemy as sa
 
 from willdo.core.config import Config
-from willdo.core.errors import InvalidInput
+from willdo.core.errors import InvalidInput, Unavailable
 
 POSTGRES_CONNECTIONS = 8
+_OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+
+
+class StoreDown(Unavailable):
+    """The database cannot be reached or written."""
 
 
 def database_url(config: Config) -> str:
@@ -33,6 +40,31 @@ def connect(url: str) -> sa.Engine:
         # A node that freezes inside a transaction must not hold its row locks for ever.
         connect_args={"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=10000"},
     )
+
+
+@contextmanager
+def opened(url: str) -> Iterator[sa.Engine]:
+    """For work outside a server."""
+    engine = connect(url)
+    try:
+        with outages_explained():
+            yield engine
+    finally:
+        engine.dispose()
+
+
+@contextmanager
+def outages_explained() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        if not isinstance(error, _OUTAGES) and not getattr(error, "connection_invalidated", False):
+            raise
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        raise StoreDown(
+            f"The database cannot be used just now ({cause}). "
+            "Check that it is running and that its disk has room, then try again."
+        ) from error
 
 
 def _prepare_sqlite(connection: Connection, _: object) -> None:

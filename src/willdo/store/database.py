@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
@@ -14,20 +13,15 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from willdo.core.clock import Clock, wall_clock
-from willdo.core.errors import Unavailable
 from willdo.store.bus import Bus
-from willdo.store.connect import POSTGRES_CONNECTIONS, connect
+from willdo.store.connect import POSTGRES_CONNECTIONS, connect, outages_explained
+from willdo.store.connect import StoreDown as StoreDown
 
 log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R", bound=BaseModel)
-_OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
-
-
-class StoreDown(Unavailable):
-    """The database cannot be reached or written."""
 
 
 @dataclass(frozen=True)
@@ -115,17 +109,3 @@ class Database:
             action()
         for topic, signal in tx.signals:
             self.bus.publish(topic, signal)
-
-
-@contextmanager
-def outages_explained() -> Iterator[None]:
-    try:
-        yield
-    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-        if not isinstance(error, _OUTAGES) and not getattr(error, "connection_invalidated", False):
-            raise
-        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-        raise StoreDown(
-            f"The database cannot be used just now ({cause}). "
-            "Check that it is running and that its disk has room, then try again."
-        ) from error

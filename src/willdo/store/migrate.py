@@ -5,7 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from willdo.core.errors import Conflict
-from willdo.store.database import outages_explained
+from willdo.store.connect import outages_explained
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # Importing Alembic on a busy machine may outlast the usual limit on idling.
@@ -17,7 +17,7 @@ _POSTGRES_LOCK = (
 
 def migrate(engine: sa.Engine, backups: Path) -> None:
     """In one transaction and under a lock, so that nodes which start together upgrade once."""
-    known = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+    known = _known_revisions()
     is_sqlite = engine.dialect.name == "sqlite"
     with outages_explained(), engine.begin() as connection:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else _POSTGRES_LOCK)
@@ -30,6 +30,15 @@ def migrate(engine: sa.Engine, backups: Path) -> None:
             if current and is_sqlite:
                 _back_up(engine, backups / f"before-upgrading-{current}.db")
             _upgrade(connection)
+
+
+def is_current(connection: sa.Connection) -> bool:
+    return _revision(connection) == _known_revisions()[-1]
+
+
+def _known_revisions() -> list[str]:
+    """From the files' names, since importing Alembic would slow every start."""
+    return sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
 def _back_up(engine: sa.Engine, copy: Path) -> None:

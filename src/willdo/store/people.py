@@ -7,8 +7,9 @@ import sqlalchemy as sa
 
 from willdo.core.errors import NotFound
 from willdo.core.values import JsonObject, Record
-from willdo.store import topics
+from willdo.store import runs, topics
 from willdo.store.database import Tx
+from willdo.store.paging import Slice
 from willdo.store.schema import Document, Moment, Words, metadata
 
 OWNER = "owner"
@@ -56,3 +57,16 @@ def get(tx: Tx, owner: str, lock: bool = False) -> Person:
 def change(tx: Tx, /, owner: str, **values: Any) -> None:
     tx.execute(table.update().where(table.c.id == owner), values)
     tx.announce(topics.person(owner), topics.News.STATE)
+
+
+def everyone(tx: Tx) -> list[Person]:
+    return tx.all(Person, table.select().order_by(table.c.created_at.desc()))
+
+
+def remove(tx: Tx, owner: str) -> None:
+    """With all that they own. Their runs stop where they are."""
+    get(tx, owner)
+    for run in runs.listed(tx, owner, Slice(limit=10_000), status=runs.RunStatus.RUNNING).items:
+        tx.announce(topics.driver(run.id), topics.Nudge.ENDED)
+    tx.execute(table.delete().where(table.c.id == owner))
+    tx.announce(topics.person(owner))

@@ -44,6 +44,10 @@ def spend(tx: Tx, token: str, use: Use) -> str | None:
     return tx.execute(table.delete().where(_valid(tx, token, use)).returning(table.c.owner)).scalar()
 
 
+def revoke(tx: Tx, owner: str) -> None:
+    tx.execute(table.delete().where(table.c.owner == owner))
+
+
 def _valid(tx: Tx, token: str, use: Use) -> sa.ColumnElement[bool]:
     in_date = table.c.expires_at.is_(None) | (table.c.expires_at > tx.now)
     return (table.c.hash == _hash(token)) & (table.c.use == use) & in_date

@@ -14,5 +14,5 @@ class ServerSettings(Section):
     """The address behind a proxy or from a phone. It sets the allowed host, links and a Secure cookie."""
     cors_origins: tuple[str, ...] = ()
     """Origins of other pages that may call the API with a token, such as `http://localhost:3000`."""
-    requests_per_minute: NonNegativeInt = 6_000
+    requests_per_minute: NonNegativeInt = 1_200
     """Requests that each person but the owner may make on one node. 0 turns the limit off."""

@@ -1,5 +1,10 @@
+from pydantic import Field
+
 from willdo.core.settings.section import Section
 
 
 class TelemetrySettings(Section):
-    pass
+    """Traces for your own collector. They are off by default, and take effect at the next start."""
+
+    otlp_url: str | None = Field(default=None, pattern=r"^https?://")
+    """An OTLP/HTTP address, such as `http://localhost:4318/v1/traces`. Needs the `otel` extra."""

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from willdo.core.errors import Forbidden, InvalidInput, NotFound, TooLarge, ToolError
 from willdo.core.home import write_private
-from willdo.core.values import Json, JsonObject, shorten
+from willdo.core.values import Json, JsonObject, new_id, shorten
 from willdo.tools.tool import Context, Effect, Reads, Tool
 
 FILE_BYTES = 5_000_000
@@ -58,6 +58,12 @@ class Workspace:
         folder = self._folder / quote(owner, safe="").replace(".", "%2E")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder.resolve()
+
+    def set_aside(self, owner: str) -> None:
+        """A removed person's files are kept, where a new person of the same name does not get them."""
+        folder = self.folder_of(owner)
+        if any(folder.iterdir()):
+            folder.rename(folder.with_name(f"{folder.name}.removed-{new_id()}"))
 
     def _handler(
         self, work: Callable[[Path, Path, JsonObject], Json]

@@ -1,0 +1,1 @@
+"""Keeping a willdo running: backups, metrics and traces."""

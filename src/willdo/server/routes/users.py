@@ -1,0 +1,122 @@
+"""The people who use this willdo. For admins."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from willdo.core.errors import Conflict
+from willdo.core.settings.runs import BudgetSettings
+from willdo.core.values import JsonObject, Record
+from willdo.core.zones import find_zone
+from willdo.server.identity import Admin
+from willdo.server.params import Body
+from willdo.store import full_text, memories, messages, people, tokens, topics
+from willdo.store.database import Database, Tx
+from willdo.store.paging import Page
+from willdo.store.people import Person
+
+
+class UserView(Record):
+    name: str
+    admin: bool
+    zone: str | None
+    budget: JsonObject
+    """Their own values for keys of `[budget]`."""
+    created_at: datetime
+
+
+class NewUser(Body):
+    name: str = Field(pattern=r"^\w[\w.@-]*$", max_length=64)
+    admin: bool = False
+    zone: str | None = None
+
+
+class UserChange(Body):
+    admin: bool | None = None
+    zone: str | None = None
+    budget: BudgetSettings | None = None
+    """Only the keys that are sent."""
+
+
+class Token(Record):
+    name: str
+    token: str
+
+
+def routes(db: Database, set_files_aside: Callable[[str], None]) -> APIRouter:
+    router = APIRouter(prefix="/api/users", tags=["users"])
+
+    @router.get("")
+    async def list_users(me: Admin) -> Page[UserView]:
+        return Page(items=[UserView(**dict(person)) for person in await db.read(people.everyone)])
+
+    @router.post("", status_code=201)
+    async def add_user(me: Admin, new: NewUser) -> Token:
+        return await db.write(_add, new)
+
+    @router.patch("/{name}")
+    async def change_user(me: Admin, name: str, change: UserChange) -> UserView:
+        return UserView(**dict(await db.write(_change, name.lower(), change)))
+
+    @router.post("/{name}/tokens", status_code=201)
+    async def replace_token(me: Admin, name: str) -> Token:
+        return await db.write(_new_token, _not_the_owner(name))
+
+    @router.delete("/{name}/tokens", status_code=204)
+    async def revoke_tokens(me: Admin, name: str) -> None:
+        """For the owner, whose token is the home's, this signs every browser out."""
+        await db.write(_revoke, name.lower())
+
+    @router.delete("/{name}", status_code=204)
+    async def remove_user(me: Admin, name: str) -> None:
+        await db.write(_remove, _not_the_owner(name))
+        set_files_aside(name.lower())
+
+    return router
+
+
+def _add(tx: Tx, new: NewUser) -> Token:
+    if not people.add(tx, new.name.lower(), new.name, new.admin):
+        raise Conflict(
+            f"There is already a {new.name}. `willdo users token {new.name}` makes them a new token."
+        )
+    _change(tx, new.name.lower(), UserChange(zone=new.zone))
+    return _new_token(tx, new.name.lower())
+
+
+def _change(tx: Tx, owner: str, change: UserChange) -> Person:
+    person = people.get(tx, owner, lock=True)
+    if change.admin is False:
+        _not_the_owner(owner)
+    admin = person.admin if change.admin is None else change.admin
+    zone = person.zone if change.zone is None else (change.zone and find_zone(change.zone).key) or None
+    budget = change.budget.model_dump(exclude_unset=True) if change.budget else {}
+    people.change(tx, owner, admin=admin, zone=zone, budget=person.budget | budget)
+    return people.get(tx, owner)
+
+
+def _remove(tx: Tx, owner: str) -> None:
+    people.remove(tx, owner)
+    for indexed in (messages.table, memories.table):
+        full_text.purge(tx, indexed)
+
+
+def _new_token(tx: Tx, owner: str) -> Token:
+    return Token(name=_revoke(tx, owner).name, token=tokens.issue(tx, owner, tokens.Use.BEARER))
+
+
+def _revoke(tx: Tx, owner: str) -> Person:
+    tokens.revoke(tx, owner)
+    # Ends their open event streams, which must then show a token again.
+    tx.announce(topics.person(owner))
+    return people.get(tx, owner)
+
+
+def _not_the_owner(name: str) -> str:
+    if name.lower() == people.OWNER:
+        raise Conflict(
+            "The owner is always an admin. Their token is WILLDO_TOKEN, or the file `token` in the home."
+        )
+    return name.lower()
