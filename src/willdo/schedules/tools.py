@@ -1,6 +1,7 @@
 """The tools by which chat makes and manages schedules. Each reply is made from what is stored."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -21,6 +22,8 @@ from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool
 from willdo.when import Kind, read_request
 
+_Handler = Callable[[Schedules, JsonObject, Context], Awaitable[JsonObject]]
+
 LISTED = 40
 _SEARCHED = 2_000
 _CONVERSATION_MESSAGES = 12
@@ -31,7 +34,7 @@ _KEYWORDS = "reminder remind schedule alarm timer recurring watch"
 
 
 def schedule_tools(service: Schedules) -> list[Tool]:
-    def tool(name: str, description: str, handler: Json, keywords: str, **properties: Json) -> Tool:
+    def tool(name: str, description: str, handler: _Handler, keywords: str, **properties: Json) -> Tool:
         return Tool(
             name,
             description,
@@ -160,13 +163,15 @@ async def _has_standing_approval(service: Schedules, args: JsonObject, context: 
 
 
 async def _cancel(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
-    async def find() -> str:
-        return (await service.db.read(_named, context.owner, args["schedule"])).id
+    async def find() -> list[str]:
+        schedule = await service.db.read(_named, context.owner, args["schedule"])
+        return [schedule.id, schedule.task.title]
 
-    # Kept, since after a crash the same words could name another schedule.
-    schedule_id = await context.caller.once(f"{context.key}/which", find)
-    schedule = await service.db.write(service.delete, context.owner, schedule_id)
-    return {"id": schedule.id, "message": f"Cancelled: {schedule.task.title}"}
+    # Kept, since after a crash it may be gone already, and the same words could name another.
+    schedule_id, title = await context.caller.once(f"{context.key}/which", find)
+    with suppress(NotFound):
+        await service.db.write(service.delete, context.owner, schedule_id)
+    return {"id": schedule_id, "message": f"Cancelled: {title}"}
 
 
 def _named(tx: Tx, owner: str, name: str) -> Schedule:

@@ -22,7 +22,7 @@ class ScheduleView(Task):
     status: ScheduleStatus
     description: str
     fires: list[datetime]
-    """The next ones, in the person's zone. None while it is paused."""
+    """The next ones, in the person's zone. Empty while it is paused."""
     rule: JsonObject
     zone: str
     request: str
