@@ -25,6 +25,7 @@ _TYPES = {
     ".html": "text/html",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
+    ".woff": "font/woff",
     ".woff2": "font/woff2",
 }
 _NO_PAGE = """willdo is running, but it was installed without its page, which takes Node to build.

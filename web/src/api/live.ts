@@ -15,8 +15,10 @@ export const news = {
   connection: signal(0),
   inbox: signal(0),
   jobs: signal(0),
+  memories: signal(0),
   questions: signal(0),
   schedules: signal(0),
+  skills: signal(0),
   state: signal(0),
   threads: signal(0),
 };

@@ -15,20 +15,26 @@ export interface Pages<T> extends Loaded<T[]> {
 
 const PAGE = 40;
 
-/** The last answer stays on show while the next is on its way, and a late answer never replaces a newer. */
+/** The last answer stays on show while the next is on its way. A burst of changes costs one more request. */
 export function useLoad<T>(load: () => Promise<T>, dependencies: unknown[] = []): Loaded<T> {
   const [state, setState] = useState<{ data?: T; problem?: string }>({});
-  const order = useRef({ asked: 0, shown: 0 }).current;
+  const work = useRef({ load, isBusy: false, isDue: false }).current;
+  work.load = load;
 
   async function reload() {
-    const place = ++order.asked;
-    const outcome = await load().then(
-      (data) => ({ data, problem: undefined }),
-      (error) => ({ problem: explain(error) }),
-    );
-    if (place < order.shown) return;
-    order.shown = place;
-    setState((before) => ({ ...before, ...outcome }));
+    work.isDue = true;
+    while (work.isDue && !work.isBusy) {
+      [work.isDue, work.isBusy] = [false, true];
+      await work.load().then(
+        (data) => setState({ data }),
+        (error) =>
+          setState(({ data }) => ({
+            data: error.status === 404 ? undefined : data,
+            problem: explain(error),
+          })),
+      );
+      work.isBusy = false;
+    }
   }
 
   useEffect(() => void reload(), [...dependencies, news.connection.value]);

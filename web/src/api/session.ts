@@ -23,6 +23,7 @@ export async function begin() {
 
 export async function refreshSession() {
   [me.value, status.value] = await Promise.all([api.get("/api/me"), api.get("/api/status")]);
+  entryProblem.value = "";
 }
 
 export async function changeProfile(body: ProfileChange) {

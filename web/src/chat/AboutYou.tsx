@@ -17,7 +17,7 @@ export function AboutYou({ onClose }: { onClose?(): void }) {
   const close = onClose && <IconButton icon="close" label="Close" onClick={onClose} />;
   return (
     <aside class="about-you stack loose" aria-label="Preferences and notes">
-      <Section title="Preferences" hint="They shape the next answer, wherever you ask." actions={close}>
+      <Section title="Preferences" hint="They shape every answer." actions={close}>
         <PreferenceFields {...preferences} />
       </Section>
       <Notes notes={notes} />
@@ -83,7 +83,7 @@ function Notes({ notes }: { notes: string[] }) {
     </Button>
   );
   return (
-    <Section title="Notes" hint="What willdo keeps in mind about you." actions={actions}>
+    <Section title="Notes" hint="What willdo keeps in mind." actions={actions}>
       {notes.length ? (
         <ul class="notes">
           {notes.map((note) => (

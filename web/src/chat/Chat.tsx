@@ -12,6 +12,7 @@ import { Loading, Problem } from "../ui/states";
 import { AboutYou } from "./AboutYou";
 import { Composer, draftOf } from "./Composer";
 import { Conversation } from "./conversation";
+import { FromEnd } from "./FromEnd";
 import { Transcript } from "./Transcript";
 import { Welcome } from "./Welcome";
 import "./chat.css";
@@ -38,13 +39,16 @@ export function Chat({ threadId }: { threadId?: string }) {
     <div class="chat">
       <div class="chat-main">
         <Bar title={chat.title.value || (threadId ? "Chat" : "New chat")} actions={actions} />
-        {/* biome-ignore lint/a11y/noNoninteractiveTabindex: What scrolls must be in reach of the keyboard. */}
-        <div class="scroller from-end" key={chat.id} ref={scroller} tabIndex={0}>
-          <div class="column">
-            <Content chat={chat} onPick={draft.set} />
-          </div>
-        </div>
-        <Composer draft={draft} isActive={chat.isActive.value} onSend={send} onStop={() => chat.stop()} />
+        <FromEnd key={chat.id} scroller={scroller}>
+          <Content chat={chat} onPick={draft.set} />
+        </FromEnd>
+        <Composer
+          draft={draft}
+          isActive={chat.isActive.value}
+          isStreaming={chat.isStreaming.value}
+          onSend={send}
+          onStop={() => chat.stop()}
+        />
       </div>
       {showsPanel && hasRoomForPanel.value && <AboutYou />}
       {showsPanel && !hasRoomForPanel.value && (

@@ -17,7 +17,7 @@ const IDEAS: { icon: IconName; title: string; text: string; needsModel: boolean 
   {
     icon: "calendar",
     title: "Later",
-    text: "Remind me every weekday at 9 to plan my day",
+    text: "Remind me every weekday at 9am to plan my day",
     needsModel: false,
   },
 ];

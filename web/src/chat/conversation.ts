@@ -114,6 +114,8 @@ export class Conversation {
       if (!joined) this.earlier.value = page.next;
       this.stored.value = joined ?? page.items;
       this.runs.value = runs.items;
+      if (!this.isStreaming.value)
+        this.streamed.value = this.streamed.value.filter((entry) => entry.run_id === this.lastTurn.value?.id);
       this.title.value = thread.title;
       this.problem.value = "";
       this.isLoaded.value = true;

@@ -16,7 +16,7 @@ export function Reports() {
   const reports = usePages((limit) => api.get("/api/reports", { limit }), [news.schedules.value]);
   const empty = (
     <Empty icon="file" title="No reports yet">
-      A schedule can write one: “every Friday at 5, write a report on this week’s commits”.
+      A schedule can write one: “every Friday at 5pm, write a report on this week’s commits”.
     </Empty>
   );
   return (

@@ -14,7 +14,7 @@ import { day } from "../ui/words";
 export function Memory() {
   const [typed, setTyped] = useState("");
   const query = useSettled(typed);
-  const facts = usePages((limit) => api.get("/api/memories", { query, limit }), [query, news.state.value]);
+  const facts = usePages((limit) => api.get("/api/memories", { query, limit }), [query, news.memories.value]);
   async function save({ text = "" }, form: HTMLFormElement) {
     await api.post("/api/memories", { body: { text } });
     form.reset();
@@ -62,7 +62,7 @@ function Row({ fact, onChanged }: { fact: Fact; onChanged(): void }) {
   const forget = () =>
     confirmFirst({
       title: "Forget this?",
-      text: fact.text,
+      text: `“${fact.text}” is erased. A chat in which it was said stays until you delete that.`,
       verb: "Forget",
       act: () => api.delete("/api/memories/{memory_id}", { memory_id }).then(onChanged),
     });

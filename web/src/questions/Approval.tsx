@@ -32,7 +32,7 @@ export function Approval({ question, onAnswer }: Answering) {
       )}
       {isCall && (
         <Button look="quiet" onClick={() => setMode("denying")}>
-          Give a reason
+          Say why not
         </Button>
       )}
     </>

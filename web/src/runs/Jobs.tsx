@@ -42,12 +42,7 @@ export function Jobs() {
   return (
     <Screen title="Jobs" actions={write}>
       <Form submit="Start" onSubmit={start} isInline>
-        <input
-          name="goal"
-          aria-label="A new job"
-          placeholder="Something to work on in the background"
-          required
-        />
+        <input name="goal" aria-label="A new job" placeholder="Describe a job to start" required />
       </Form>
       <div class="stack">
         <Segments label="Show" hidesLabel options={FILTERS} value={kind} onChange={setKind} />

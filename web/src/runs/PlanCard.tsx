@@ -3,7 +3,7 @@ import { api } from "../api/client";
 import type { Call, RunView, StepOutline, Usage } from "../api/schema";
 import { go, to } from "../shell/route";
 import { Button } from "../ui/Button";
-import { Arguments, Code, Result } from "../ui/Code";
+import { Arguments, Result } from "../ui/Code";
 import { download } from "../ui/download";
 import { Fold } from "../ui/Fold";
 import { Icon } from "../ui/Icon";
@@ -94,32 +94,25 @@ export function CallDetail({ call }: { call: Call }) {
 }
 
 function PlanActions({ run }: { run: RunView }) {
-  const [showsLines, setShowsLines] = useState(false);
   async function runAgain() {
     const body = { plan: run.plan, title: run.request.slice(0, 200) };
     go("jobs", (await api.post("/api/runs", { body })).id);
   }
   return (
-    <footer class="stack">
-      <div class="row">
-        <Button look="quiet" icon="play" onClick={runAgain}>
-          Run again
-        </Button>
-        <a class="button quiet" href={to("schedules", "new", run.id)}>
-          <Icon name="calendar" /> Schedule
-        </a>
-        <Button
-          look="quiet"
-          icon="download"
-          onClick={() => download("plan.json", JSON.stringify(run.plan, null, 2))}
-        >
-          Download
-        </Button>
-        <Button look="quiet" icon="file" onClick={() => setShowsLines(!showsLines)}>
-          {showsLines ? "Hide text" : "As text"}
-        </Button>
-      </div>
-      {showsLines && <Code text={run.plan_lines ?? ""} language="Call lines" />}
+    <footer class="row">
+      <Button look="quiet" icon="play" onClick={runAgain}>
+        Run again
+      </Button>
+      <a class="button quiet" href={to("schedules", "new", run.id)}>
+        <Icon name="calendar" /> Schedule
+      </a>
+      <Button
+        look="quiet"
+        icon="download"
+        onClick={() => download("plan.json", JSON.stringify(run.plan, null, 2))}
+      >
+        Download
+      </Button>
     </footer>
   );
 }

@@ -30,7 +30,9 @@ const WHICH_DAYS = [
 
 export function RuleFields({ mode, ...editing }: Editing & { mode: Mode }) {
   if (mode === "words")
-    return <Text {...editing} name="words" label="When" hint="Such as “every weekday at 9”, or an RRULE." />;
+    return (
+      <Text {...editing} name="words" label="When" hint="Such as “every weekday at 9am”, or an RRULE." />
+    );
   if (mode === "once")
     return (
       <>

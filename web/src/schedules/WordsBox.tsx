@@ -43,7 +43,7 @@ export function WordsBox() {
       <Form submit="Schedule" onSubmit={add} isInline>
         <input
           aria-label="What and when"
-          placeholder="Remind me every Monday at 9 to check the build"
+          placeholder="Remind me every Monday at 9am to check the build"
           value={words}
           required
           onInput={(event) => setWords(event.currentTarget.value)}

@@ -17,7 +17,7 @@ const TIERS = {
     hint: "A stronger or slower one for jobs and scheduled tasks, if you have one.",
   },
 };
-const PLACES = { local: "On this machine", server: "My own server", hosted: "A provider" };
+const PLACES = { local: "This machine", server: "My server", hosted: "A provider" };
 
 export function Models() {
   const loaded = useLoad(() => api.get("/api/settings/models"));

@@ -63,12 +63,7 @@ function Rules({ settings, set }: { settings: ToolSettings; set: SetPolicy }) {
         </ul>
       )}
       <Form submit="Add" onSubmit={add} isInline>
-        <input
-          name="pattern"
-          aria-label="A tool or a pattern"
-          placeholder="A tool, or a pattern such as git.*"
-          required
-        />
+        <input name="pattern" aria-label="A tool or a pattern" placeholder="A tool, or git.*" required />
         <select name="policy" aria-label="Policy">
           <option value="ask">Ask</option>
           <option value="allow">Allow</option>

@@ -44,7 +44,7 @@ function Totals({ report: { items, today, budget } }: { report: UsageReport }) {
   const totals = {
     Today: compact(sum(ofToday, tokens)),
     [`${DAYS} days`]: compact(sum(items, tokens)),
-    "Today’s budget used": budget.day_tokens
+    "Today’s budget": budget.day_tokens
       ? `${Math.round((100 * sum(counted, tokens)) / budget.day_tokens)}%`
       : "No limit",
     ...(cost > 0 && { Cost: cost.toFixed(2) }),

@@ -11,7 +11,7 @@ import { Caution, Empty, List } from "../ui/states";
 const LARGEST_FILE = 1_000_000;
 
 export function Skills() {
-  const loaded = useLoad(() => api.get("/api/skills"), [news.jobs.value]);
+  const loaded = useLoad(() => api.get("/api/skills"), [news.skills.value]);
   async function make({ wish = "" }) {
     go(
       "jobs",

@@ -16,7 +16,6 @@ export function Code({ text, language }: { text: string; language?: string }) {
         <span class="grow clip">{language}</span>
         <CopyButton text={text} />
       </div>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: What scrolls must be in reach of the keyboard. */}
       <pre tabIndex={0}>{language === "diff" ? shown.split(/^/m).map(diffLine) : shown}</pre>
       {!showsAll && text.length > SHOWN_AT_FIRST && (
         <Button look="quiet" onClick={() => setShowsAll(true)}>

@@ -8,11 +8,28 @@ import { useMemo } from "preact/hooks";
 import { Code } from "./Code";
 import "./markdown.css";
 
+const LONGEST = 100_000;
+const DEEPEST = 30;
+
 export function Markdown({ text }: { text: string }) {
-  return useMemo(
-    () => <div class="prose">{render(Lexer.lex(text, { gfm: true, breaks: true }))}</div>,
-    [text],
-  );
+  return useMemo(() => {
+    const tokens = tokensOf(text);
+    return tokens ? <div class="prose">{render(tokens)}</div> : <Code text={text} />;
+  }, [text]);
+}
+
+/** Nothing past the limits, so that no text can hang the page or overflow its stack. */
+function tokensOf(text: string): Token[] | undefined {
+  try {
+    const tokens = text.length <= LONGEST ? Lexer.lex(text, { gfm: true, breaks: true }) : undefined;
+    return tokens && fits(tokens, DEEPEST) ? tokens : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function fits(tokens: Tokens.Generic[], depth: number): boolean {
+  return depth > 0 && tokens.every((token) => fits(token.tokens ?? token.items ?? [], depth - 1));
 }
 
 function render(tokens: Token[] = []): ComponentChildren {
@@ -81,7 +98,6 @@ function table({ header, rows }: Tokens.Table) {
     </tr>
   );
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: What scrolls must be in reach of the keyboard.
     <div class="table" tabIndex={0}>
       <table>
         <thead>{row(header)}</thead>

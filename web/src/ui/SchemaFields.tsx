@@ -91,7 +91,8 @@ function inputFor({ type, format, minimum, maximum, default: initial, items, des
   if (type === "string")
     return {
       type: INPUT_TYPES[format ?? ""],
-      rows: format === "long" ? 6 : undefined,
+      rows: format === "long" || format === "code" ? 8 : undefined,
+      isCode: format === "code",
       initial: initial as string,
     };
   if (items?.type === "string")
@@ -138,6 +139,8 @@ function choicesOf(field: Schema): [unknown, string][] | undefined {
 }
 
 function shapeOf(name: string, value: unknown): Schema {
+  if (typeof value === "string" && ["code", "tests"].includes(name))
+    return { type: "string", format: "code" };
   if (typeof value === "string")
     return {
       type: "string",

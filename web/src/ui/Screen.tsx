@@ -19,7 +19,6 @@ export function Screen({ children, ...bar }: Props) {
   return (
     <>
       <Bar {...bar} />
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: What scrolls must be in reach of the keyboard. */}
       <div class="scroller" tabIndex={0}>
         <div class="column stack loose">{children}</div>
       </div>
@@ -90,10 +89,19 @@ export function Tabs({
   return (
     <nav class="tabs" aria-label={label}>
       {Object.entries(tabs).map(([address, name]) => (
-        <a key={address} href={address} aria-current={address === current ? "page" : undefined}>
+        <a
+          key={address}
+          ref={address === current ? intoView : undefined}
+          href={address}
+          aria-current={address === current ? "page" : undefined}
+        >
           {name}
         </a>
       ))}
     </nav>
   );
+}
+
+function intoView(tab: HTMLElement | null) {
+  queueMicrotask(() => tab?.scrollIntoView({ block: "nearest", inline: "center" }));
 }

@@ -1,0 +1,56 @@
+"""A real Chromium, kept off the network, and a tab that is signed in to a willdo."""
+
+import shutil
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from playwright.async_api import async_playwright, expect
+
+from tests.support.client import PATIENCE
+
+DESKTOP = {"viewport": {"width": 1280, "height": 860}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+
+_NAMES = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@asynccontextmanager
+async def chromium():
+    """The one on PATH, or else Playwright's own. `None` if there is neither."""
+    expect.set_options(timeout=PATIENCE * 1000)
+    async with async_playwright() as playwright:
+        path = next(filter(None, map(shutil.which, _NAMES)), playwright.chromium.executable_path)
+        yield (
+            await playwright.chromium.launch(executable_path=path, args=_QUIET)
+            if Path(path).exists()
+            else None
+        )
+
+
+async def sign_in(page, willdo):
+    await page.goto((await willdo.post("/api/sign-in-links"))["url"])
+    await expect(page.get_by_role("heading", name="New chat")).to_be_visible()
+
+
+async def visit(page, place):
+    await page.evaluate("place => { location.hash = place }", f"#/{place}")
+
+
+async def say(page, text):
+    await expect(page.get_by_role("button", name="Send")).to_be_visible()
+    await page.get_by_label("Message", exact=True).fill(text)
+    await page.get_by_role("button", name="Send").click()
+
+
+async def press(place, name):
+    await place.get_by_role("button", name=name, exact=True).click()
+
+
+async def sees(place, text):
+    await expect(place.get_by_text(text).first).to_be_visible()
