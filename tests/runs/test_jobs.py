@@ -162,7 +162,7 @@ async def test_a_job_that_calls_deep_think_is_told_to_use_its_tools(willdo, mode
 async def test_a_job_started_for_a_tool_succeeds_only_if_that_tool_did(willdo, model, approved, status):
     made = willdo.add_tool("shop.order", job_type="general")
     call = Turn(calls=[("shop.order", {"item": "tea"})])
-    model.say(call, *([] if approved is None else [call]), "All done!")
+    model.say(call, "All done!", *([] if approved is None else [call]), "All done!")
 
     stream = await willdo.chat("Order tea")
     assert (stream.types[-1], "outcome" in stream[-1]) == ("RUN_FINISHED", False)
@@ -171,6 +171,8 @@ async def test_a_job_started_for_a_tool_succeeds_only_if_that_tool_did(willdo, m
 
     assert (await willdo.run_when(await only_job(willdo)))["status"] == status
     assert len(made) == (status == "done")
+    assert "you have not called shop.order" in model.requests[2]["messages"][-1]["content"]
+    assert model.rejections == []
 
 
 @pytest.mark.parametrize("limit", ["run_tokens", "day_tokens", "day_cost"])

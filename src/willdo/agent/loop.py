@@ -39,6 +39,8 @@ class Brief:
     thinking: bool = False
     client_tools: Sequence[ToolSpec] = ()
     """Tools that the front end runs. A call to one hands the turn back to it."""
+    required: str | None = None
+    """A tool that the work is for. A model that answers without trying it is reminded, once."""
     opening: Reply | None = None
     """A first reply that code worked out, in place of the model's."""
     keep: Callable[[Message], Awaitable[None]] | None = None
@@ -77,11 +79,14 @@ class _Talk:
         self._messages = list(brief.history)
         self._tools = {tool.name: tool for tool in brief.tools}
         self._client_tools = {spec.name: spec for spec in brief.client_tools}
-        self._wishes: list[list[object]] = []
+        self._wishes: list[list[tuple[str, object]]] = []
+        self._untried = brief.required
         self._confirmations: list[str] = []
 
     async def listen(self, here: Context) -> bool:
         heard = await self._brief.hear(here.key) if self._brief.hear else []
+        if self._untried and self._wishes and not self._wishes[-1]:
+            heard, self._untried = [*heard, here.prompts.render("untried", tool=self._untried)], None
         self._messages += [Message(role=Role.USER, text=text) for text in heard]
         return bool(heard)
 
@@ -98,6 +103,8 @@ class _Talk:
         )
         reply = known or await here.model.reply(request, lambda delta: here.emit(Writing(message_id, delta)))
         self._wishes.append([(call.name, call.args) for call in reply.tool_calls])
+        if any(call.name == self._untried for call in reply.tool_calls):
+            self._untried = None
         return reply
 
     def is_going_in_circles(self) -> bool:

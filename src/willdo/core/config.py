@@ -75,7 +75,8 @@ class Config:
                 _put(values, place, value)
             return Settings.model_validate(values)
         except tomllib.TOMLDecodeError as error:
-            raise InvalidInput(f"{self.home.config}: {error}. Mend that line.") from None
+            mend = "Replace its no-break spaces with plain ones." if "\xa0" in text else "Mend that line."
+            raise InvalidInput(f"{self.home.config}: {error}. {mend}") from None
         except ValidationError as error:
             raise InvalidInput(" ".join(self._explain(fault) for fault in error.errors())) from None
 

@@ -1,5 +1,6 @@
 """The tools by which chat starts and steers jobs, and by which a job asks the person."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ from willdo.core.calls import Ask
 from willdo.core.errors import ToolError
 from willdo.core.messages import Message, Role
 from willdo.core.model import Request
-from willdo.core.values import JsonObject, as_text, derived_id
+from willdo.core.values import JsonObject, derived_id
 from willdo.runs.jobs import Jobs
 from willdo.runs.service import Runs
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool, Toolbox
@@ -97,7 +98,10 @@ class HandingOver:
 
     def _for_chat(self, tool: Tool) -> Tool:
         async def start_job(args: JsonObject, context: Context) -> JsonObject:
-            goal = f"{context.request}\n\nUse {tool.name}, starting from {as_text(args)}"
+            draft = ", ".join(
+                f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in args.items()
+            )
+            goal = f"{context.request}\n\nA first draft of the call: {tool.name}({draft})"
             return await _hand_over(self.jobs, context, goal, tool.job_type, tool.name)
 
         if not tool.job_type:

@@ -111,6 +111,7 @@ class Jobs(Kind):
             tools=[*tools, await context.tools.find(tool)] if tool else tools,
             rounds=self._config.settings.runs.job_rounds,
             thinking=True,
+            required=tool,
             hear=lambda key: context.caller.once(
                 f"{key}/heard", lambda: self._db.write(job_messages.hear, run.id, key)
             ),
