@@ -10,6 +10,7 @@ from benchmarks.when import labelled_files, load
 from tests.when.naive_walk import walk
 from tests.when.random_rules import random_rules
 from willdo.when import Rule, describe, fires, next_fire, read_request, read_rule, to_rrule
+from willdo.when.request import FAULT
 
 
 def instants(rule, after, count=12):
@@ -78,4 +79,5 @@ def test_reading_never_raises_and_what_it_accepts_fires():
             words[rng.randrange(len(words))] = rng.choice(rng.choice([oddities.split(), rng.choice(texts)]))
         reading = read_request(" ".join(words), now=now, zone="America/Santiago")
         shown = reading.to_json(1, now)
+        assert reading.reason != FAULT, words
         assert shown["fires"] and shown["title"] if reading.ok else shown["reason"], words

@@ -7,6 +7,7 @@ from willdo.when.request import MAX_REQUEST, Reading, read_request
 from willdo.when.rule import Rule
 from willdo.when.sentence import describe
 from willdo.when.validate import read_rule
+from willdo.when.zones import find_zone
 
 __all__ = [
     "MAX_REQUEST",
@@ -15,6 +16,7 @@ __all__ = [
     "Rule",
     "Target",
     "describe",
+    "find_zone",
     "fires",
     "next_fire",
     "read_request",

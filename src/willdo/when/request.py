@@ -17,6 +17,7 @@ from willdo.when.sentence import describe
 from willdo.when.zones import find_zone
 
 MAX_REQUEST = 2000
+FAULT = "The parser failed on this wording, which is a bug in willdo. Say it another way."
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,12 @@ def read_request(text: str, *, now: datetime, zone: str | tzinfo) -> Reading:
         local_now = now.astimezone(find_zone(str(zone)))
     except InvalidInput as error:
         return replace(reading, reason=str(error))
-    parse = Parse(Message(text, tokenize(text)), local_now)
-    return _with_task(_with_rule(Reading(str(local_now.tzinfo)), parse), parse)
+    try:
+        parse = Parse(Message(text, tokenize(text)), local_now)
+        return _with_task(_with_rule(Reading(str(local_now.tzinfo)), parse), parse)
+    except (ValueError, LookupError):
+        # Every chat turn comes through here, so a fault in the grammar must cost only this reading.
+        return replace(reading, reason=FAULT, unsure=True, title=title_of(text), instruction=text.strip())
 
 
 def _with_rule(reading: Reading, parse: Parse) -> Reading:

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from willdo.core.errors import InvalidInput
-from willdo.when.days import HORIZON_YEARS
-from willdo.when.firing import ONE_SECOND, daily_slots, fires, next_fire
+from willdo.when.days import HORIZON, HORIZON_YEARS
+from willdo.when.firing import ONE_SECOND, daily_slots, next_fire
 from willdo.when.parts import DAY_SECONDS, DEFAULT_TIME, LONGEST_MONTH, MONTHS, Unit
 from willdo.when.rrule import rrule_fields
 from willdo.when.rule import Rule
@@ -157,8 +157,13 @@ def _ending_after(count: object, rule: Rule, since: datetime) -> Rule:
                 "`count` needs a rule that repeats. Use `start`, `every` and `unit`, not `at`."
             )
         return rule
-    found = fires(rule, since, wanted)
-    return replace(rule, until=whole_second(found[-1])) if found else rule
+    last = None
+    for _ in range(wanted):
+        if not (fire := next_fire(rule, last or since)):
+            break
+        if (last := whole_second(fire)) > since + HORIZON:
+            raise InvalidInput(f"{wanted} times would take over {HORIZON_YEARS} years. Leave `count` out.")
+    return replace(rule, until=last or rule.until)
 
 
 def _why_never(rule: Rule, now: datetime) -> str:

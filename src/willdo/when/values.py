@@ -10,6 +10,7 @@ from willdo.when.parts import MONTHS, WEEKDAYS, WEEKEND, WORKING_DAYS, Excepted,
 from willdo.when.zones import day_end, day_start
 
 MAX_ITEMS = 1500
+MAX_SPANS = 100
 YEARS = range(1970, 2400)
 Reader = Callable[[Any], Any]
 
@@ -28,6 +29,8 @@ def read_fields(data: Mapping[str, Any], zone: tzinfo) -> dict[str, Any]:
 def read_field(name: str, value: Any, reader: Reader, expected: str) -> Any:
     try:
         return reader(value)
+    except InvalidInput:
+        raise
     except (ValueError, OverflowError) as error:
         raise InvalidInput(f"`{name}` cannot be {str(value)[:80]!r}. It takes {expected}.") from error
 
@@ -47,7 +50,10 @@ def _readers(zone: tzinfo) -> dict[str, tuple[Reader, str]]:
         "weekdays": (_weekdays, "names, not numbers: mon, tue, wed, thu, fri, sat, sun"),
         "nth_weekdays": (_set_of(_nth_weekday), "a position and a weekday, such as 1mon or -1fri"),
         "days": (_set_of(_position(31)), "days of the month from 1 to 31, or -1 for the last"),
-        "dates": (_set_of(_yearly_span), "a real month and day, such as 06-12, or a range: 06-15/09-15"),
+        "dates": (
+            _set_of(_yearly_span, most=MAX_SPANS),
+            "a real month and day, such as 06-12, or a range: 06-15/09-15",
+        ),
         "weeks": (_set_of(whole(1, 53)), "ISO week numbers from 1 to 53"),
         "months": (_set_of(_month), "months from 1 to 12, or their names"),
         "nth": (_set_of(_position(366)), "positions such as 1 for the first, or -1 for the last"),
@@ -55,7 +61,10 @@ def _readers(zone: tzinfo) -> dict[str, tuple[Reader, str]]:
         "shift": (whole(-366, 366), "a number of days from -366 to 366"),
         "start": (lambda value: _moment(value, zone, day_start), moment),
         "until": (lambda value: _moment(value, zone, day_end), moment),
-        "exceptions": (_set_of(_exception, str), "2027-12-24, 2027-12-24/2028-01-02, 12-25, -1fri or 15"),
+        "exceptions": (
+            _set_of(_exception, str, MAX_SPANS),
+            "2027-12-24, 2027-12-24/2028-01-02, 12-25, -1fri or 15",
+        ),
         "cron": (_cron, "five fields, such as 0 9 * * 1-5"),
     }
 
@@ -74,15 +83,15 @@ def _text(value: Any) -> str:
     return str(value).strip().lower()
 
 
-def _items(value: Any) -> list[Any]:
+def _items(value: Any, most: int = MAX_ITEMS) -> list[Any]:
     items = list(value) if isinstance(value, list | tuple) else str(value).split(",")
-    if len(items) > MAX_ITEMS:
-        raise InvalidInput(f"A field of a rule holds at most {MAX_ITEMS} values.")
+    if len(items) > most:
+        raise InvalidInput(f"A list of {len(items)} values is too long for a rule. Give at most {most}.")
     return items
 
 
-def _set_of(reader: Reader, order: Reader | None = None) -> Reader:
-    return lambda value: tuple(sorted({reader(item) for item in _items(value)}, key=order))
+def _set_of(reader: Reader, order: Reader | None = None, most: int = MAX_ITEMS) -> Reader:
+    return lambda value: tuple(sorted({reader(item) for item in _items(value, most)}, key=order))
 
 
 def _position(limit: int) -> Callable[[Any], int]:

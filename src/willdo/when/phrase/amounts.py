@@ -48,6 +48,14 @@ def length(c: Cursor) -> Length | None:
     return Length(int(size), unit) if size.denominator == 1 else None
 
 
+def one_unit(c: Cursor) -> Length | None:
+    """A unit with no number before it, as after "every" or "the next"."""
+    if c.take("hour and a half"):
+        return Length(90, Unit.MINUTE)
+    unit = c.pick(UNITS)
+    return Length(*unit) if unit else None
+
+
 @attempt
 def _term(c: Cursor) -> tuple[Fraction, Unit] | None:
     size = _quantity(c)

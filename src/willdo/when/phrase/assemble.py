@@ -28,7 +28,8 @@ def assemble(wholes: list[Said], now: datetime) -> Rule:
         if said.past:
             raise InvalidInput(PASSED)
     said = wholes[0]
-    if said.consecutive and said.has_time and not said.repeats and not said.slots & DAY_SLOTS:
+    spans_days = said.consecutive or said.seasons or (said.until and said.until.days)
+    if spans_days and said.has_time and not said.slots & (DAY_SLOTS | {"repeats"}):
         said |= Said(repeats=True, stride=DAILY)
     if said.repeats or (said.minutes and said.slots & {"window", "until", "total"}):
         return read_rule(recurring_fields(said, now), now=now, zone=_zone(now))
@@ -42,27 +43,19 @@ def _once(said: Said, now: datetime) -> list[datetime]:
     if said.slots - ONCE - COUNTED or said.total > max(len(said.clocks), 1):
         raise Clash("It does not say how often. Add something like “every day”, or give one time.")
     if said.delay:
-        if (said.slots - {"delay", "total", "zone"} and said.slots - {"delay"} != {"on"}) or _not_today(
-            said, now
-        ):
+        if said.slots - {"delay", "total", "zone", "on"} or said.on not in ((), (Days.on(now.date()),)):
             raise Clash("It gives both a delay and a time. Keep one of them.")
         return [whole_second(now) + timedelta(seconds=said.delay)]
     if said.lead and not said.clocks:
         raise Unsure("It does not say before what time. Give the time of the reminder itself.")
-    times = settle_times(said)
+    times = settle_times(said) or [DEFAULT_TIME]
     if said.slots & COUNTED:
-        return _counted(said, times or [DEFAULT_TIME], now)
+        return _counted(said, times, now)
     if said.on:
-        return [
-            moment for days in _days(said, now) for moment in _on(days, times or [DEFAULT_TIME], said, now)
-        ]
-    if not times or said.during:
+        return [moment for days in _days(said, now) for moment in _on(days, times, said, now)]
+    if not said.has_time or said.during:
         raise Unsure("It names no day or time to fire. Add one, such as “Monday at 9am”.")
     return [_next_showing(clock, now) for clock in times]
-
-
-def _not_today(said: Said, now: datetime) -> bool:
-    return said.on not in ((), (Days.on(now.date()),))
 
 
 def _days(said: Said, now: datetime) -> list[Days]:
@@ -85,9 +78,7 @@ def _on(days: Days, times: list[time], said: Said, now: datetime) -> list[dateti
         if _at(day, times[-1], days, said, now) <= now:
             day = place(days, day + ONE_DAY)[0]
         elif not days.day:
-            raise Unsure(
-                f"Today is {WEEKDAYS[day.weekday()].title()}. Say “today”, or give next week's date."
-            )
+            raise Unsure(f"Today is {WEEKDAYS[day.weekday()].title()}. Say “today”, or give a date.")
     return [_at(day, clock, days, said, now) for clock in times]
 
 
@@ -109,15 +100,13 @@ def _counted(said: Said, times: list[time], now: datetime) -> list[datetime]:
     """One of a pattern's days, such as the first Monday of March, is that pattern's first fire."""
     fields = day_fields(said)
     if not fields.keys() & {"weekdays", "nth_weekdays", "days", "nth"}:
-        raise Unsure(
-            "It is not clear which day is meant, or whether it repeats. Give a date, or say “every”."
-        )
+        raise Unsure("It is not clear which day is meant. Give a date, or say “every”.")
     if said.during:
         first, last = place(said.during, now.date())
         fields |= {"start": first + timedelta(days=said.shift), "until": last + timedelta(days=said.shift)}
     picks = max(len(said.nth), len(said.nth_weekdays), 0 if said.only_weekdays else len(said.days), 1)
-    if said.weekdays and not said.nth:
-        raise Unsure("It is not clear whether it repeats. Give a date, or say “every”.")
+    if (said.weekdays or said.on) and "weekdays" in fields and not said.nth and not said.weeks:
+        raise Clash("It is not clear whether it repeats. Give a date, or say “every”.")
     rule = read_rule(fields | {"times": [*map(clock_text, times)]}, now=now, zone=_zone(now))
     moments = [now]
     while len(moments) <= picks * len(times) and (fire := next_fire(rule, moments[-1])):

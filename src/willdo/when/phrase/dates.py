@@ -1,6 +1,5 @@
-"""Grammar of single days and stretches: "tomorrow", "Friday week", "3 March", "in 2 weeks", "next month"."""
+"""Grammar of days and stretches as seen from today: "tomorrow", "Friday week", "next month"."""
 
-import re
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -10,7 +9,8 @@ from willdo.when.phrase.amounts import length, number
 from willdo.when.phrase.cursor import Cursor, attempt
 from willdo.when.phrase.said import Days, Length
 from willdo.when.phrase.tokens import Kind
-from willdo.when.phrase.vocabulary import MONTH_NUMBERS, UNITS, WEEKDAY_NUMBERS, words
+from willdo.when.phrase.vocabulary import MONTH_NUMBERS, WEEKDAY_NUMBERS
+from willdo.when.phrase.written import calendar_date, month_first, year
 
 PERIODS = {unit.value: unit for unit in (Unit.WEEK, Unit.MONTH, Unit.QUARTER, Unit.YEAR)}
 NEAR_DAYS = (
@@ -20,31 +20,25 @@ NEAR_DAYS = (
     ("tomorrow", 1),
     ("yesterday", -1),
 )
-FIXED_FEASTS = (
-    ("christmas eve", 12, 24),
-    ("christmas day?", 12, 25),
-    ("boxing day", 12, 26),
-    ("new year|year's eve", 12, 31),
-    ("new year|year's day", 1, 1),
-    ("valentine's|valentines day", 2, 14),
-    ("halloween", 10, 31),
-)
-RANKED_THINGS = words("""
-    floor street st avenue ave page chapter anniversary birthday attempt try line row item time draft place
-    grade edition hole ring slide step shelf level round half quarter day week month year one of century
-""")
 MAX_AHEAD = {Unit.DAY: 36_500, Unit.WEEK: 5200, Unit.MONTH: 1200, Unit.YEAR: 100}
-YEARS = range(1970, 2400)
 
 
 @attempt
 def single_day(c: Cursor) -> Days | None:
+    return _near_day(c) or _counted_off(c) or _named_day(c)
+
+
+def _named_day(c: Cursor) -> Days | None:
+    return _named_weekday(c) or calendar_date(c) or _edge(c)
+
+
+def _near_day(c: Cursor) -> Days | None:
     for pattern, later in NEAR_DAYS:
         if c.take(pattern):
             day = c.today + timedelta(days=later)
             _restated(c, day)
             return _later(c, Days.on(day))
-    return _counted_off(c) or _named_weekday(c) or calendar_date(c) or _edge(c)
+    return None
 
 
 @attempt
@@ -98,83 +92,6 @@ def _date_after_weekday(c: Cursor) -> Days | None:
 
 
 @attempt
-def calendar_date(c: Cursor, *, introduced: bool = False) -> Days | None:
-    if token := c.token(Kind.DATE):
-        return _numeric(token.word)
-    if c.peek(-1).is_time_like or c.peek(-1).word in words(
-        "on until except and through from starting before after"
-    ):
-        for pattern, month, day in FIXED_FEASTS:
-            if c.take(pattern):
-                return Days(month=month, day=day, year=year(c) or 0)
-    return _month_first(c) or _day_first(c, introduced or c.peek(-1).word in ("on", "until", "starting"))
-
-
-def _numeric(text: str) -> Days | None:
-    numbers = [int(part) for part in re.findall(r"\d+", text)]
-    if numbers[0] > 999:
-        in_year, month, day = numbers
-    else:
-        in_year = (numbers[2] + 2000 * (numbers[2] < 100)) if numbers[2:] else 0
-        month, day = sorted(numbers[:2])
-        if month != day and day <= 12:
-            return Days(day=day, doubt=f"{text} could be day/month or month/day. Write the month's name.")
-    plausible = month and day and (in_year in YEARS or (not in_year and text != "24/7"))
-    return Days(year=in_year, month=month, day=day) if plausible else None
-
-
-@attempt
-def _month_first(c: Cursor) -> Days | None:
-    month = c.pick(MONTH_NUMBERS)
-    c.take("the")
-    day = c.token(Kind.NUMBER, Kind.ORDINAL)
-    if not month or not day or not 0 < day.value < 100 or c.sees("am|pm|oclock|time"):
-        return None
-    if day.kind is Kind.NUMBER and c.peek().word in UNITS:
-        return None
-    return Days(month=month, day=day.value, year=year(c) or 0)
-
-
-@attempt
-def _day_first(c: Cursor, introduced: bool) -> Days | None:
-    has_article = c.take("the")
-    day = c.token(Kind.NUMBER, Kind.ORDINAL)
-    if not day or not 0 < day.value < 100:
-        return None
-    if month := _month_of_date(c):
-        return Days(month=month, day=day.value, year=year(c) or 0)
-    if day.kind is Kind.NUMBER:
-        return None
-    if c.sees("of? this|next month"):
-        c.take("of")
-        first = period_of(c.today, Unit.MONTH, c.sees("next"))[0]
-        c.at += 2
-        return Days(year=first.year, month=first.month, day=day.value)
-    after = c.peek()
-    if after.word in RANKED_THINGS or after.word in ("last", "working", "weekday", *WEEKDAY_NUMBERS):
-        return None
-    stands_alone = (has_article or c.peek(-2).word in ("month", "monthly")) and not after.is_content
-    return Days(day=day.value) if introduced or stands_alone else None
-
-
-@attempt
-def _month_of_date(c: Cursor) -> int | None:
-    c.take("of|-")
-    month = c.pick(MONTH_NUMBERS)
-    # In "at 5 March 3rd" the day comes after the month.
-    return None if c.peek().kind is Kind.ORDINAL else month
-
-
-@attempt
-def year(c: Cursor) -> int | None:
-    c.take(",|of")
-    if c.take("this|next year"):
-        return c.today.year + (c.peek(-2).word == "next")
-    found = number(c)
-    return found if found and found in YEARS and abs(found - c.today.year) <= 150 else None
-
-
-@attempt
 def _counted_off(c: Cursor) -> Days | None:
     """In 3 days; two weeks from tomorrow; a week on Friday; the day before 3 March."""
     introduced = c.take("in|after about|around|exactly|like|roughly?")
@@ -197,7 +114,7 @@ def _base(c: Cursor, distance: Length) -> Days | None:
     sign = -1 if c.take("before", "prior to", "ahead of") else 1
     if sign > 0 and not c.take("from|after") and not (distance.unit is Unit.WEEK and c.take("on?")):
         return None
-    base = single_day(c)
+    base = _near_day(c) or _named_day(c)
     if base and base.first and not base.offset:
         return Days.on(add_periods(base.first, sign * distance.size, distance.unit))
     if not base or distance.unit not in (Unit.DAY, Unit.WEEK):
@@ -258,6 +175,8 @@ def stretch(c: Cursor) -> Days | None:
         sunday = period_of(c.today, Unit.WEEK, which or 0)[1]
         return Days(sunday - timedelta(days=1), sunday)
     c.take("the month of")
+    if month_first(c):
+        return None
     if month := c.pick(MONTH_NUMBERS):
         this_year = c.today.year + (month <= c.today.month if which == 1 else -1 if which == -1 else 0)
         return Days(month=month, year=year(c) or (this_year if which else 0))

@@ -21,7 +21,7 @@ HOURS = {
 def settle_times(said: Said) -> list[time]:
     clocks, parts = said.clocks, said.parts
     if said.hint and not clocks:
-        raise Unsure("Meals and bedtime are not at a fixed time. Add the time.")
+        raise Unsure("That part of the day has no fixed time. Add the time.")
     if said.hint and not parts:
         clocks = tuple(in_day_part(clock, said.hint) for clock in clocks)
     if not clocks:
@@ -77,7 +77,7 @@ def _beside(clock: Clock, later: tuple[Clock, ...], earlier: tuple[Clock, ...]) 
     if clock.exact:
         return clock
     marked = next((other for other in later if other.exact), None)
-    if marked and clock.hour < marked.hour < 12:
+    if marked and clock.hour < min(marked.hour, 12) and marked.hour <= clock.hour + 12 and not earlier:
         return in_day_part(clock, "morning")
     if marked and not earlier and 8 <= clock.hour < later[0].hour % 12 and marked.hour > 12:
         raise Unsure(f"{clock.hour} could be morning or evening. Add am or pm to each time.")

@@ -32,7 +32,7 @@ UNDOING = words("""
 UNDOING_AT_FIRST = words("off list show update end")
 SCHEDULES = words("""
     reminder reminders alarm alarms timer timers schedule schedules notification notifications nudge nudges
-    ping pings alert alerts reminding pinging nagging nudging bugging one
+    ping pings alert alerts reminding pinging nagging nudging bugging one thing job
 """)
 NEGATIONS = words("don't never not no didn't won't doesn't needn't shouldn't")
 NOT_NEGATING = words("forget mind why forgetting remember trouble if")
@@ -55,6 +55,8 @@ def why_not_a_request(message: Message, first: int) -> str | None:
     )
     if asks_what or goes_on or (c.at < focus and c.at != first and is_question(c)):
         return "That is a question, not a request for a schedule."
+    if ask and _looks_back(message, ask):
+        return "That is not a request for a schedule."
     end = ask.stop if ask else message.end_of(focus, SENTENCE_ENDS)
     lead_in = message.words(phrase, focus)
     if _undoes(message.words(phrase, end)) or _negates(lead_in[-6:] if ask else lead_in[:5]):
@@ -75,9 +77,19 @@ def is_statement(c: Cursor) -> bool:
     return c.peek().word in SUBJECTS and not WISHES & set(coming) and not obliged
 
 
+def _looks_back(message: Message, ask: range) -> bool:
+    """Thanks for reminding me; you pinged me at 5. But not "it would help if you reminded me"."""
+    verb, before = message[ask.start].word, message.words(ask.start - 2, ask.start)
+    return (verb.endswith("ing") and before[-1:] == ["for"]) or (
+        verb.endswith("ed") and before != ["if", "you"]
+    )
+
+
 def _undoes(said: list[str]) -> bool:
     for at, word in enumerate(said):
         following = said[at + 1 : at + 8]
+        if word in ("unschedule", "snooze"):
+            return True
         if word in ("stop", "quit") and "".join(following[:1]).endswith("ing"):
             return True
         undoes = word in UNDOING or (word in UNDOING_AT_FIRST and at < 4)

@@ -4,32 +4,31 @@ They are looked for beside the schedule's own words, and a few kinds anywhere. T
 """
 
 from collections.abc import Iterator
+from itertools import count
 
 from willdo.when.phrase.cursor import Cursor
 from willdo.when.phrase.message import BREAKS, SENTENCE_ENDS, Message
-from willdo.when.phrase.places import PLACES, city_zone
-from willdo.when.phrase.runs import Clause
-from willdo.when.phrase.surroundings import LEADERS
-from willdo.when.phrase.tokens import Kind
-from willdo.when.phrase.vocabulary import DETERMINERS, FILLERS, OCCASIONS, UNITS, VAGUE_TIMES, words
-
-NUMERALS = (Kind.NUMBER, Kind.DECIMAL, Kind.ORDINAL)
-NOT_BEFORE = words("""
-    before after by since or not other alternate most some certain several few odd even last next first early
-    late mid half bi semi past than within until between except every per penultimate following previous
-""")
-NOT_AFTER = words("half next or unless except until ago later earlier early late between timezone")
-EVENT_LINKS = words("on at in during before after around over through throughout from starting by when once")
-HARMLESS = (
-    "in case|chat|here",
-    "on|by|in|through|over email|mail|text|telegram|slack|sms",
-    "on my phone",
-    "before i forget",
-    "when i'm|we're away|off|out",
-    "at least|all",
-    "or so",
-    "whenever|when|if there is one",
+from willdo.when.phrase.neighbours import (
+    EVENT_LINKS,
+    HARMLESS,
+    opens_a_time,
+    qualifies_next,
+    qualifies_previous,
 )
+from willdo.when.phrase.runs import GLUE, Clause
+from willdo.when.phrase.tokens import Kind
+from willdo.when.phrase.vocabulary import (
+    DETERMINERS,
+    FILLERS,
+    OCCASIONS,
+    TIME_WORDS,
+    UNITS,
+    words,
+)
+
+SMALL_WORDS = words("the this next a an and at on in of all past following same")
+SEASONS = words("summer winter spring autumn fall term semester season")
+PASSED_OVER = FILLERS | words(", ( ) - again for like say sharp the a an")
 CORRECTIONS = (
     "no|oh|sorry ,? wait|make|actually",
     "wait ,? no|make",
@@ -48,6 +47,7 @@ UNREAD_LIMITS = (
     "starting|ending the",
     "for the? next? a? few|several|while|bit",
     "in total",
+    "at|on no time|day",
     "as long as",
 )
 EXCEPTING = words("except unless skip skipping excluding whenever during throughout while")
@@ -63,15 +63,14 @@ def _suspects(message: Message, used: list[Clause], read: list[Clause]) -> Itera
     taken, covered = _places(used), _places(read)
     slots = {slot for clause in used for slot in clause.said.slots}
     for clause in used:
-        if clause.start - 1 not in covered and _qualifies_next(message.cursor(clause.start - 1)):
+        if clause.start - 1 not in covered and qualifies_next(message.cursor(clause.start - 1)):
             yield clause.start - 1
         after = clause.end + (message[clause.end].word in (",", "(", "-"))
-        after += message[after].word == "and" and after + 1 in covered
-        if after not in covered and _qualifies_previous(message.cursor(after), slots):
+        resumes = next(at for at in count(after) if at in covered or message[at].word not in GLUE) in covered
+        if not resumes and qualifies_previous(message.cursor(after), slots):
             yield after
-    for at in _beside_the_ask(message, taken):
-        if _opens_a_time(message.cursor(at)):
-            yield at
+        yield from _continuation(message, clause.end, taken)
+    yield from _beside_the_ask(message, taken)
     if not slots & {"clocks", "parts", "interval", "delay"}:
         yield from (clause.start for clause in read if clause.said.hint and clause.start > min(taken))
     request = min([*taken, *(message.ask or ())])
@@ -87,106 +86,43 @@ def _places(clauses: list[Clause]) -> set[int]:
     return {at for clause in clauses for at in range(clause.start, clause.end)}
 
 
+def _continuation(message: Message, at: int, taken: set[int]) -> Iterator[int]:
+    """A time word that only small words part from the schedule: "every day this summer"."""
+    start = at
+    while at not in taken and message[at].word in SMALL_WORDS:
+        at += 1
+    token = message[at]
+    modifies = message[at + 1].is_content and message[at - 1].word not in ("this", "next")
+    if at > start and at not in taken and not modifies and token.word in TIME_WORDS | SEASONS:
+        yield at
+
+
 def _beside_the_ask(message: Message, taken: set[int]) -> Iterator[int]:
     """The first unused word after "remind me", and the first of the phrase before it."""
     if not message.ask:
         return
     at = message.ask.stop
-    while at in taken or message[at].word in FILLERS | {",", "(", ")", "-", "again", "for", "like", "say"}:
+    while at in taken or message[at].word in PASSED_OVER or message.cursor(at).sees("in for"):
         at += 1
-    if not (message[at].word == "in" and message[at + 1].word == "for"):
+    sandwiched = at - 1 in taken and {at + 1, at + 2} & taken and message[at].is_content
+    if sandwiched or opens_a_time(message.cursor(at)):
         yield at
     at = message.opening(message.start_of(message.start_of(message.ask.start) - 1)).at
-    if at < message.ask.start and at not in taken and message[at].word in EVENT_LINKS:
+    c = message.cursor(at)
+    if at < message.ask.start and at not in taken and c.peek().word in EVENT_LINKS and not c.sees(*HARMLESS):
         yield at
-
-
-def _opens_a_time(c: Cursor) -> bool:
-    token = c.peek()
-    timely = (token.is_time_like and not c.peek(1).is_content) or token.word in NOT_AFTER | VAGUE_TIMES
-    return timely or (token.word in EVENT_LINKS and not c.sees(*HARMLESS))
-
-
-def _qualifies_next(c: Cursor) -> bool:
-    """Most Mondays; by Friday; the week on Monday."""
-    token, before = c.peek(), c.peek(-1)
-    if token.word in VAGUE_TIMES and token.word not in ("sometime", "later"):
-        return before.word not in DETERMINERS
-    if c.peek(1).word not in LEADERS:
-        return token.word in NOT_BEFORE or (token.kind in NUMERALS and not before.is_plain_word)
-    counted = before.value or {before.word, c.peek(-2).word} & DETERMINERS or before.is_content
-    return token.word in ("or", "not", "except") or (token.word in UNITS and not counted)
-
-
-def _qualifies_previous(c: Cursor, slots: set[str]) -> bool:
-    """At 5 or 6; tomorrow before lunch; every day during term; 9am Narnia time."""
-    token, following = c.peek(), c.peek(1)
-    touching = c.peek(-1).kind is not Kind.MARK
-    if c.sees(*HARMLESS):
-        return False
-    if token.kind in NUMERALS:
-        return not following.is_content or (
-            not touching and "repeats" in slots and c.peek(2).word in BREAKS | {""}
-        )
-    if c.sees("and|to|-|/") and following.kind in NUMERALS:
-        return not c.peek(2).is_content
-    if c.sees(
-        "but only|not",
-        "and a half",
-        "only if|when",
-        "and again|then again?",
-        "when|while|once i|i'm|we|the|it",
-    ):
-        return not c.sees("and then") or c.peek(2).word in ("again", *LEADERS)
-    if token.word in EVENT_LINKS:
-        return _names_an_occasion(c, slots)
-    if token.word in NOT_AFTER or token.word in VAGUE_TIMES or (touching and token.word in UNITS):
-        return True
-    return touching and bool(slots & {"clocks", "window"}) and _names_a_zone(c)
-
-
-def _names_an_occasion(c: Cursor, slots: set[str]) -> bool:
-    link, timed = c.peek().word, bool(slots & {"clocks", "delay"})
-    coming = [c.peek(ahead) for ahead in range(1, 4)]
-    coming = coming[
-        : next(
-            (
-                at
-                for at, token in enumerate(coming)
-                if token.kind is Kind.MARK or token.word in LEADERS | {"to"}
-            ),
-            3,
-        )
-    ]
-    if link in ("before", "after", "at", "around", "by"):
-        return any(token.is_time_like for token in coming[:1]) or (
-            not timed and link != "by" and bool(coming)
-        )
-    if link == "from":
-        return any(token.is_time_like for token in coming)
-    if link == "in" and coming and timed and coming[0].word not in DETERMINERS:
-        return coming[0].word in OCCASIONS or bool(PLACES.get(coming[0].word) or city_zone(coming[0].word))
-    return any(
-        token.word in OCCASIONS or token.word in UNITS or token.word in VAGUE_TIMES for token in coming
-    )
-
-
-def _names_a_zone(c: Cursor) -> bool:
-    verbs = words("to log track check tell it's take make spend that about find record submit enter")
-    named = c.peek().word not in verbs and c.peek(1).word not in DETERMINERS
-    return named and "time" in (c.peek(1).word, c.peek(2).word) and not c.peek(1).plural
 
 
 def _is_loose_time(c: Cursor) -> bool:
     """What is a time wherever it stands, though no clause could read it."""
     token, before, following = c.peek(), c.peek(-1), c.peek(1)
     if token.word == "every" and token.typed != "ever":
-        return (
-            following.is_time_like or following.word in VAGUELY_OFTEN | OCCASIONS or len(following.word) < 2
-        )
+        vague = following.word in VAGUELY_OFTEN | OCCASIONS
+        return vague or following.is_time_like or len(following.word) < 2
     if token.word in UNITS and token.kind is Kind.WORD:
         relative = following.word in ("before", "after", "later", "earlier", "prior", "apart", "beforehand")
-        return before.word in ("other", "alternate", "twice", "once") or (relative and before.word != "the")
+        counted_off = relative and before.word != "the" and c.peek(-2).word != "than"
+        return counted_off or before.word in ("other", "alternate", "twice", "once")
     if token.kind in (Kind.NUMBER, Kind.DECIMAL):
         return before.word in ("at", "around") and token.value < 2400 and not following.is_content
     if token.word in ("am", "pm"):

@@ -11,7 +11,7 @@ SENTENCE_ENDS = words(". ! ? ;") | {"\n"}
 BREAKS = SENTENCE_ENDS | words(", - : (")
 ASKING_VERBS = (
     "remind|ping|nudge|nag|poke|bug|prod|buzz|pester|prompt|alert|notify|warn me|us",
-    "reminding|pinging|nudging|nagging me|us",
+    "reminded|pinged|nudged|reminding|pinging|nudging|nagging me|us",
     "wake me|us up?",
     "get|hit me up",
     "don't|never let me|us forget",
@@ -82,7 +82,9 @@ class Message:
         if word in ("remind", "remember"):
             return rest.sees("to") or (word == "remind" and not rest.peek().is_content)
         if word in ("reminder", "reminders", "reminding"):
-            return earlier[-1:] != ["the"] and not rest.sees("email|emails|letter")
+            return not {"the", "what", "which", "any"} & set(earlier[-1:]) and not rest.sees(
+                "email|emails|letter"
+            )
         if not earlier:
             return word in ("alarm", "timer", "heads")
         return bool({"a", "an", "set"} & set(earlier[-2:]) and WANTING & set(earlier))

@@ -6,13 +6,14 @@ from datetime import date
 from willdo.when.days import period_of
 from willdo.when.parts import Unit
 from willdo.when.phrase.amounts import length
-from willdo.when.phrase.clocks import PART_NAMES
 from willdo.when.phrase.cursor import Cursor, attempt
-from willdo.when.phrase.dates import calendar_date, current_period, single_day, stretch
+from willdo.when.phrase.dates import current_period, single_day, stretch
+from willdo.when.phrase.daytime import PART_NAMES
 from willdo.when.phrase.said import Days, Said
 from willdo.when.phrase.sets import month_set
 from willdo.when.phrase.tokens import Kind
 from willdo.when.phrase.vocabulary import MONTH_NUMBERS
+from willdo.when.phrase.written import calendar_date
 
 
 @attempt
@@ -29,9 +30,12 @@ def part_of_today(c: Cursor) -> Said | None:
 @attempt
 def on_dates(c: Cursor) -> Said | None:
     part = c.peek(-2).word if c.take("on|in? the morning|afternoon|evening|night of") else None
+    eve = not part and c.take("on? the night|evening before")
+    part = c.peek(-2).word if eve else part
     days = listed_days(c)
     if not days:
         return None
+    days = tuple(replace(day, offset=day.offset - eve) for day in days)
     return Said(on=days, parts=(part,) if part else (), past=all(_is_over(day, c.today) for day in days))
 
 
@@ -70,23 +74,15 @@ def listed_days(c: Cursor) -> tuple[Days, ...] | None:
 
 @attempt
 def _listed_day(c: Cursor) -> Days | None:
-    in_list = c.peek(-1).word in ("and", ",") and c.peek(-2).is_time_like
-    after_date = in_list and c.peek(-2).kind in (Kind.NUMBER, Kind.ORDINAL)
+    follows_date = c.peek(-1).word in ("and", ",") and c.peek(-2).kind in (Kind.NUMBER, Kind.ORDINAL)
     if c.sees("at the? end|start|starting", "on") and not c.sees("on today|tomorrow|yesterday"):
         c.take("on|at")
-    if found := single_day(c) or (calendar_date(c, introduced=True) if after_date else None):
+    if found := single_day(c) or (calendar_date(c, introduced=True) if follows_date else None):
         return found
-    continues = after_date and c.peek(-3).word in MONTH_NUMBERS and c.peek(-1).word == "and"
-    leads = c.peek(1).word in ("and", ",") and c.peek(3).word in MONTH_NUMBERS
-    day = c.token(Kind.NUMBER, Kind.ORDINAL)
-    leads |= bool(
-        day and day.kind is Kind.ORDINAL and c.sees("and|, the?") and c.peek(1).kind is Kind.ORDINAL
-    )
-    return (
-        Days(day=day.value)
-        if day and day.value and (leads or (continues and not c.sees("am|pm|time")))
-        else None
-    )
+    month_before = follows_date and c.peek(-1).word == "and" and c.peek(-3).word in MONTH_NUMBERS
+    month_after = c.peek(1).word in ("and", ",") and c.peek(3).word in MONTH_NUMBERS
+    ranked = c.peek().kind is c.peek(2).kind is Kind.ORDINAL and c.peek(1).word in ("and", ",")
+    return _bare_day(c) if month_before or ranked or (month_after and not c.peek(-1).is_content) else None
 
 
 @attempt
@@ -110,12 +106,12 @@ def during(c: Cursor) -> Said | None:
 
 @attempt
 def _months(c: Cursor) -> tuple[int, ...] | None:
-    opener = c.peek(-1).word
+    opener, first = c.peek(-1).word, MONTH_NUMBERS.get(c.peek().word)
     months = month_set(c)
     if not months or c.sees("this|next year") or c.peek().value > 1900:
         return None
-    if opener == "between" and len(months) == 2:
-        first, last = MONTH_NUMBERS[c.peek(-3).word], MONTH_NUMBERS[c.peek(-1).word]
+    if opener == "between" and len(months) == 2 and first:
+        last = MONTH_NUMBERS[c.peek(-1).word]
         return tuple((first + step - 1) % 12 + 1 for step in range((last - first) % 12 + 1))
     c.take("only")
     return None if opener in ("from", "between") and len(months) == 1 else months
@@ -151,13 +147,12 @@ def date_range(c: Cursor) -> tuple[Days, Days] | None:
         return replace(day, whole_week=True), replace(day, whole_week=True)
     between = c.take("between")
     c.take("from")
-    opens = single_day(c) or _bare_day(c)
+    bare = not (opens := single_day(c))
+    opens = opens or (_bare_day(c) if not c.peek(-1).is_content else None)
     if not opens or not c.take("and" if between else "to|-|through|until"):
         return None
     closes = single_day(c) or calendar_date(c, introduced=True) or (_bare_day(c) if opens.month else None)
-    if not closes or (
-        opens.day and not (opens.month or closes.month) and c.tokens[c.at - 1].kind is Kind.NUMBER
-    ):
+    if not closes or (bare and not (closes.day and (closes.month or c.peek(-1).kind is Kind.ORDINAL))):
         return None
     c.take(",? inclusive")
     return opens, closes
@@ -167,4 +162,4 @@ def date_range(c: Cursor) -> tuple[Days, Days] | None:
 def _bare_day(c: Cursor) -> Days | None:
     c.take("the")
     day = c.token(Kind.NUMBER, Kind.ORDINAL)
-    return Days(day=day.value) if day and 0 < day.value < 32 and not c.sees("am|pm|oclock") else None
+    return Days(day=day.value) if day and 0 < day.value < 32 and not c.sees("am|pm|oclock|time") else None

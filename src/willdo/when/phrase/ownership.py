@@ -10,7 +10,7 @@ from willdo.when.phrase.said import LIMITS
 from willdo.when.phrase.tokens import Kind
 from willdo.when.phrase.vocabulary import DAY_PARTS, DOUBTFUL, FREQUENCIES, words
 
-TASK_PREPOSITIONS = words("for about of to since by before after than re regarding due dated called named")
+TASK_PREPOSITIONS = words("for about of to since by before after than re regarding dated called named")
 OUTLOOKS = words("""
     forecast weather calendar agenda plan plans schedule events meetings meals menu outlook deadlines due
     appointments tasks priorities goals bookings shifts rota groceries
@@ -77,7 +77,11 @@ def _owned_by_preposition(run: Run, message: Message) -> int:
     if first == "every" or run[0].said.cron or (before == "for" and _is_set_for(start, message)):
         return 0
     outlook = first in ("of", "for") and run[0].said.during and before in OUTLOOKS
-    if not (outlook or before == "due" or (before in TASK_PREPOSITIONS and first not in signs.LEADERS)):
+    is_due = before == "due" and not run[0].said.repeats
+    told_then_asked = signs.follows_its_verb(start, message) and message[run[0].end].word == ","
+    if not (
+        outlook or is_due or told_then_asked or (before in TASK_PREPOSITIONS and first not in signs.LEADERS)
+    ):
         return 0
     seen = run[0].said.slots
     for index, clause in enumerate(run[1:], 1):
@@ -111,33 +115,52 @@ def _is_noise(run: Run, message: Message) -> bool:
     """What is more often not a time when it stands alone: "sat", "movie night", "1/2", "with dinner"."""
     first = message[run[0].start]
     if len(run) > 1 or run[0].end - run[0].start > 1:
-        return all(clause.said.slots == {"hint"} for clause in run)
+        return all(clause.said.slots in ({"hint"}, {"thereafter"}) for clause in run)
     bare_part = first.word in DAY_PARTS and first.word not in ("noon", "midnight") and not first.plural
     doubtful = first.typed in DOUBTFUL or (first.kind is Kind.DATE and len(first.word) < 4)
-    return message[run[0].start - 1].word != "me" and (bare_part or doubtful or bool(run[0].said.hint))
+    return message[run[0].start - 1].word != "me" and (
+        bare_part or doubtful or run[0].said.slots in ({"hint"}, {"thereafter"})
+    )
 
 
 def _run_claim(run: Run, message: Message, others: list[Clause], anchored: bool) -> Claim:
     start, slots = run[0].start, {slot for clause in run for slot in clause.said.slots}
     stated = signs.is_stated(run, message)
     if _is_noise(run, message):
-        return Claim.TASK if slots <= {"parts", "hint"} or message[run[0].end].is_content else Claim.OPEN
+        return (
+            Claim.TASK
+            if slots <= {"parts", "hint", "thereafter"} or message[run[0].end].is_content
+            else Claim.OPEN
+        )
     if "past" in slots:
         return Claim.TASK if others else Claim.FIRM
     if stated and message.ask and start < message.ask.start:
         return _background_claim(slots, message, others)
-    if signs.stands_apart(run, message):
+    if signs.stands_apart(run, message) or (message.ask and start < message.ask.start and "repeats" in slots):
         return Claim.FIRM
-    if stated and signs.follows_its_verb(start, message) and not slots & {"repeats", "delay"}:
-        return Claim.TASK if others or message[start - 1].word != "up" else Claim.FIRM
+    if stated and signs.follows_its_verb(start, message) and not _outlasts_its_verb(run, message, others):
+        return Claim.TASK
     if not others:
-        return Claim.FIRM
+        asked_about = {"what", "which", "when", "where", "who", "how"} & set(
+            message.words(message.start_of(start), start)
+        )
+        return Claim.TASK if stated and asked_about and not slots & {"repeats", "delay"} else Claim.FIRM
     if slots <= LIMITS:
         return _limit_claim(run, message, others)
     if anchored:
         return _tail_claim(run, message, others, slots)
     weak = stated or signs.is_bare_modifier(run, message) or signs.follows_event(start, message)
     return Claim.LIKELY if weak else Claim.FIRM
+
+
+def _outlasts_its_verb(run: Run, message: Message, others: list[Clause]) -> bool:
+    """What is the schedule even straight after a verb: "check that the site is up every hour"."""
+    said, start = run[0].said, run[0].start
+    if said.delay or said.interval or message[start].word in ("every", *FREQUENCIES):
+        return True
+    return not others and (
+        message[start - 1].word == "up" or (message[start - 1].word == "due" and said.repeats)
+    )
 
 
 def _background_claim(slots: set[str], message: Message, others: list[Clause]) -> Claim:
@@ -157,11 +180,8 @@ def _tail_claim(run: Run, message: Message, others: list[Clause], slots: set[str
     """A time inside the task's words, where the request has already given one."""
     start = run[0].start
     if "repeats" in slots:
-        return (
-            Claim.OPEN
-            if signs.is_stated(run, message) or signs.is_bare_modifier(run, message)
-            else Claim.LIKELY
-        )
+        bare = signs.is_bare_modifier(run, message) or (message[start].plural and run[-1].end == start + 1)
+        return Claim.OPEN if bare or signs.is_stated(run, message) else Claim.LIKELY
     if signs.is_stated(run, message) or signs.follows_event(start, message):
         return Claim.TASK
     # In "each morning, list my meetings today", today moves with each firing.
@@ -183,6 +203,7 @@ def _limit_claim(run: Run, message: Message, others: list[Clause]) -> Claim:
     if message[start].word == "from" and said.start:
         dated = len(run) > 1 or (said.start.days and said.start.days.month)
         return Claim.FIRM if dated else Claim.TASK if message[start - 1].word.endswith("s") else Claim.OPEN
-    if said.until and not said.until.days:
+    if said.lasting or (said.until and not said.until.days):
         return Claim.LIKELY
-    return Claim.OPEN if signs.follows_its_verb(start, message) else Claim.FIRM
+    counts_the_task = said.total and len(run) == 1 and run[0].end - start < 3
+    return Claim.OPEN if counts_the_task or signs.follows_its_verb(start, message) else Claim.FIRM

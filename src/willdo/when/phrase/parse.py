@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from willdo.core.errors import InvalidInput
+from willdo.when.firing import fires
 from willdo.when.phrase.assemble import assemble
 from willdo.when.phrase.intent import is_statement, why_not_a_request
 from willdo.when.phrase.language import is_english
@@ -19,7 +20,9 @@ from willdo.when.rule import Rule
 from willdo.when.zones import find_zone
 
 NO_TIME = "It does not say when. Add a time, such as “tomorrow at 9am” or “every Monday”."
+TOO_MANY = "It names too many times and numbers to tell which are the schedule. Say it more briefly."
 MAX_RUNS = 12
+MAX_TIME_WORDS = 100
 
 
 @dataclass
@@ -34,10 +37,12 @@ class Parse:
         """Raises Unsure where a model might do better, and InvalidInput where nothing would."""
         if not is_english(self.message.tokens):
             raise Unsure("Only English is read without a model.")
+        if sum(token.is_time_like for token in self.message.tokens) > MAX_TIME_WORDS:
+            raise Unsure(TOO_MANY)
         read = self._clauses()
         claims = sort_clauses(read, self.message)
         if sum(len(claims[claim]) for claim in (Claim.FIRM, Claim.LIKELY, Claim.OPEN)) > MAX_RUNS:
-            raise Unsure("It names too many times to tell which are the schedule. Say it more briefly.")
+            raise Unsure(TOO_MANY)
         self.used = [clause for run in claims[Claim.FIRM] for clause in run]
         for run in claims[Claim.LIKELY]:
             self.used += run if self._takes(run) else []
@@ -74,12 +79,14 @@ class Parse:
     def _takes(self, run: Run) -> bool:
         """A run is left to the task only if it does not fit, and the schedule is whole without it."""
         try:
-            self._assembled(self.used + run)
+            rule = self._assembled(self.used + run)
         except Clash:
             return not self._attempt(self.used)
         except (Unsure, InvalidInput):
-            pass
-        return True
+            return True
+        # "Every Sunday, plan meals for the next week" does not end after one Sunday.
+        ends_at_once = rule.until and not rule.step and len(fires(rule, self.now, 2)) < 2
+        return not (ends_at_once and self._attempt(self.used))
 
     def _check_request(self, read: list[Clause]) -> None:
         message = self.message

@@ -44,6 +44,8 @@ def zone(c: Cursor) -> Said | None:
         return Said(zone=token.word.replace(" ", ""))
     if found := _place_time(c):
         return Said(zone=found)
+    if follows_time:
+        c.take("us|u.s")
     word = c.peek().word
     if word in AMBIGUOUS and follows_time:
         c.at += 1

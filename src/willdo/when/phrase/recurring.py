@@ -8,7 +8,7 @@ from willdo.when.parts import DAY_SECONDS, DEFAULT_TIME, Unit, clock_at, clock_t
 from willdo.when.phrase.bounds import bound_fields, skipped_dates
 from willdo.when.phrase.halves import settle, settle_range, settle_times
 from willdo.when.phrase.patterns import DAILY, MIXED, Fields, day_fields
-from willdo.when.phrase.said import DAY_SLOTS, Clash, Clock, Length, Said, Unsure
+from willdo.when.phrase.said import DAY_SLOTS, Clash, Clock, Length, Moment, Said, Unsure
 from willdo.when.rule import Rule
 
 HOURLY, YEARLY = Length(1, Unit.HOUR), Length(1, Unit.YEAR)
@@ -28,7 +28,7 @@ PICKING = ("weekdays", "days", "nth", "nth_weekdays", "dates")
 
 
 def recurring_fields(said: Said, now: datetime) -> Fields:
-    if said.delay or (said.lead and not said.clocks):
+    if (said.delay and not (said.thereafter and said.interval)) or (said.lead and not said.clocks):
         raise Clash("It gives both a repeat and a delay. Say when it starts, as in “starting in an hour”.")
     if said.cron or said.rrule:
         if len(said.slots - BESIDE_NOTATION - {"exceptions"}) > 1:
@@ -48,6 +48,8 @@ def _rehomed(said: Said) -> Said:
     """Move what was read with one clause to where it belongs, given the others."""
     if said.minutes and not said.interval:
         said = replace(said, interval=HOURLY)
+    if said.thereafter:
+        said = _starting_with_its_date(said)
     start, until = said.start, said.until
     if not said.interval:
         if said.total == len(said.clocks):  # every day, twice, at 8 and 5
@@ -64,6 +66,16 @@ def _rehomed(said: Said) -> Said:
     if on_days and start and until and start.clock and until.clock and not (start.days or until.days):
         return replace(said, window=(start.clock, until.clock), start=None, until=None)
     return said
+
+
+def _starting_with_its_date(said: Said) -> Said:
+    if len(said.on) > 1 or said.slots & (DAY_SLOTS | {"start"}) - {"on", "stride"} or len(said.clocks) > 1:
+        raise Unsure("It gives one time and then a different repeat. Make a schedule for each.")
+    clock = said.clocks[0] if said.interval and said.clocks else None
+    start = Moment(said.on[0] if said.on else None, clock, said.delay)
+    return replace(
+        said, on=(), delay=0, clocks=() if clock else said.clocks, start=start if any(start) else None
+    )
 
 
 def _clock_fields(said: Said) -> Fields:

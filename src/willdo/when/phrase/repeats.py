@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from willdo.when.parts import Unit
-from willdo.when.phrase.amounts import length, number, ordinal
+from willdo.when.phrase.amounts import length, number, one_unit, ordinal
 from willdo.when.phrase.cursor import Cursor, attempt
-from willdo.when.phrase.dates import calendar_date
 from willdo.when.phrase.said import Length, Said
 from willdo.when.phrase.sets import month_set, weekday_set
 from willdo.when.phrase.tokens import Kind
 from willdo.when.phrase.vocabulary import DAY_PARTS, FREQUENCIES, UNITS, WEEKDAY_NUMBERS
+from willdo.when.phrase.written import calendar_date
 
 REPEATED = {"once": 1, "twice": 2, "thrice": 3}
 CRON_NAMES = {
@@ -31,7 +31,7 @@ def every_length(c: Cursor) -> Said | None:
         return _every_nth(c, 2)
     if c.take("7|seven day a week", "every day of the week|year", "on all day"):
         return _repeating(Length(1, Unit.DAY))
-    if not c.take("every and every", "once|on? every single?"):
+    if not c.take("every and every", "once|on? every single?", "once in every?"):
         return None
     if size := length(c):
         return _repeating(size)
@@ -42,8 +42,8 @@ def every_length(c: Cursor) -> Said | None:
 
 def _every_nth(c: Cursor, nth: int) -> Said | None:
     by_rank = c.peek(-1).kind is Kind.ORDINAL
-    if unit := c.pick(UNITS):
-        return _repeating(Length(nth * unit[0], unit[1]))
+    if one := one_unit(c):
+        return _repeating(Length(nth * one.size, one.unit))
     if nth > 1 and c.peek().word in DAY_PARTS:
         c.at += 1
         return Said(repeats=True, stride=Length(nth, Unit.DAY), parts=(c.peek(-1).word,))
@@ -100,7 +100,9 @@ def on_weekdays(c: Cursor) -> Said | None:
     read = c.tokens[start : c.at]
     habitual = any(token.plural or token.word in ("weekday", "/", "-", "to", "through") for token in read)
     if not (every or habitual or len(weekdays) > 2):
-        return None
+        return (
+            Said(weekdays=weekdays) if read[0].word in ("on", "at") and read[-1].word == "weekend" else None
+        )
     night = ("night",) if any(token.word == "weeknight" for token in read) else ()
     c.take("only")
     return Said(repeats=True, weekdays=weekdays, parts=night)
@@ -132,6 +134,14 @@ def notation(c: Cursor) -> Said | None:
         closing = (index for index in range(c.at, len(c.tokens)) if c.tokens[index].word == ")")
         c.at = next(closing, c.at - 1) + 1
     return Said(repeats=True, cron=CRON_NAMES.get(token.word, token.word))
+
+
+@attempt
+def thereafter(c: Cursor) -> Said | None:
+    """Makes the date beside it the start, as in "tomorrow and then every day"."""
+    bare = c.sees("after") and c.peek(1).word in (",", "remind", "to", ".", "")
+    found = c.take("after that", "thereafter|afterwards", "from then on") or (bare and c.take("after"))
+    return Said(thereafter=True) if found or (c.sees("then every|daily") and c.take("then")) else None
 
 
 @attempt

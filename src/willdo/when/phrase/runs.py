@@ -6,7 +6,18 @@ from datetime import date
 from functools import reduce
 from operator import or_
 
-from willdo.when.phrase import clocks, counted, limits, occasions, places, repeats, sets
+from willdo.when.phrase import (
+    beside,
+    counted,
+    daytime,
+    hours,
+    limits,
+    occasions,
+    places,
+    repeats,
+    sets,
+    skips,
+)
 from willdo.when.phrase.cursor import Cursor
 from willdo.when.phrase.halves import settle_times
 from willdo.when.phrase.said import DAY_SLOTS, Clock, Said, Unsure
@@ -17,6 +28,7 @@ from willdo.when.phrase.vocabulary import words
 GRAMMAR = (
     repeats.notation,
     repeats.open_ended,
+    repeats.thereafter,
     repeats.every_length,
     repeats.frequency,
     repeats.every_date,
@@ -25,16 +37,16 @@ GRAMMAR = (
     occasions.on_dates,
     occasions.day_of_later_period,
     counted.counted_days,
-    counted.shifted_days,
-    counted.working_day_beside,
-    counted.weekend_roll,
+    beside.shifted_days,
+    beside.working_day_beside,
+    beside.weekend_roll,
     sets.week_numbers,
-    clocks.delay,
-    clocks.day_parts,
-    clocks.time_hint,
-    clocks.times_of_day,
-    clocks.window,
-    clocks.past_the_hour,
+    hours.delay,
+    daytime.day_parts,
+    daytime.time_hint,
+    daytime.times_of_day,
+    hours.window,
+    hours.past_the_hour,
     limits.lasting,
     limits.total,
     occasions.during,
@@ -42,18 +54,19 @@ GRAMMAR = (
     occasions.season,
     limits.start,
     limits.until,
-    limits.only,
-    limits.exceptions,
+    skips.only,
+    skips.exceptions,
     places.zone,
 )
-GLUE = words(", and - ( ) then also please ; only just again say like about : ~")
+GLUE = words(", and - ( ) then also please sharp ; only just again say like about : ~")
 # How far into a clause its first time-like word can be, as in "with the last one being on Friday".
 REACH = 6
 HINTS = (
     words("""
     time timezone tz once half couple last penultimate working alternate odd even end start starting now
-    forever indefinitely going further until fail clock new boxing valentine's valentines m t tu x first here
-    breakfast lunch dinner supper bed bedtime lunchtime dinnertime teatime overnight total
+    forever indefinitely going further until fail clock new boxing valentine's valentines then thereafter
+    afterwards after m t tu x first here breakfast lunch dinner supper bed bedtime lunchtime dinnertime
+    teatime overnight total
 """)
     | places.ABBREVIATIONS.keys()
     | places.AMBIGUOUS
@@ -63,7 +76,7 @@ OPENERS = words("""
     just but though and not never except skip skipping bar minus save exclude omit omitting apart aside other
     with leave leaving unless if when or until through up ending ends stop stopping stops finishing finish
     starts begin begins as kicking kick repeat repeating do total max maximum later earlier coming of mid
-    high top bottom iso calendar cron crontab rrule using per without previous before
+    high top bottom iso calendar cron crontab rrule using per us without previous early late before
 """)
 
 
@@ -106,18 +119,14 @@ def gather(clauses: list[Clause], tokens: list[Token], *, across: list[Clause]) 
     """Clauses with only glue between them, or a length of time from among `across`."""
     lengths = {at for clause in across if clause.said.lasting for at in range(clause.start, clause.end)}
     runs: list[Run] = []
+    end = 0
     for clause in clauses:
-        between = [
-            tokens[at] for at in range(runs[-1][-1].end if runs else 0, clause.start) if at not in lengths
-        ]
-        if runs and all(token.word in GLUE for token in between):
-            runs[-1].append(
-                replace(
-                    clause, after_and=any(token.word == "and" for token in [*between, tokens[clause.start]])
-                )
-            )
+        between = {tokens[at].word for at in range(end, clause.start) if at not in lengths}
+        if runs and between <= GLUE:
+            runs[-1].append(replace(clause, after_and="and" in {*between, tokens[clause.start].word}))
         else:
             runs.append([clause])
+        end = clause.end
     return runs
 
 

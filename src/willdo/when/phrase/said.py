@@ -102,6 +102,7 @@ class Said:
     until: Moment | None = None
     lasting: Length | None = None
     consecutive: bool = False  # "for the next 5 days" is every day unless it says otherwise
+    thereafter: bool = False
     total: int = 0  # 5 times
     each_period: int = 0  # twice a day
     skip_weekdays: tuple[int, ...] = ()

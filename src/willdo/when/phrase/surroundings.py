@@ -16,6 +16,7 @@ STATE_VERBS = words("""
     begins ends closes shuts opens expires leaves departs arrives lands renews finishes comes goes runs
     happens kicks due went forgot missed did said told arriving leaving coming flying
 """)
+PRONOUNS = words("i we he she they")
 EVENTS = words("""
     meeting meetings appointment appt flight train party wedding interview exam test trip demo presentation
     deadline game match concert show class lesson dinner lunch reservation booking table conference webinar
@@ -91,9 +92,11 @@ def is_stated(run: Run, message: Message) -> bool:
     earlier = message.words(opening.at, start)
     if earlier[-2:] in (["do", "that"], ["about", "that"], ["of", "that"]) or opening.sees("would|is it"):
         return False
-    if set(earlier) & (CONJUNCTIONS | STATE_VERBS):
+    if set(earlier) & (CONJUNCTIONS | STATE_VERBS) or (in_ask and set(earlier[2:]) & PRONOUNS):
         return True
-    is_subject = not earlier and message[run[-1].end].word in STATE_VERBS
+    following = message.cursor(run[-1].end)
+    told = is_statement(following) and bool(message.ask and message.start_of(message.ask.start) > start)
+    is_subject = not earlier and (following.peek().word in STATE_VERBS or told)
     return not in_ask and (is_subject or (opening.at < start and is_statement(opening)))
 
 

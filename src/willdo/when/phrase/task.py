@@ -17,7 +17,7 @@ WORK = words("""
     scan email post generate write draft compile create export sync pull backup archive purge prune rotate
     restart rebuild deploy upload download update refresh query report analyse analyze review compare count
     clear delete vacuum reset snapshot let see verify test research translate forward save brief recap curl
-    prepare produce collect ping notify alert what what's how is are any if keep share
+    prepare produce collect ping notify alert what what's how is are any if keep share schedule
 """)
 WRITING = words("write save generate create produce compile make prepare as into draft")
 LINKS = "again? to|that|about|of|for|re|saying"
@@ -41,6 +41,7 @@ CLOSERS = (
     "if you can|could",
     "please|thanks|thx|cheers|ta",
 )
+ALSO_CONTENT = words("there right thank cool")
 POINTERS = words("that this it those these them same again above")
 LIGHT = (
     POINTERS
@@ -146,14 +147,13 @@ def _context(message: Message, before: list[int]) -> list[int]:
 
 
 def _trimmed(message: Message, places: list[int], *links: str) -> list[int]:
-    c = Cursor([message[at] for at in places])
+    c, skipped = Cursor([message[at] for at in places]), FILLERS
     while c.at < len(places):
-        if c.peek().word in FILLERS | BREAKS and not (
-            c.sees("there|right|thank") and c.peek(1).word not in BREAKS
-        ):
+        word = c.peek().word
+        if word in BREAKS or (word in skipped and (word not in ALSO_CONTENT or c.peek(1).word in BREAKS)):
             c.at += 1
         elif c.at + 1 < len(places) and c.take(*links):
-            links = ()
+            links, skipped = (), words("please")
         elif not c.take("for me", *OPENERS):
             break
     end = len(places)
@@ -166,11 +166,8 @@ def _closing(tokens: list[Token]) -> int:
     """How many of the last tokens are courtesy or punctuation."""
     for size in range(min(len(tokens), 3), 0, -1):
         c = Cursor(tokens[-size:])
-        if (
-            c.take(*CLOSERS)
-            and c.at == size
-            and (size == 1 or c.peek(-1).word == "me" or _is_apart(tokens, size))
-        ):
+        closes = c.take(*CLOSERS) and c.at == size
+        if closes and (c.peek(-1).word in ("please", "me", "thx") or _is_apart(tokens, size)):
             return size
     return tokens[-1].word in BREAKS | {"and", "so"}
 
