@@ -48,9 +48,8 @@ async def main(folder):
         await seconds_for(server.start(), [sleep("warm", 0)])
         for name, (critical_path, steps) in PLANS.items():
             ratios = sorted([await seconds_for(server, steps) / critical_path for _ in range(REPEATS)])
-            print(
-                f"{name}: {statistics.median(ratios):.3f} times the critical path ({ratios[0]:.3f} to {ratios[-1]:.3f})"
-            )
+            spread = f"{ratios[0]:.3f} to {ratios[-1]:.3f}"
+            print(f"{name}: {statistics.median(ratios):.3f} times the critical path ({spread})")
 
 
 if __name__ == "__main__":

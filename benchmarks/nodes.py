@@ -80,9 +80,8 @@ async def measure(folder, postgres, model, node_count):
         database, *servers = [
             (cpu_seconds(pid) - then) / runs * 1000 for pid, then in zip(pids, before, strict=True)
         ]
-        print(
-            f"{node_count} node(s): {rate:.1f} runs a second; CPU a run: {sum(servers):.0f} ms in willdo, {database:.0f} ms in Postgres"
-        )
+        print(f"{node_count} node(s): {rate:.1f} runs a second")
+        print(f"CPU a run: {sum(servers):.0f} ms in willdo, {database:.0f} ms in Postgres")
         if node_count == 2:
             await count_statements(postgres, url, nodes)
 
