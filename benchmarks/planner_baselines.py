@@ -25,11 +25,11 @@ EXAMPLE_REQUEST = (
     "Find a hotel in Oslo, get the weather in Rome, then book a taxi to the hotel and post the forecast."
 )
 EXAMPLE = f"""Tools:
-book_taxi(to: str) -> {{car: str}}
-find_hotel(city: str) -> {{address: str, price: float}}
-get_weather(city: str) -> {{forecast: str}}
-post(text: str)
-rent_bike(days: int) -> {{code: str}}
+book_taxi(to=str) -> {{car: str}}
+find_hotel(city=str) -> {{address: str, price: float}}
+get_weather(city=str) -> {{forecast: str}}
+post(text=str)
+rent_bike(days=int) -> {{code: str}}
 
 Request: {EXAMPLE_REQUEST}"""
 TASKS = (
@@ -50,7 +50,7 @@ ARGUMENTS = (
     "Write the arguments of one tool call as a JSON object. "
     "Take values from the request and earlier results.",
     f'Request: {EXAMPLE_REQUEST}\nResult of S1: {{"address": "address 52", "price": 90}}\n'
-    "Task: Book a taxi to the hotel\nTool: book_taxi(to: str)",
+    "Task: Book a taxi to the hotel\nTool: book_taxi(to=str)",
     '{"to": "address 52"}',
 )
 LOOP = (
@@ -95,7 +95,7 @@ async def call_by_call(request, context):
     """The usual loop: a call, its result, the next call. It ends on prose, a repeat, or after ROUNDS."""
     turns, made, seen = [*LOOP, await _question(request, context)], Trajectory(), []
     for _ in range(ROUNDS):
-        reply = await ask(context, "plan", *turns)
+        reply = await ask(context, "call", *turns)
         line = re.search(r"\w+\(.*\)", reply.text)
         if not line or line[0] in seen:
             break

@@ -44,9 +44,14 @@ async def main(options):
     others = [case for case in cases if case not in held_out]
     random.Random(1).shuffle(others)
     chosen = others[slice(*options.tuning)] if options.tuning else held_out
-    replies = Replies(options)
+    replies, slots = Replies(options), asyncio.Semaphore(options.at_once)
+
+    async def in_turn(method, case):
+        async with slots:
+            return await attempt(method, case, replies, options)
+
     for method in options.methods:
-        rows = [await attempt(method, case, replies, options) for case in chosen]
+        rows = await asyncio.gather(*(in_turn(method, case) for case in chosen))
         totals = ", ".join(f"{name} {sum(row[name] for row in rows):,}" for name in rows[0])
         print(f"{method}, {len(rows)} requests: {totals}", flush=True)
 
@@ -81,7 +86,7 @@ class Counting:
     async def reply(self, request, on_delta=None):
         messages = [{"role": "system", "content": request.system}]
         messages += [{"role": message.role, "content": message.text} for message in request.messages]
-        kept = await self.replies.to(messages)
+        kept = await self.replies.to(messages, stop=["\n"] if request.purpose == "call" else [])
         self.transcript += [f"ASKED {messages[-1]['content']}"] * bool(self.transcript) + [
             f"REPLY\n{kept['text']}"
         ]
@@ -96,19 +101,20 @@ class Replies:
         lines = options.replies.read_text().splitlines() if options.replies.exists() else []
         self.kept = {reply["key"]: reply for reply in map(json.loads, lines)}
 
-    async def to(self, messages):
-        key = derived_id(json.dumps(messages))
+    async def to(self, messages, stop):
+        key = derived_id(json.dumps(messages), *stop)
         if key not in self.kept:
-            self.kept[key] = {"key": key, **await self._ask(messages)}
+            self.kept[key] = {"key": key, **await self._ask(messages, stop)}
             with self.options.replies.open("a") as file:
                 file.write(json.dumps(self.kept[key]) + "\n")
         return self.kept[key]
 
-    async def _ask(self, messages):
+    async def _ask(self, messages, stop):
         body = {
             "model": self.options.model,
             "messages": messages,
             "temperature": 0,
+            "stop": stop,
             "max_tokens": REPLY_TOKENS,
         }
         headers = {"Authorization": f"Bearer {os.environ.get('OPENAI_API_KEY', 'none')}"}
@@ -129,6 +135,7 @@ if __name__ == "__main__":
     parser.add_argument("endpoint")
     parser.add_argument("--model", default="default")
     parser.add_argument("--replies", type=Path, required=True)
+    parser.add_argument("--at-once", type=int, default=1, help="as many as the endpoint has slots")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--prompts", type=Path, default=Path("prompts"), help="a folder of prompts to try")
     parser.add_argument(

@@ -33,7 +33,7 @@ async def test_the_planner_sees_types_choices_defaults_and_output_fields(bench):
         "sky", parameters=schema("city", unit=unit, city="string", days=days), output=schema(heat="number")
     )
     await answered(bench, ASSETS, dry_run=True)
-    listed = 'sky(city: str, unit: "C" | "F" = "C", days: int = None) -> {heat: float}  # The sky tool.'
+    listed = 'sky(city=str, unit="C" | "F" (default "C"), days=int?) -> {heat: float}  # The sky tool.'
     assert listed in bench.prompt(0)
     assert bench.made == []
 
@@ -73,6 +73,13 @@ async def test_a_reply_with_no_whole_plan_is_not_an_empty_success(bench, reply):
     [
         ('a = iot.asets("MAIN", limt="2")', 'a = iot.assets(site="MAIN", limit=2)'),
         ('a = assets(site="MAIN")', ASSETS),
+        ('Step 1: List the assets (all)\na = iot.assets(place="MAIN")\nDone.', ASSETS),
+        ('f = find("x")\ng = find(f[0].name)', 'f = find(words=["x"])\ng = find(words=f.hits[0].name)'),
+        ("f = find([])\ng = find(f.result)", "f = find(words=[])\ng = find(words=f.hits)"),
+        (
+            "f = find([])\ng = [find(f) for x in f]",
+            "f = find(words=[])\ng = [find(words=f.hits) for item in f.hits]",
+        ),
         ("{'steps': [{'id': 'a', 'tool': 'iot__assets', 'args': {'site': 'MAIN',},}]}", ASSETS),
         (Reply(tool_calls=[ToolCall(id="1", name="echo", args={"x": "${y}"})]), 'S1 = echo(x="${y}")'),
         (f"{ASSETS}\nb = echo(x=a.asets)", f"{ASSETS}\nb = echo(x=a.assets)"),
@@ -81,6 +88,7 @@ async def test_a_reply_with_no_whole_plan_is_not_an_empty_success(bench, reply):
     ],
 )
 async def test_code_mends_what_has_one_reading(bench, reply, plan):
+    bench.add("find", parameters=schema("words", words="array"), output=schema(hits="array"))
     assert (await answered(bench, reply, dry_run=True)).plan.lines() == plan
 
 

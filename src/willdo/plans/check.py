@@ -14,6 +14,7 @@ from willdo.plans.plan import Plan, Step
 from willdo.plans.references import ITEM, alone, names_in
 from willdo.plans.resolve import resolve
 from willdo.tools.arguments import argument_problems
+from willdo.tools.schemas import alternatives, types_of
 from willdo.tools.tool import Tool, Toolbox
 
 PROBLEMS_TOLD = 50
@@ -40,7 +41,7 @@ async def find_tools(plan: Plan, toolbox: Toolbox) -> dict[str, Tool | str]:
             tool = await toolbox.find(name)
         except WilldoError as error:
             return str(error)
-        if tool.name not in {one.name for one in await toolbox.all()}:
+        if toolbox.denies(tool.name):
             return f"{tool.name} is denied under [tools] in config.toml. Use another tool."
         return tool
 
@@ -64,6 +65,12 @@ def bind(step: Step, tool: Tool | str | None) -> Step:
 def parameter_order(tool: Tool) -> list[str]:
     required = tool.parameters.get("required", ())
     return sorted(tool.parameters.get("properties", ()), key=lambda name: name not in required)
+
+
+def types_taken(tool: Tool, parameter: str) -> set[str]:
+    """The JSON types of a parameter, apart from null. Empty if it names none."""
+    options = alternatives(tool.parameters.get("properties", {}).get(parameter), tool.parameters)
+    return {kind for option in options for kind in types_of(option)} - {"null"}
 
 
 def _problems(plan: Plan, tools: Mapping[str, Tool | str], variables: Collection[str]) -> Iterator[str]:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
-from willdo.core.values import Json
-from willdo.plans.check import bind
+from willdo.core.values import Json, JsonObject
+from willdo.plans.check import bind, types_taken
 from willdo.plans.fields import mend_fields
 from willdo.plans.plan import Plan, Step
-from willdo.plans.references import ITEM, Reference, join, map_strings, names_in, split
+from willdo.plans.references import ITEM, Reference, alone, join, map_strings, names_in, split
 from willdo.tools.arguments import mend_arguments
 from willdo.tools.tool import Effect, Tool
 
@@ -74,4 +74,24 @@ def _with_arguments(step: Step, tool: Tool) -> Step:
     if "after" not in tool.parameters.get("properties", ()) and (waits := names_in(args.get("after"))):
         del args["after"]
         after = (*after, *waits)
-    return step.changed(args=mend_arguments(tool, args), after=after)
+    args = mend_arguments(tool, args)
+    if tool.effect is Effect.READ_ONLY:
+        args = _in_lists(_with_missing_name(args, tool), tool)
+    return step.changed(args=args, after=after)
+
+
+def _with_missing_name(args: JsonObject, tool: Tool) -> JsonObject:
+    """One argument that the tool does not have, while one that it requires is missing."""
+    strays = [name for name in args if name not in tool.parameters.get("properties", args)]
+    missing = [name for name in tool.parameters.get("required", ()) if name not in args]
+    if len(strays) != 1 or len(missing) != 1:
+        return args
+    return {missing[0] if name in strays else name: value for name, value in args.items()}
+
+
+def _in_lists(args: JsonObject, tool: Tool) -> JsonObject:
+    """One value that is written out, where only a list is taken."""
+    single = [
+        name for name, value in args.items() if isinstance(value, str | int | float) and not alone(value)
+    ]
+    return args | {name: [args[name]] for name in single if types_taken(tool, name) == {"array"}}

@@ -58,12 +58,12 @@ async def write_plan(
 
 
 async def _prompt(request: str, note: str, room: Room, context: Context) -> list[str]:
-    """The system message and the turns. A small model follows an example better when it is a real turn.
+    """The system message and the turns. A small model follows examples better when they are real turns.
 
     While all the tools fit, everything before the time is the same for every request, and so is cached.
     """
-    asked, divider, replied = context.prompts.render("plan_example").partition("\n---\n")
-    opening = [context.prompts.render("planner"), *([asked, replied] if divider else [])]
+    turns = context.prompts.render("plan_examples").split("\n---\n")
+    opening = [context.prompts.render("planner"), *turns[: len(turns) // 2 * 2]]
     question = partial(context.prompts.render, "plan_request", now=today(context), request=request)
     listed = partial(list_tool, detailed=room.window > _SMALL_WINDOW)
     for_repair = room.window // 8

@@ -12,13 +12,13 @@ from willdo.core.errors import InvalidInput, TooLarge, WilldoError
 from willdo.core.events import StepChanged, StepStatus
 from willdo.core.limits import FAN_OUT
 from willdo.core.values import Json, JsonObject, as_text
+from willdo.plans.check import types_taken
 from willdo.plans.endings import Ending, Fault, ending_of, ending_of_items
 from willdo.plans.plan import Step
 from willdo.plans.references import ITEM, alone, names_in
 from willdo.plans.resolve import describe, resolve
 from willdo.plans.thinking import fill_arguments, reason
 from willdo.tools.arguments import mend_arguments
-from willdo.tools.schemas import alternatives, types_of
 from willdo.tools.tool import Context, Effect, Tool
 
 
@@ -128,8 +128,6 @@ def _converted(tool: Tool, found: JsonObject) -> JsonObject:
     """What a reference found, as the type that the parameter takes: text for text, a number for a number."""
     converted = mend_arguments(replace(tool, effect=Effect.UNSAFE), found)
     for name, value in converted.items():
-        options = alternatives(tool.parameters.get("properties", {}).get(name), tool.parameters)
-        takes = {kind for option in options for kind in types_of(option)} - {"null"}
-        if takes == {"string"} and value is not None:
+        if types_taken(tool, name) == {"string"} and value is not None:
             converted[name] = as_text(value)
     return converted

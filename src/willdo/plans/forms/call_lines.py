@@ -20,6 +20,8 @@ STEP_KEYWORDS = ("_id", "_task", "_after", "_expect")
 
 def read_call_lines(text: str) -> list[JsonObject]:
     tree = parse(text)
+    if sum(isinstance(node, ast.stmt) for node in ast.walk(tree)) > 3 * PLAN_STEPS:
+        raise TooLarge(f"the plan has far more than {PLAN_STEPS:,} steps. Split it.")
     reader = _Reader({node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and _is_set(node)})
     reader.read(tree.body)
     return list(reader.steps.values())
@@ -48,7 +50,7 @@ class _Reader:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 self._assign(name, value)
             case ast.Expr(ast.Call(ast.Name("print"), shown)):
-                for value in shown:
+                for value in filter(self._values.is_step, shown):
                     self._assign(None, value)
             case ast.Expr(value) | ast.Return(ast.expr() as value):
                 self._assign(None, value)

@@ -9,7 +9,11 @@ import warnings
 from willdo.core.errors import InvalidInput
 from willdo.core.values import shorten
 
-_STRING = r'''"""(?:\\.|[^\\])*?"""|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''
+# A string that is never closed runs to its end, or each quote in it would start the search again.
+_STRING = "|".join(
+    [rf"{quote * 3}(?:\\.|[^\\])*?(?:{quote * 3}|\\?\Z)" for quote in "\"'"]
+    + [rf"{quote}(?:\\.|[^{quote}\\\n])*{quote}?" for quote in "\"'"]
+)
 _KEYWORDS = "|".join(keyword.kwlist)
 _WORD = rf"(?!(?:{_KEYWORDS}) )\w+"
 _NAMES = re.compile(
