@@ -67,7 +67,7 @@ def test_a_skill_that_cannot_load_says_what_to_mend(contents, message):
 def test_a_handlers_signature_is_its_schema():
     code = '''
 def run(city: str, days: int | None = None, *, unit: Literal["C", "F"] = "C", tags: list[dict[str, bool]]):
-    """city: Its English name"""
+    """city (str): Its English name"""
 '''
     schema = parameters_of(code)
     assert schema["required"] == ["city", "tags"]

@@ -22,7 +22,9 @@ def parameters_of(code: str) -> JsonObject:
     given = run.args
     defaults = [None] * (len(given.args) - len(given.defaults)) + given.defaults + given.kw_defaults
     parameters = list(zip(given.args + given.kwonlyargs, defaults, strict=True))
-    described = dict(re.findall(r"^[ \t]*(\w+): +(.+)$", ast.get_docstring(run) or "", re.MULTILINE))
+    described = dict(
+        re.findall(r"^[ \t]*(\w+)(?: \([^)\n]*\))?: +(.+)$", ast.get_docstring(run) or "", re.MULTILINE)
+    )
     schema = {
         "type": "object",
         "properties": {
