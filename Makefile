@@ -6,7 +6,7 @@ PACKAGES := web/node_modules/.package-lock.json
 PAGE := src/willdo/server/page/index.html
 TYPES := $(BIN)/python scripts/openapi.py | npm --prefix web run --silent types
 
-.PHONY: run test lint page types pins
+.PHONY: run test lint bench page types pins
 
 run: .venv/run page
 	$(BIN)/willdo $(ARGS)
@@ -19,8 +19,12 @@ lint: .venv/dev $(PACKAGES)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/references.py --check
 	npm --prefix web run --silent lint
 	@$(TYPES) | cmp -s - web/src/api/schema.ts || { echo "The page's API types are stale. Run make types."; exit 1; }
+
+bench: .venv/dev
+	$(BIN)/python -m benchmarks.peers $(ARGS)
 
 page:
 	@command -v npm >/dev/null && $(MAKE) --silent $(PAGE) \

@@ -95,6 +95,12 @@ async def test_markup_from_a_tool_or_the_model_stays_text_and_no_image_is_loaded
     await expect(log.locator("img, script")).to_have_count(0)
 
 
+async def test_markdown_nested_past_the_limit_is_shown_as_it_was_written(page, model):
+    model.say(Turn([">" * 5_000 + " deep"]))
+    await say(page, "hi")
+    await expect(page.get_by_role("log").locator("pre")).to_have_text(">" * 5_000 + " deep")
+
+
 async def test_a_turn_can_be_stopped_and_a_failed_one_retried(page, model):
     model.say(Turn("Once upon a time", hang=True), Turn("No such model", status=404), "The end.")
     await say(page, "Tell a story")

@@ -85,3 +85,24 @@ async def test_a_skill_is_imported_and_a_memory_corrected_and_forgotten(page, wi
     await sees(page.get_by_role("dialog"), "The car is red")
     await press(page.get_by_role("dialog"), "Forget")
     await sees(page, "Nothing is remembered yet")
+
+
+async def test_a_new_person_signs_in_with_their_token_and_sees_only_their_own(page, willdo):
+    await willdo.json("PATCH", "/api/me", {"notes": ["The owner's own"]})
+    await visit(page, "settings/people")
+    await page.get_by_label("A new person").fill("guest")
+    await press(page, "Add")
+    token = await page.get_by_role("dialog").locator("pre").inner_text()
+    await page.keyboard.press("Escape")
+    await visit(page, "settings")
+    await press(page, "Sign out")
+
+    for typed, outcome in ("wrong", "does not know that token"), (token, "None yet"):
+        await page.get_by_label("Token").fill(typed)
+        await press(page, "Sign in")
+        await sees(page, outcome)
+    await visit(page, "settings")
+    await sees(page, "Signed in as guest")
+    await expect(page.get_by_label("Settings").get_by_role("link")).to_have_text(
+        ["General", "Usage", "Channels"]
+    )

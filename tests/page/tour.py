@@ -93,6 +93,7 @@ async def walk(page, ids):
         "policies": ("settings/policies", "Only reads"),
         "usage": ("settings/usage", "Minutes for one run"),
         "channels": ("settings/channels", "BotFather"),
+        "people": ("settings/people", "New token"),
         "not-found": ("nowhere", "no such page"),
     }
     for name, (place, sign) in places.items():
@@ -136,6 +137,7 @@ async def _personalise(willdo):
     await willdo.json("PATCH", "/api/me", {"preferences": {"interests": ["cycling", "jazz"]}, "notes": notes})
     for fact in "The boiler was last serviced in March", "The passport runs out in 2031":
         await willdo.post("/api/memories", {"text": fact})
+    await willdo.post("/api/users", {"name": "guest"})
     skill = WEB.parent / "examples/skills/new-releases"
     await willdo.post("/api/skills", {"files": {path.name: path.read_text() for path in skill.glob("*.*")}})
     today = willdo.clock().date()

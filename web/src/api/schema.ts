@@ -1116,6 +1116,100 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/users": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Users */
+        get: operations["list_users_api_users_get"];
+        put?: never;
+        /** Add User */
+        post: operations["add_user_api_users_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/users/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove User */
+        delete: operations["remove_user_api_users__name__delete"];
+        options?: never;
+        head?: never;
+        /** Change User */
+        patch: operations["change_user_api_users__name__patch"];
+        trace?: never;
+    };
+    "/api/users/{name}/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Replace Token */
+        post: operations["replace_token_api_users__name__tokens_post"];
+        /**
+         * Revoke Tokens
+         * @description For the owner, whose token is the home's, this signs every browser out.
+         */
+        delete: operations["revoke_tokens_api_users__name__tokens_delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/ready": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Ready
+         * @description 503 while the database cannot be reached.
+         */
+        get: operations["ready_ready_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show Metrics */
+        get: operations["show_metrics_metrics_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1810,6 +1904,18 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** NewUser */
+        NewUser: {
+            /** Name */
+            name: string;
+            /**
+             * Admin
+             * @default false
+             */
+            admin?: boolean;
+            /** Zone */
+            zone?: string | null;
+        };
         /** Notice */
         Notice: {
             /** Id */
@@ -1930,6 +2036,13 @@ export interface components {
         Page_ToolView_: {
             /** Items */
             items: components["schemas"]["ToolView"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page[UserView] */
+        Page_UserView_: {
+            /** Items */
+            items: components["schemas"]["UserView"][];
             /** Next */
             next: string | null;
         };
@@ -2894,6 +3007,13 @@ export interface components {
             };
             status: components["schemas"]["TierStatus"] | null;
         };
+        /** Token */
+        Token: {
+            /** Name */
+            name: string;
+            /** Token */
+            token: string;
+        };
         /**
          * Tool
          * @description A tool the agent may call.
@@ -3136,6 +3256,14 @@ export interface components {
             /** Items */
             items: components["schemas"]["Spending"][];
         };
+        /** UserChange */
+        UserChange: {
+            /** Admin */
+            admin?: boolean | null;
+            /** Zone */
+            zone?: string | null;
+            budget?: components["schemas"]["BudgetSettings"] | null;
+        };
         /**
          * UserMessage
          * @description A message from the person using the application.
@@ -3162,6 +3290,24 @@ export interface components {
             content: string | (components["schemas"]["TextPart"] | components["schemas"]["ImagePart"] | components["schemas"]["AudioPart"] | components["schemas"]["VideoPart"] | components["schemas"]["DocumentPart"])[];
         } & {
             [key: string]: unknown;
+        };
+        /** UserView */
+        UserView: {
+            /** Name */
+            name: string;
+            /** Admin */
+            admin: boolean;
+            /** Zone */
+            zone: string | null;
+            /** Budget */
+            budget: {
+                [key: string]: unknown;
+            };
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
         };
         /** Version */
         Version: {
@@ -3301,6 +3447,7 @@ export type ModelSettings = components['schemas']['ModelSettings'];
 export type ModelsView = components['schemas']['ModelsView'];
 export type NewRun = components['schemas']['NewRun'];
 export type NewServer = components['schemas']['NewServer'];
+export type NewUser = components['schemas']['NewUser'];
 export type Notice = components['schemas']['Notice'];
 export type Notify = components['schemas']['Notify'];
 export type PageAppointment = components['schemas']['Page_Appointment_'];
@@ -3316,6 +3463,7 @@ export type PageScheduleView = components['schemas']['Page_ScheduleView_'];
 export type PageStoredMessage = components['schemas']['Page_StoredMessage_'];
 export type PageThreadSummary = components['schemas']['Page_ThreadSummary_'];
 export type PageToolView = components['schemas']['Page_ToolView_'];
+export type PageUserView = components['schemas']['Page_UserView_'];
 export type Pairing = components['schemas']['Pairing'];
 export type Policy = components['schemas']['Policy'];
 export type PolicyChange = components['schemas']['PolicyChange'];
@@ -3368,6 +3516,7 @@ export type ThreadView = components['schemas']['ThreadView'];
 export type Tier = components['schemas']['Tier'];
 export type TierStatus = components['schemas']['TierStatus'];
 export type TierView = components['schemas']['TierView'];
+export type Token = components['schemas']['Token'];
 export type Tool = components['schemas']['Tool'];
 export type ToolCallInput = components['schemas']['ToolCall-Input'];
 export type ToolCallOutput = components['schemas']['ToolCall-Output'];
@@ -3378,7 +3527,9 @@ export type Trial = components['schemas']['Trial'];
 export type UrlSource = components['schemas']['UrlSource'];
 export type Usage = components['schemas']['Usage'];
 export type UsageReport = components['schemas']['UsageReport'];
+export type UserChange = components['schemas']['UserChange'];
 export type UserMessage = components['schemas']['UserMessage'];
+export type UserView = components['schemas']['UserView'];
 export type Version = components['schemas']['Version'];
 export type VideoPart = components['schemas']['VideoPart'];
 export type Wanted = components['schemas']['Wanted'];
@@ -5814,6 +5965,248 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Pairing"];
                 };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_users_api_users_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_UserView_"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    add_user_api_users_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewUser"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Token"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_user_api_users__name__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    change_user_api_users__name__patch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["UserChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UserView"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    replace_token_api_users__name__tokens_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Token"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    revoke_tokens_api_users__name__tokens_delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    ready_ready_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Health"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    show_metrics_metrics_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Client Error */
             "4XX": {

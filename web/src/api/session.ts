@@ -1,6 +1,6 @@
 /** Who is signed in, and what the server says of itself. */
 import { effect, signal } from "@preact/signals";
-import { api, explain, isRefused } from "./client";
+import { api, checkedFetch, explain, isRefused } from "./client";
 import { goLive, news } from "./live";
 import type { Profile, ProfileChange, Status } from "./schema";
 
@@ -28,6 +28,15 @@ export async function refreshSession() {
 
 export async function changeProfile(body: ProfileChange) {
   me.value = await api.patch("/api/me", { body });
+}
+
+/** The token is traded for a cookie at once, and is not kept in the browser. */
+export async function signInWith(token: string) {
+  const headers = { Authorization: `Bearer ${token.trim()}` };
+  const link = await checkedFetch("/api/sign-in-links", { method: "POST", headers }).catch((error) => {
+    throw error.status === 401 ? new Error("willdo does not know that token.") : error;
+  });
+  location.hash = new URL((await link.json()).url).hash;
 }
 
 export async function signOut() {

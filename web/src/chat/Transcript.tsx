@@ -1,4 +1,5 @@
 import { useMemo } from "preact/hooks";
+import { status } from "../api/session";
 import { QuestionCard } from "../questions/QuestionCard";
 import { to } from "../shell/route";
 import { Button, CopyButton, IconButton } from "../ui/Button";
@@ -10,6 +11,7 @@ import { Problem } from "../ui/states";
 import { CallRow, TurnPlan } from "./Calls";
 import type { Conversation } from "./conversation";
 import type { Entry } from "./entries";
+import { NoModel } from "./Welcome";
 
 export function Transcript({ chat }: { chat: Conversation }) {
   const entries = chat.entries.value;
@@ -29,7 +31,7 @@ export function Transcript({ chat }: { chat: Conversation }) {
             entry={entry}
             results={entry.tool_calls?.map((call) => results.get(call.id)) ?? []}
             isActive={!!activeRun && entry.run_id === activeRun}
-            isLast={entry === said.at(-1)}
+            isLast={entry === said.at(-1) && entry.run_id === chat.lastTurn.value?.id}
           />
         ))}
       </div>
@@ -131,6 +133,7 @@ function Standing({ chat }: { chat: Conversation }) {
       {turn?.status === "failed" && (
         <Problem text={turn.error ?? "The turn failed."} retry={() => chat.retry()} />
       )}
+      {turn?.status === "failed" && !status.value?.has_model && <NoModel />}
       {turn?.status === "cancelled" && (
         <div class="row muted small">
           Stopped.

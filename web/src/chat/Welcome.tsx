@@ -46,7 +46,7 @@ export function Welcome({ onPick }: { onPick(text: string): void }) {
   );
 }
 
-function NoModel() {
+export function NoModel() {
   return (
     <div class="card padded stack">
       <h3>First, a model to think with</h3>

@@ -4,6 +4,7 @@ import { Screen, Tabs } from "../ui/Screen";
 import { Channels } from "./Channels";
 import { General } from "./General";
 import { Models } from "./Models";
+import { People } from "./People";
 import { Policies } from "./Policies";
 import { Servers } from "./Servers";
 import { Usage } from "./Usage";
@@ -16,6 +17,7 @@ const SECTIONS = [
   { key: "policies", name: "Policies", View: Policies, isForAdmins: true },
   { key: "usage", name: "Usage", View: Usage },
   { key: "channels", name: "Channels", View: Channels },
+  { key: "people", name: "People", View: People, isForAdmins: true },
 ];
 
 export function Settings({ section }: { section?: string }) {

@@ -1,6 +1,7 @@
 import { isRefused } from "../api/client";
-import { entryProblem } from "../api/session";
+import { entryProblem, signInWith } from "../api/session";
 import { Code } from "../ui/Code";
+import { Form } from "../ui/Form";
 import { Problem } from "../ui/states";
 import mark from "./mark.svg";
 
@@ -15,6 +16,10 @@ export function Entrance() {
         Run this where willdo is installed, and open the link that it prints. A link works once.
       </p>
       <Code text="willdo login" language="terminal" />
+      <p class="muted">Or use the token that you were given.</p>
+      <Form submit="Sign in" onSubmit={({ token = "" }) => signInWith(token)} isInline>
+        <input name="token" type="password" aria-label="Token" placeholder="Token" required />
+      </Form>
     </main>
   );
 }
