@@ -188,3 +188,20 @@ async def test_the_plan_tool_reports_to_its_caller_after_one_model_call(bench):
     assert "results.query" in result["report"]
     assert len(result["report"]) < 2_100
     assert "plan(request" not in bench.prompt(0)
+
+
+@pytest.mark.parametrize(
+    ("request_", "last", "kept"),
+    [
+        ("List the assets", "Greet a friend\nb = mail.send(to='ann')", False),
+        ("List the assets", "Greet a friend\nb = mail.send(to='ann', body=f'{a.total}')", True),
+        ("List the assets", "Greet a friend\nb = mail.send(to='ann', _after=[a])", True),
+        ("Tell Ann to list the main site assets", "Greet a friend\nb = mail.send(to='ann')", True),
+        ("List the assets and say hello to my sister", "Greet a friend\nb = mail.send(to='ann')", True),
+        ("Zeige die Anlagen", "Greet a friend\nb = mail.send(to='ann')", True),
+    ],
+)
+async def test_a_step_that_nobody_asked_for_is_cut_only_when_every_sign_agrees(bench, request_, last, kept):
+    bench.script = [f"Step 1: List the assets\n{ASSETS}\nStep 2: {last}\nDone."]
+    outcome = await plan_and_answer(request_, bench.context, dry_run=True)
+    assert len(outcome.plan.steps) == 1 + kept

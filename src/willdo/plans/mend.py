@@ -81,12 +81,12 @@ def _with_arguments(step: Step, tool: Tool) -> Step:
 
 
 def _with_missing_name(args: JsonObject, tool: Tool) -> JsonObject:
-    """One argument that the tool does not have, while one that it requires is missing."""
+    """One argument that the tool does not have, while the only one that it requires is missing."""
     strays = [name for name in args if name not in tool.parameters.get("properties", args)]
-    missing = [name for name in tool.parameters.get("required", ()) if name not in args]
-    if len(strays) != 1 or len(missing) != 1:
+    required = tool.parameters.get("required", ())
+    if len(strays) != 1 or len(required) != 1 or required[0] in args:
         return args
-    return {missing[0] if name in strays else name: value for name, value in args.items()}
+    return {required[0] if name in strays else name: value for name, value in args.items()}
 
 
 def _in_lists(args: JsonObject, tool: Tool) -> JsonObject:

@@ -13,6 +13,7 @@ from willdo.plans.listing import list_tool
 from willdo.plans.mend import mend
 from willdo.plans.plan import Plan, Step
 from willdo.plans.references import escape, map_strings
+from willdo.plans.run_on import without_run_on
 from willdo.tools.tool import Context
 
 _SMALL_WINDOW = 8_192
@@ -36,7 +37,7 @@ async def write_plan(
     prompt = await _prompt(request, note, room, context)
 
     async def judged(reply: Reply, doubts_count: bool) -> Plan:
-        plan, doubts = mend(_read(reply), await context.tools.all(), earlier)
+        plan, doubts = mend(_read(reply, request), await context.tools.all(), earlier)
         try:
             plan = await check_plan(complete(plan), context.tools, context.variables)
         except InvalidInput as error:
@@ -72,8 +73,9 @@ async def _prompt(request: str, note: str, room: Room, context: Context) -> list
     return [*opening, question(tools="\n".join(map(listed, tools))) + note]
 
 
-def _read(reply: Reply) -> Plan:
-    if reply.cut_short:
+def _read(reply: Reply, request: str) -> Plan:
+    text = without_run_on(reply.text, request)
+    if reply.cut_short and text == reply.text:
         raise InvalidInput("The plan was cut off before its end. Write a shorter one.")
     if reply.tool_calls and not any(call.problem for call in reply.tool_calls):
         calls = enumerate(reply.tool_calls, 1)
@@ -81,7 +83,7 @@ def _read(reply: Reply) -> Plan:
             {"id": f"S{n}", "tool": call.name, "args": map_strings(call.args, escape)} for n, call in calls
         ]
         return read_plan(as_text(steps), "The reply")
-    return read_plan(reply.text, "The reply", repair=True)
+    return read_plan(text, "The reply", repair=True)
 
 
 def _repair_turns(draft: str, problems: str, size: int, context: Context) -> tuple[str, str]:
