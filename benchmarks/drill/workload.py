@@ -66,7 +66,7 @@ class Person:
         while True:
             with suppress(httpx2.TransportError, TimeoutError):
                 async with asyncio.timeout(5), self._random.choice(self._nodes).connect() as http:
-                    active = (await http.get("/api/runs?active=true")).json().get("items", [])
+                    active = (await http.get("/api/runs?active=true&brief=true")).json().get("items", [])
                     action = self._random.choice(actions) if len(active) < MOST_ACTIVE else self.answer_all
                     await action(http, active)
             await asyncio.sleep(self._random.uniform(0.02, 0.2))

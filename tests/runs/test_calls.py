@@ -148,3 +148,13 @@ async def test_a_planned_request_costs_two_model_calls_and_a_chat_turn_three(wil
     assert (stream.text, len(model.requests), made) == ("Tea again.", 5, [{"item": "tea"}] * 4)
     assert [step["status"] for step in stream.state["plan"]["steps"]] == ["done", "done"]
     assert len(stream.of("STEP_STARTED")) == len(stream.of("STEP_FINISHED")) == 2
+
+
+async def test_half_an_emoji_or_a_nul_in_a_result_breaks_nothing(willdo, model):
+    willdo.add_tool(
+        "odd.read", lambda *_: asyncio.sleep(0, {"text": "cut \ud83d\0"}), effect=Effect.READ_ONLY
+    )
+    model.say(Turn(calls=[("odd.read", {})]), "Seen.")
+
+    assert (await willdo.chat("Read")).text == "Seen."
+    assert (await willdo.get("/api/runs"))["items"][0]["trajectory"][0]["result"] == {"text": "cut ?\0"}

@@ -241,3 +241,36 @@ async def test_old_runs_are_pruned_and_waiting_ones_and_unread_notices_are_not(w
 
     assert [run["id"] for run in (await willdo.get("/api/runs"))["items"]] == [waiting["id"]]
     assert len(await willdo.inbox()) == 1
+
+
+async def test_a_no_to_the_budget_stands_when_it_comes_the_next_day(willdo, model):
+    willdo.configure({"budget.day_tokens": 1})
+    model.say(Turn(calls=[("clock.now", {})]), "Spent more.")
+    job = await willdo.run_when(await willdo.start_job("Look"), "waiting")
+    willdo.ahead = timedelta(days=1)
+
+    await willdo.answer(job["question"], approved=False)
+
+    assert ((await willdo.run_when(job["id"]))["reason"], len(model.requests)) == ("OverBudget", 1)
+
+
+async def test_one_approved_call_does_not_cover_for_a_denied_one_and_edits_are_told(willdo, model):
+    willdo.add_tool("mail.send", lambda *_: asyncio.sleep(0, "sent"))
+    model.say(Turn(calls=[("mail.send", {"to": "ann"}), ("mail.send", {"to": "bob"})]), "Both were sent.")
+    job = await willdo.run_when(await willdo.start_job("Write to both"), "waiting")
+    ann, bob = sorted(job["questions"], key=lambda question: question["args"]["to"])
+
+    await willdo.answer(bob, approved=False)
+    await willdo.answer(ann, approved=True, args={"to": "carol"})
+
+    assert (await willdo.run_when(job["id"]))["reason"] == "not_done"
+    assert "carol" in model.requests[1]["messages"][-2]["content"]
+
+
+async def test_a_job_may_poll_and_an_answer_that_was_cut_off_says_so(willdo, model):
+    looks = willdo.add_tool("ci.status", lambda *_: asyncio.sleep(0, len(looks)), effect=Effect.READ_ONLY)
+    model.say(*[Turn(calls=[("ci.status", {})])] * 4, Turn("It has", finish="length"))
+
+    job = await willdo.run_when(await willdo.start_job("Wait for the build"))
+
+    assert (job["status"], len(looks), "ran out of room" in job["answer"]) == ("done", 4, True)

@@ -56,6 +56,7 @@ async def test_a_sign_in_link_works_once_and_its_cookie_only_from_the_page(willd
 async def test_bad_bodies_get_their_own_status_and_the_common_shape(willdo):
     bodies = {
         b"{not json": 400,
+        b"": 400,
         b'{"goal": NaN}': 400,
         b'{"goal": "\\ud800"}': 400,
         b"\xff\xfe": 400,

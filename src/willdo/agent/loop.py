@@ -1,24 +1,22 @@
 """Ask the model, make the calls that it asks for, and go round until it answers."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 
+from willdo.agent.acting import Acted, act_on
 from willdo.core.branches import together
-from willdo.core.calls import Call, CallStatus
-from willdo.core.errors import WilldoError
 from willdo.core.events import Writing
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.model import Reply, Request, ToolSpec
-from willdo.core.values import derived_id, shorten
-from willdo.tools.arguments import mend_arguments
-from willdo.tools.results import excerpt
-from willdo.tools.tool import Audience, Context, Tool
+from willdo.core.values import derived_id
+from willdo.tools.tool import Context, Effect, Tool
 
 SAME_CALLS_IN_A_ROW = 3
+SAME_CALLS_WHILE_POLLING = 8
 LONGEST_RESULT = 16_000
+CUT_SHORT = "(The model ran out of room before it had finished.)"
 
 
 class Stop(StrEnum):
@@ -78,8 +76,10 @@ class _Talk:
         self._context = context
         self._messages = list(brief.history)
         self._tools = {tool.name: tool for tool in brief.tools}
+        self._reads = {tool.name for tool in brief.tools if tool.effect is Effect.READ_ONLY}
         self._client_tools = {spec.name: spec for spec in brief.client_tools}
         self._wishes: list[list[tuple[str, object]]] = []
+        self._results: list[list[object]] = []
         self._untried = brief.required
         self._confirmations: list[str] = []
 
@@ -108,71 +108,53 @@ class _Talk:
         return reply
 
     def is_going_in_circles(self) -> bool:
-        latest = self._wishes[-SAME_CALLS_IN_A_ROW:]
-        return bool(latest[-1]) and latest.count(latest[-1]) == SAME_CALLS_IN_A_ROW
+        """Asking again is fine for a while if the answer keeps changing, as when waiting for a build."""
+        reads = all(name in self._reads for name, _ in self._wishes[-1])
+        is_polling = reads and len(self._results) > 1 and self._results[-1] != self._results[-2]
+        times = SAME_CALLS_WHILE_POLLING if is_polling else SAME_CALLS_IN_A_ROW
+        return bool(self._wishes[-1]) and self._wishes[-times:].count(self._wishes[-1]) == times
 
     async def say(self, here: Context, reply: Reply) -> None:
-        await self._add(
-            here, Role.ASSISTANT, text=reply.text, reasoning=reply.reasoning, tool_calls=reply.tool_calls
-        )
+        content = reply.model_dump(include={"text", "reasoning", "tool_calls"})
+        self._messages.append(await self._keep(here, role=Role.ASSISTANT, **content))
 
     async def act(self, here: Context, wishes: Sequence[ToolCall]) -> bool:
         """Make the calls together. True when the model has nothing to add to their results."""
         own = [wish for wish in wishes if wish.name not in self._client_tools]
-        room = (
-            min(LONGEST_RESULT, await here.model.window() // len(own))
-            if own and not self._is_free()
-            else 2_000
-        )
+        room = await self._room_for(own)
         calls = [partial(self._call, here.at(str(place)), wish, room) for place, wish in enumerate(own)]
         results = await together(here.answers, calls)
         self._messages += [message for message, _ in results]
-        confirmations = [confirmation for _, confirmation in results if confirmation]
+        self._results = [*self._results[-1:], [acted.call.result for _, acted in results]]
+        confirmations = [acted.confirmation for _, acted in results if acted.confirmation]
         self._confirmations += confirmations
         return len(confirmations) == len(own) or len(own) < len(wishes)
 
     async def conclude(self, here: Context, reply: Reply) -> str:
         """Confirmations come from what was stored, and are the last word whatever the model said."""
-        confirmed, self._confirmations = "\n\n".join(self._confirmations), []
-        if confirmed:
-            await self._add(here.at("confirmed"), Role.ASSISTANT, text=confirmed)
-        return "\n\n".join(filter(None, [reply.text, confirmed]))
+        last_words = "\n\n".join([*([CUT_SHORT] if reply.cut_short else []), *self._confirmations])
+        self._confirmations = []
+        if last_words:
+            self._messages.append(
+                await self._keep(here.at("confirmed"), role=Role.ASSISTANT, text=last_words)
+            )
+        return "\n\n".join(filter(None, [reply.text, last_words]))
 
-    def _is_free(self) -> bool:
-        """No model has been asked yet, and there may be none."""
-        return self._brief.opening is not None and len(self._wishes) == 1
+    async def _room_for(self, wishes: Sequence[ToolCall]) -> int:
+        """Characters for each result. After an opening that code wrote, there may be no model to ask."""
+        if not wishes or (self._brief.opening and len(self._wishes) == 1):
+            return LONGEST_RESULT
+        return min(LONGEST_RESULT, await self._context.model.window() // len(wishes))
 
-    async def _call(self, here: Context, wish: ToolCall, room: int) -> tuple[Message, str | None]:
-        call = await self._make(here, wish)
-        done = call.status is CallStatus.DONE
-        text = excerpt(call.result, call.id, room) if done else f"Not done. {shorten(call.error or '', room)}"
-        message = Message(id=_message_id(here), role=Role.TOOL, text=text or "(empty)", tool_call_id=wish.id)
+    async def _call(self, here: Context, wish: ToolCall, room: int) -> tuple[Message, Acted]:
+        acted = await act_on(wish, self._tools.get(wish.name), here, room)
+        return await self._keep(here, role=Role.TOOL, text=acted.text, tool_call_id=wish.id), acted
+
+    async def _keep(self, here: Context, **content: object) -> Message:
+        message = Message.model_validate({"id": _message_id(here), **content})
         if self._brief.keep:
             await self._brief.keep(message)
-        return message, await self._confirmation(call)
-
-    async def _make(self, here: Context, wish: ToolCall) -> Call:
-        if wish.problem:
-            unread = Call(
-                key=here.key, step=wish.id, tool=wish.name, status=CallStatus.FAILED, error=wish.problem
-            )
-            return await here.caller.record(unread)
-        args = wish.args
-        with suppress(WilldoError):
-            args = mend_arguments(self._tools[wish.name], args) if wish.name in self._tools else args
-        return await here.caller.call(here.key, wish.name, args, step=wish.id)
-
-    async def _confirmation(self, call: Call) -> str | None:
-        message = call.result.get("message") if isinstance(call.result, dict) else None
-        if self._context.audience is Audience.CHAT and call.tool and isinstance(message, str):
-            with suppress(WilldoError):
-                return message if (await self._context.tools.find(call.tool)).ends_turn else None
-        return None
-
-    async def _add(self, here: Context, role: Role, **content: object) -> None:
-        self._messages.append(Message.model_validate({"id": _message_id(here), "role": role, **content}))
-        if self._brief.keep:
-            await self._brief.keep(self._messages[-1])
+        return message
 
 
 def _message_id(here: Context) -> str:

@@ -18,11 +18,11 @@ def note_tools(db: Database) -> list[Tool]:
 
     async def add_note(args: JsonObject, context: Context) -> str:
         await db.write(_save, context.owner, [args["note"]], keep_others=True)
-        return "Saved. Confirm in a few words."
+        return "Noted."
 
     async def set_notes(args: JsonObject, context: Context) -> str:
         await db.write(_save, context.owner, args["notes"], keep_others=False)
-        return "Saved. Do not call set_notes again; confirm in a few words."
+        return "Your notes are saved."
 
     tool = partial(
         Tool,

@@ -27,5 +27,5 @@ def run_id(api: Api, typed: str, noun: str = "run") -> str:
     if len(typed) >= _WHOLE_RUN_ID:
         return typed
     background = True if noun == "job" else None
-    runs = api.items("/api/runs", 1 if typed == "last" else _RUNS_SEARCHED, background=background)
+    runs = api.items("/api/runs", 1 if typed == "last" else _RUNS_SEARCHED, background=background, brief=True)
     return str((runs[0] if runs and typed == "last" else pick(typed, runs, noun))["id"])

@@ -13,7 +13,7 @@ from willdo.core.errors import TooLarge, ToolCut, ToolError, WilldoError
 from willdo.core.faults import explain
 from willdo.core.observing import ERROR, Observers
 from willdo.core.redaction import redact
-from willdo.core.values import Json, JsonObject, as_text, derived_id, shorten
+from willdo.core.values import Json, JsonObject, as_text, derived_id, shorten, well_formed
 from willdo.runs.approvals import Approvals, Denied
 from willdo.runs.deadlines import Deadlines
 from willdo.runs.journal import Journal
@@ -81,6 +81,9 @@ class Calls:
             args = await approvals.cleared(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
         except Waiting:
             raise
+        except StoreDown:
+            await asyncio.sleep(1)
+            return call
         except Exception as error:
             status = CallStatus.DENIED if isinstance(error, Denied) else CallStatus.FAILED
             return await self._update(call, status=status, error=explain(error))
@@ -160,4 +163,4 @@ def _storable(result: Json, tool: Tool) -> Json:
             raise TooLarge(f"Its result is over {limits.RESULT_CHARACTERS:,} characters. Ask for less.")
     except WilldoError as error:
         raise ToolError(f"{tool.name} ran. {error}") from None
-    return redact(result)
+    return redact(well_formed(result))

@@ -11,6 +11,7 @@ from willdo.core.model import Request
 from willdo.core.values import JsonObject, derived_id
 from willdo.runs.jobs import Jobs
 from willdo.runs.service import Runs
+from willdo.store import runs
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool, Toolbox
 
 _TEXT = {"type": "string"}
@@ -36,7 +37,10 @@ def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
         return {"message": await service.tell(context.owner, args["job_id"], args["message"], message_id)}
 
     async def cancel_job(args: JsonObject, context: Context) -> JsonObject:
-        await service.cancel(context.owner, args["job_id"])
+        # A replay finds it cancelled already.
+        job = await service.db.read(runs.get, context.owner, args["job_id"])
+        if job.status is not runs.RunStatus.CANCELLED:
+            await service.cancel(context.owner, job.id)
         return {"message": "I cancelled that job."}
 
     async def ask_user(args: JsonObject, context: Context) -> str | None:

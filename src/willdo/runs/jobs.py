@@ -1,12 +1,13 @@
 """A job: the loop on the deep tier, in the background, with a goal of its own."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from willdo.agent import briefing
 from willdo.agent.history import transcript
 from willdo.agent.loop import Brief, Stop, run_loop
 from willdo.core import limits
-from willdo.core.calls import CallStatus
+from willdo.core.calls import Call, CallStatus
 from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.messages import Message, Role
@@ -168,7 +169,7 @@ def check_goal(goal: str) -> None:
 
 def active_jobs(tx: Tx, owner: str, limit: int) -> list[ActiveJob]:
     """The newest, with every text bounded."""
-    jobs = runs.listed(tx, owner, Slice(limit=limit), active=True, background=True).items
+    jobs = runs.active_in_background(tx, owner, limit)
     asked = (
         {one.run_id: shorten(one.text, 200) for one in questions.open_in(tx, [job.id for job in jobs])}
         if jobs
@@ -183,11 +184,17 @@ def active_jobs(tx: Tx, owner: str, limit: int) -> list[ActiveJob]:
 def _left_undone(tx: Tx, run_id: str, required: str | None) -> str | None:
     """Whatever the model says, a job has not done what was denied, nor what its tool did not do."""
     made = calls.of_run(tx, run_id)
-    done = {call.tool for call in made if call.status is CallStatus.DONE}
-    refused = [call.tool for call in made if call.status in (CallStatus.DENIED, CallStatus.UNKNOWN)]
-    undone = [tool for tool in dict.fromkeys([required, *refused]) if tool and tool not in done]
-    errors = {call.tool: call.error for call in made if call.error}
-    return (
-        " ".join(f"{tool} was not done. {errors.get(tool, 'It was never called.')}" for tool in undone)
-        or None
-    )
+    done = [call for call in made if call.status is CallStatus.DONE]
+    refused = [call for call in made if call.status in (CallStatus.DENIED, CallStatus.UNKNOWN)]
+    # A call in a later round may make good a refusal. One before it or beside it may not.
+    latest = {call.tool: _round(call) for call in done}
+    undone = {call.tool: call.error for call in refused if latest.get(call.tool, 0) <= _round(call)}
+    if required and required not in latest:
+        errors = (call.error for call in reversed(made) if call.tool == required)
+        undone[required] = next(errors, "It was never called.")
+    return " ".join(f"{tool} was not done. {error}" for tool, error in undone.items()) or None
+
+
+def _round(call: Call) -> int:
+    found = re.search(r"round(\d+)", call.key)
+    return int(found[1]) if found else 0

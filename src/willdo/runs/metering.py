@@ -11,9 +11,12 @@ from willdo.core.model import Model, OnDelta, Reply, Request
 from willdo.core.observing import Observers
 from willdo.core.redaction import redact
 from willdo.core.settings.runs import BudgetSettings
+from willdo.core.values import well_formed
 from willdo.runs.journal import Journal
 from willdo.store import usage
 from willdo.store.database import Database
+
+_GO_ON = " Go on?"
 
 
 class OverBudget(WilldoError):
@@ -45,17 +48,21 @@ class MeteredModel:
             about["gen_ai.usage.output_tokens"] = reply.usage.output_tokens
         heading = {"day": today, "purpose": request.purpose, "model": reply.model, "background": background}
         spending = usage.Spending.model_validate({**dict(reply.usage), **heading})
-        await self.journal.remember(request.key, reply.model_dump(mode="json"), spending)
-        return reply
+        await self.journal.remember(request.key, well_formed(reply.model_dump()), spending)
+        return Reply.model_validate(self.journal.memos[request.key])
 
     async def _stay_in_budget(self, today: date) -> None:
         """Each yes buys one more allowance of the limit that was reached."""
+        for key, asked in self.journal.questions.items():
+            # A no stands even when it comes on a new day, or after the limit was raised.
+            if key.startswith("budget/") and asked.answer and not asked.answer.approved:
+                raise OverBudget(f"Stopped at the budget. {asked.text.removesuffix(_GO_ON)}")
         spent_today = await self.db.insist(usage.since, self.journal.run.owner, today)
         for setting, period, spent, what in self._measures(today, spent_today):
             limit = getattr(self.budget, setting)
             if limit and spent >= limit:
                 used = f"{what.format(spent)}, and `[budget] {setting}` is {limit:,.10g}."
-                ask = Ask(kind=QuestionKind.APPROVAL, text=f"{used} Go on?")
+                ask = Ask(kind=QuestionKind.APPROVAL, text=used + _GO_ON)
                 answer = await self.journal.ask(f"budget/{setting}/{period}/{int(spent // limit)}", ask)
                 if not answer.approved:
                     raise OverBudget(f"Stopped at the budget. {used}")

@@ -75,6 +75,8 @@ def answer_errors(api: FastAPI) -> None:
 
     @api.exception_handler(RequestValidationError)
     async def wrong_shape(request: Request, error: RequestValidationError) -> JSONResponse:
+        if await request.body() == b"" and error.errors()[0]["loc"] == ("body",):
+            return error_response(NotJson("The body is empty. Send a JSON object."))
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5]]
         return error_response(errors.InvalidInput(shorten(" ".join(faults), 2_000)))
 

@@ -25,7 +25,7 @@ class QuestionView(Ask):
         return cls(**dict(question))
 
 
-class RunSummary(Record):
+class RunView(Record):
     id: str
     kind: str
     background: bool
@@ -42,16 +42,6 @@ class RunSummary(Record):
     schedule_id: str | None
     created_at: datetime
     finished_at: datetime | None
-
-    @classmethod
-    def of(cls, now: Standing) -> "RunSummary":
-        texts = {
-            name: (text := getattr(now.run, name)) and shorten(text, 2_000) for name in ("request", "answer")
-        }
-        return RunSummary.model_validate(_fields(now) | texts)
-
-
-class RunView(RunSummary):
     questions: list[QuestionView]
     plan: JsonObject | None
     plan_lines: str | None
@@ -61,17 +51,25 @@ class RunView(RunSummary):
 
 
 def run_view(tx: Tx, owner: str, run_id: str) -> RunView:
-    now = standing(tx, owner, run_id)
+    return whole_view(tx, standing(tx, owner, run_id))
+
+
+def whole_view(tx: Tx, now: Standing) -> RunView:
     plan = now.run.plan or now.run.spec.get("plan")
-    details = {
-        "questions": [QuestionView.of(question) for question in now.questions],
-        "plan": plan,
-        "plan_lines": Plan.from_json(plan).lines() if plan else None,
-        "trajectory": [Call(**dict(call)) for call in calls.of_run(tx, run_id)],
+    trajectory = [Call(**dict(call)) for call in calls.of_run(tx, now.run.id)]
+    return _view(
+        now, plan=plan, plan_lines=Plan.from_json(plan).lines() if plan else None, trajectory=trajectory
+    )
+
+
+def brief_view(now: Standing) -> RunView:
+    texts = {
+        name: (text := getattr(now.run, name)) and shorten(text, 2_000) for name in ("request", "answer")
     }
-    return RunView.model_validate(_fields(now) | details)
+    return _view(now, plan=None, plan_lines=None, steps=(), trajectory=[], **texts)
 
 
-def _fields(now: Standing) -> JsonObject:
-    question = QuestionView.of(now.questions[0]) if now.questions else None
-    return dict(now.run) | {"status": now.status, "question": question}
+def _view(now: Standing, **details: object) -> RunView:
+    asked = [QuestionView.of(question) for question in now.questions]
+    present = {"status": now.status, "questions": asked, "question": asked[0] if asked else None}
+    return RunView.model_validate(dict(now.run) | present | details)

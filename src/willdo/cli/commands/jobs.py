@@ -6,7 +6,7 @@ from willdo.cli.connection import connect
 from willdo.cli.ids import run_id
 from willdo.cli.nouns import joined, limit_option, noun
 from willdo.cli.outcomes import cancel_run, follow_option, show_run
-from willdo.cli.output import Json, json_option, moment, one_line, show, show_list
+from willdo.cli.output import Json, json_option, moment, one_line, show, show_list, wants_json
 
 
 @click.command()
@@ -16,10 +16,14 @@ from willdo.cli.output import Json, json_option, moment, one_line, show, show_li
 def listing(active: bool, limit: int) -> None:
     """List the jobs that are active, and then the latest that have ended."""
     api = connect()
-    jobs = api.items("/api/runs", limit, background=True, active=True)
+    jobs = api.items("/api/runs", limit, background=True, brief=not wants_json(), active=True)
     if not active:
         shown = {job["id"] for job in jobs}
-        jobs += [job for job in api.items("/api/runs", limit, background=True) if job["id"] not in shown]
+        jobs += [
+            job
+            for job in api.items("/api/runs", limit, background=True, brief=not wants_json())
+            if job["id"] not in shown
+        ]
     columns = {
         "id": lambda job: job["id"],
         "started": lambda job: moment(job["created_at"]),

@@ -6,7 +6,7 @@ from willdo.cli.connection import connect
 from willdo.cli.ids import run_id
 from willdo.cli.nouns import limit_option, noun
 from willdo.cli.outcomes import cancel_run, follow_option, show_run
-from willdo.cli.output import json_option, moment, one_line, show, show_list
+from willdo.cli.output import json_option, moment, one_line, show, show_list, wants_json
 from willdo.core.errors import NotFound
 
 _STATUSES = ("queued", "running", "waiting", "done", "failed", "cancelled")
@@ -25,7 +25,11 @@ def listing(status: str | None, limit: int) -> None:
         "status": lambda run: run["status"],
         "request": lambda run: one_line(run["request"], 200),
     }
-    show_list(connect().items("/api/runs", limit, status=status), columns, "There are no runs.")
+    show_list(
+        connect().items("/api/runs", limit, status=status, brief=not wants_json()),
+        columns,
+        "There are no runs.",
+    )
 
 
 command = noun(listing)

@@ -21,7 +21,7 @@ from willdo.runs.watch import Standing
 from willdo.server.identity import Me
 from willdo.server.params import Body, Part
 from willdo.server.streams import KEEP_ALIVE, EventStream, event
-from willdo.server.views import RunSummary, RunView, run_view
+from willdo.server.views import RunView, brief_view, run_view, whole_view
 from willdo.store import notices, questions, runs, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice
@@ -89,9 +89,11 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
         background: bool | None = None,
         thread_id: str | None = None,
         active: bool = False,
-    ) -> Page[RunSummary]:
+        brief: bool = False,
+    ) -> Page[RunView]:
+        """`brief` leaves out plans and trajectories, and shortens long texts."""
         wanted = {"status": status, "kind": kind, "background": background, "thread_id": thread_id}
-        return await db.read(_summaries, me.id, part, active, wanted)
+        return await db.read(_listed, me.id, part, active, brief, wanted)
 
     @router.get("/{run_id}")
     async def show_run(me: Me, run_id: str) -> RunView:
@@ -115,12 +117,15 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
     return router
 
 
-def _summaries(tx: Tx, owner: str, part: Slice, active: bool, wanted: JsonObject) -> Page[RunSummary]:
+def _listed(tx: Tx, owner: str, part: Slice, active: bool, brief: bool, wanted: JsonObject) -> Page[RunView]:
     page = runs.listed(tx, owner, part, active, **wanted)
     standings = {run.id: Standing(run, []) for run in page.items}
     for question in questions.open_in(tx, [run.id for run in page.items if not run.finished_at]):
         standings[question.run_id].questions.append(question)
-    return Page(items=[RunSummary.of(now) for now in standings.values()], next=page.next)
+    return Page(
+        items=[brief_view(now) if brief else whole_view(tx, now) for now in standings.values()],
+        next=page.next,
+    )
 
 
 async def _follow(service: Runs, owner: str, run_id: str) -> AsyncGenerator[str]:
