@@ -14,11 +14,12 @@ from benchmarks.drill.workload import Person, script
 from tests.support.postgres import Postgres
 from tests.support.process import Process
 from tests.support.scripted_model import ScriptedModel
-from willdo.cluster.membership import BEAT_SECONDS, DEAD_SECONDS
+from willdo.cluster.membership import BEAT_SECONDS
+from willdo.store.nodes import DEAD_AFTER
 
 CONFIG = '[tools]\nallow = ["effects.write"]\n[budget]\nday_tokens = 0\n'
 SETTLING_SECONDS = 120
-_LONG_ENOUGH_TO_BE_BURIED = DEAD_SECONDS + 2 * BEAT_SECONDS + 2
+_LONG_ENOUGH_TO_BE_BURIED = DEAD_AFTER.total_seconds() + 2 * BEAT_SECONDS + 2
 
 
 async def drill(folder, kills, node_count=1, seed=1):

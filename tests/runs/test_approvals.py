@@ -152,3 +152,14 @@ async def test_an_approval_given_two_weeks_later_is_not_asked_twice(willdo):
     await willdo.answer(run["question"], approved=True)
 
     assert (await willdo.run_when(run["id"], "waiting"))["status"] == "done"
+
+
+async def test_always_allow_changes_nothing_when_its_answer_loses(willdo):
+    willdo.add_tool("shop.order")
+    await willdo.start_plan(step("buy"))
+    path = f"/api/questions/{(await willdo.question())['id']}/answer"
+    answers = [{"approved": False}, {"approved": True, "always": True}]
+
+    _, always = await asyncio.gather(*(willdo.request("POST", path, answer) for answer in answers))
+
+    assert bool(willdo.app.config.settings.tools.allow) == always.is_success

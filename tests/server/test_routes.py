@@ -42,7 +42,7 @@ async def test_following_a_run_to_its_end_leaves_no_unread_notice(willdo):
 async def test_threads_are_titled_searched_paged_renamed_and_deleted(willdo, model):
     model.say("Rome is warm.", "Oslo is 100% cold.")
     await willdo.chat("Where is it  warm?", thread="warm")
-    await willdo.chat("And cold?", thread="cold")
+    await willdo.chat("And cold?", thread="far/cold")
 
     async def titles(**params):
         return [thread["title"] for thread in (await willdo.get("/api/threads", **params))["items"]]
@@ -50,7 +50,7 @@ async def test_threads_are_titled_searched_paged_renamed_and_deleted(willdo, mod
     assert await titles() == ["And cold?", "Where is it warm?"]
     assert (await titles(query="ROME"), await titles(query="%")) == (["Where is it warm?"], ["And cold?"])
     assert await titles(cursor=(await willdo.get("/api/threads", limit=1))["next"]) == ["Where is it warm?"]
-    await willdo.json("PATCH", "/api/threads/cold", {"title": "North"})
+    await willdo.json("PATCH", "/api/threads/far/cold", {"title": "North"})
     await willdo.json("DELETE", "/api/threads/warm")
     assert await titles() == ["North"]
-    assert [run["thread_id"] for run in (await willdo.get("/api/runs"))["items"]] == ["cold"]
+    assert [run["thread_id"] for run in (await willdo.get("/api/runs"))["items"]] == ["far/cold"]

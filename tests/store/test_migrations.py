@@ -1,4 +1,3 @@
-
 import pytest
 import sqlalchemy as sa
 from alembic import command
@@ -7,7 +6,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from willdo.core.errors import Conflict
-from willdo.store.connect import connect
+from willdo.store.connect import StoreDown, connect
 from willdo.store.copying import all_tables
 from willdo.store.migrate import MIGRATIONS, migrate
 from willdo.store.schema import metadata
@@ -45,3 +44,10 @@ def test_an_upgrade_on_sqlite_keeps_a_copy_of_what_was_there(tmp_path):
     copy = connect(f"sqlite:///{tmp_path}/backups/before-upgrading-0001.db")
     assert sa.inspect(engine).has_table("nodes")
     assert sa.inspect(copy).has_table("runs") and not sa.inspect(copy).has_table("nodes")
+
+
+def test_a_damaged_file_is_told_with_its_mend(tmp_path):
+    (tmp_path / "willdo.db").write_text("Not a database. " * 100)
+
+    with pytest.raises(StoreDown, match="willdo restore"):
+        migrate(connect(f"sqlite:///{tmp_path}/willdo.db"), tmp_path)

@@ -35,12 +35,22 @@ def about_notes(notes: Sequence[str]) -> str:
 
 def about_context(entries: Sequence[str], characters: int) -> str:
     """What the front end says of itself."""
-    shown = [shorten(entry, max(characters // len(entries), 2)) for entry in entries]
+    longest = _fair_share(sorted(map(len, entries)), characters)
+    shown = [shorten(entry, longest) for entry in entries]
     return "\n".join(["From the app that the person is using:", *shown]) if shown else ""
 
 
 def listing(heading: str, lines: Sequence[str]) -> str:
     return "\n".join([f"{heading}:", *(f"- {_one_line(line)}" for line in lines)]) if lines else ""
+
+
+def _fair_share(sizes: Sequence[int], room: int) -> int:
+    """The length to cut the longest to, after the short ones have taken all that they need."""
+    for place, size in enumerate(sizes):
+        if size > (share := room // (len(sizes) - place)):
+            return max(share, 2)
+        room -= size
+    return max(sizes, default=0)
 
 
 def _one_line(text: str) -> str:

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
 
 from willdo.store import nodes
 from willdo.store.database import Database, StoreDown, Tx
@@ -13,7 +12,6 @@ from willdo.store.database import Database, StoreDown, Tx
 log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 3
-DEAD_SECONDS = 15
 
 
 @asynccontextmanager
@@ -46,7 +44,7 @@ async def _keep_beating(db: Database, node: str) -> None:
             steady_since, last_beat = now if now - last_beat > 3 * BEAT_SECONDS else steady_since, now
             # After an outage every node looks dead, so each first gives the others time to come back.
             if now - steady_since > 2 * BEAT_SECONDS:
-                await db.write(nodes.bury, timedelta(seconds=DEAD_SECONDS))
+                await db.write(nodes.bury, nodes.DEAD_AFTER)
         except StoreDown as error:
             log.warning("%s", error)
         except Exception:

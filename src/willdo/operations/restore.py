@@ -2,7 +2,6 @@
 
 import tempfile
 import zipfile
-from datetime import timedelta
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -14,11 +13,9 @@ from willdo.core.errors import Conflict, InvalidInput
 from willdo.core.home import Home
 from willdo.operations.backup import DATABASE, back_up, kept_paths
 from willdo.store import nodes, people, runs
-from willdo.store.connect import database_url, opened
+from willdo.store.connect import StoreDown, database_url, opened
 from willdo.store.copying import all_tables, replace_rows
 from willdo.store.migrate import migrate
-
-_SEEN_LATELY = timedelta(seconds=15)
 
 
 def restore(config: Config, archive: Path, replace: bool = False) -> Path | None:
@@ -46,7 +43,7 @@ def _unpack(archive: Path, folder: Path) -> Home:
             zipped.extractall(folder)
         with opened(f"sqlite:///{unpacked.database}") as engine:
             migrate(engine, unpacked.backups)
-    except (zipfile.BadZipFile, KeyError, sa.exc.DatabaseError):
+    except (zipfile.BadZipFile, KeyError, StoreDown):
         raise InvalidInput(
             f"{archive} is not a whole backup. Give a file that `willdo backup` made."
         ) from None
@@ -55,7 +52,7 @@ def _unpack(archive: Path, folder: Path) -> Home:
 
 def _make_way(config: Config, engine: sa.Engine, replace: bool) -> Path | None:
     with engine.connect() as connection:
-        alive = nodes.table.select().where(nodes.table.c.seen_at > nodes.NOW - _SEEN_LATELY)
+        alive = nodes.table.select().where(nodes.table.c.seen_at > nodes.NOW - nodes.DEAD_AFTER)
         if engine.dialect.name != "sqlite" and connection.execute(alive).first():
             raise Conflict("A node is using this database. Stop every node first.")
         owned = [table for table in all_tables() if "owner" in table.c and table.name != "tokens"]

@@ -8,7 +8,7 @@ from willdo.core.errors import WilldoError
 from willdo.core.values import JsonObject
 from willdo.runs.journal import Journal
 from willdo.tools.policy import Policy, configured_policy, default_policy
-from willdo.tools.tool import Bookkeeping, Context, Effect, Reads, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Reads, Tool
 
 
 class Denied(WilldoError):
@@ -44,7 +44,7 @@ class Approvals:
         self, tool: Tool, args: JsonObject, context: Context, policy: Policy | None, insist: bool
     ) -> str | None:
         """Why to ask: `None` for no need, and empty when the policy simply says so."""
-        if tool.job_type and tool.ends_turn:
+        if tool.job_type and tool.ends_turn and context.audience is Audience.CHAT:
             return None  # It only starts a job, and the job's own call is the one to approve.
         if insist and tool.effect is not Effect.READ_ONLY:
             return "This step was planned after reading what tools returned."

@@ -86,7 +86,8 @@ class Calls:
             return call
         except Exception as error:
             status = CallStatus.DENIED if isinstance(error, Denied) else CallStatus.FAILED
-            return await self._update(call, status=status, error=explain(error))
+            doubt = " The earlier try may have had its effect." if call.is_in_doubt else ""
+            return await self._update(call, status=status, error=explain(error) + doubt)
         if tool.composite:
             return await self._send(call, tool, args, context)
         async with self.slots:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from willdo.core.calls import Ask
 from willdo.core.errors import ToolError
@@ -47,30 +48,35 @@ def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
         ask = Ask(text=args["question"], options=tuple(args.get("options", ())))
         return (await context.caller.ask(context.key, ask)).text
 
+    tool = partial(
+        Tool,
+        effect=Effect.IDEMPOTENT,
+        bookkeeping=Bookkeeping.PLAIN,
+        prominence=Prominence.ALWAYS,
+        audiences=_CHAT,
+        composite=True,
+        ends_turn=True,
+    )
     return [
-        _own(
-            Tool(
-                "deep_think",
-                "Hand long or hard work to a stronger model, as a background job.",
-                {},
-                deep_think,
-            ),
-            {"problem": _TEXT, "task_type": _TEXT, "background": {"type": "boolean", "default": True}},
-            required=["problem"],
+        tool(
+            "deep_think",
+            "Hand long or hard work to a stronger model, as a background job.",
+            _needing(["problem"], task_type=_TEXT, background={"type": "boolean", "default": True}),
+            deep_think,
             audiences=_CHAT | _UNATTENDED,
         ),
-        _own(
-            Tool("reply_to_job", "Pass the person's answer or message to an active job.", {}, reply_to_job),
-            {"job_id": _TEXT, "message": _TEXT},
-            required=["job_id", "message"],
+        tool(
+            "reply_to_job",
+            "Pass the person's answer or message to an active job.",
+            _needing(["job_id", "message"]),
+            reply_to_job,
         ),
-        _own(
-            Tool("cancel_job", "Stop an active job.", {}, cancel_job), {"job_id": _TEXT}, required=["job_id"]
-        ),
-        _own(
-            Tool("ask_user", "Ask the person a question and wait for the answer.", {}, ask_user),
-            {"question": _TEXT, "options": {"type": "array", "items": _TEXT}},
-            required=["question"],
+        tool("cancel_job", "Stop an active job.", _needing(["job_id"]), cancel_job),
+        tool(
+            "ask_user",
+            "Ask the person a question and wait for the answer.",
+            _needing(["question"], options={"type": "array", "items": _TEXT}),
+            ask_user,
             audiences=_UNATTENDED,
         ),
     ]
@@ -121,16 +127,5 @@ async def _hand_over(
     return {"job_id": job.id, "message": jobs.task_type(task_type).acknowledgement}
 
 
-def _own(
-    tool: Tool, properties: JsonObject, required: list[str], audiences: frozenset[Audience] = _CHAT
-) -> Tool:
-    return replace(
-        tool,
-        parameters={"type": "object", "properties": properties, "required": required},
-        effect=Effect.IDEMPOTENT,
-        bookkeeping=Bookkeeping.PLAIN,
-        prominence=Prominence.ALWAYS,
-        audiences=audiences,
-        composite=True,
-        ends_turn=True,
-    )
+def _needing(texts: list[str], **optional: JsonObject) -> JsonObject:
+    return {"type": "object", "properties": dict.fromkeys(texts, _TEXT) | optional, "required": texts}

@@ -1,10 +1,11 @@
 """What a front end can do with runs: start, answer, tell, cancel and watch them."""
 
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 
 from willdo.core.calls import Answer
-from willdo.core.errors import Conflict, Forbidden
+from willdo.core.errors import Conflict, Forbidden, InvalidInput
 from willdo.core.values import new_id
 from willdo.runs.answers import record_answer, understood
 from willdo.runs.driver import Driver
@@ -17,6 +18,8 @@ from willdo.store.database import Tx
 from willdo.store.questions import Question
 from willdo.store.runs import Order, Run, RunStatus
 from willdo.tools.tool import Audience
+
+log = logging.getLogger(__name__)
 
 
 class Runs:
@@ -43,13 +46,16 @@ class Runs:
         if answer.always and not (await self.db.read(people.get, owner)).admin:
             raise Forbidden("Only an admin can allow a tool for good. Approve this one call instead.")
         answer = await understood(question, answer, self._means.catalogue.toolbox(owner, Audience.PLAN))
-        if answer.always:
-            self._allow(question.tool or "")
+        if answer.always and self._means.config.settings and self._means.config.problem:
+            raise Conflict(f"The tool cannot be allowed for good yet. {self._means.config.problem}")
 
         def close(tx: Tx) -> None:
             run = runs.get(tx, owner, question.run_id, lock=True)
             if not record_answer(tx, question, answer):
                 raise _too_late(questions.get(tx, owner, question_id))
+            if answer.always:
+                # Only once this answer has won, and before the run goes on.
+                tx.afterwards.append(lambda: self._allow(question.tool or ""))
             self._go_on(tx, run)
 
         await self.db.write(close)
@@ -125,7 +131,10 @@ class Runs:
         changes = {"tools.allow": list(dict.fromkeys([*policy.allow, tool]))}
         if tool in policy.ask:
             changes["tools.ask"] = [pattern for pattern in policy.ask if pattern != tool]
-        self._means.config.update(changes)
+        try:
+            self._means.config.update(changes)
+        except (InvalidInput, OSError) as error:
+            log.warning("%s was approved, but could not be allowed for good: %s", tool, error)
 
 
 def _still_active(run: Run) -> Run:

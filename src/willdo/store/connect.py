@@ -8,8 +8,10 @@ import sqlalchemy as sa
 
 from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, Unavailable
+from willdo.core.redaction import keep_secret
 
 POSTGRES_CONNECTIONS = 8
+_DAMAGE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
 _OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 
@@ -24,7 +26,15 @@ def database_url(config: Config) -> str:
     scheme, _, rest = chosen.get_secret_value().partition("://")
     if scheme not in ("postgresql", "postgres", "postgresql+psycopg"):
         raise InvalidInput("WILLDO_DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
-    return f"postgresql+psycopg://{rest}"
+    url = f"postgresql+psycopg://{rest}"
+    try:
+        keep_secret(sa.make_url(url).password)
+    except (ValueError, sa.exc.ArgumentError):
+        raise InvalidInput(
+            "WILLDO_DATABASE_URL is not an address. "
+            "Write postgresql://user:password@host:5432/name, with the password percent-encoded."
+        ) from None
+    return url
 
 
 def connect(url: str) -> sa.Engine:
@@ -58,6 +68,10 @@ def outages_explained() -> Iterator[None]:
     try:
         yield
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        if getattr(getattr(error, "orig", None), "sqlite_errorname", "").startswith(_DAMAGE):
+            raise StoreDown(
+                "The database file is damaged. Move it aside and run `willdo restore`."
+            ) from error
         if not isinstance(error, _OUTAGES) and not getattr(error, "connection_invalidated", False):
             raise
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]

@@ -14,6 +14,7 @@ table = sa.Table(
     sa.Column("id", Words, primary_key=True),
     sa.Column("seen_at", Moment, nullable=False),
 )
+DEAD_AFTER = timedelta(seconds=15)
 NOW = sa.func.timezone("UTC", sa.func.now(), type_=sa.DateTime)
 
 

@@ -50,6 +50,9 @@ class Notice(NewNotice):
 
 def add(tx: Tx, owner: str, notice: NewNotice) -> None:
     """Once for each id. One that is read already is not sent to the person's channels."""
+    if tx.connection.dialect.name == "postgresql":
+        # Clients catch up by `seq`, so one person's notices must commit in that order.
+        tx.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"notices {owner}"))))
     if tx.insert_new(table, owner=owner, dispatched=notice.read, created_at=tx.now, **dict(notice)):
         tx.announce(topics.person(owner), topics.News.NOTICES)
         tx.announce(topics.OUTGOING)

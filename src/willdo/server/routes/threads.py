@@ -43,20 +43,20 @@ def routes(service: Runs) -> APIRouter:
         page = await db.read(messages.threads_holding, me.id, query, part)
         return Page(items=[ThreadSummary(**dict(thread)) for thread in page.items], next=page.next)
 
-    @router.get("/{thread_id}")
-    async def show_thread(me: Me, thread_id: str) -> ThreadView:
-        return await db.read(_view, me.id, thread_id)
-
-    @router.get("/{thread_id}/messages")
+    @router.get("/{thread_id:path}/messages")
     async def list_messages(me: Me, thread_id: str, part: Part) -> Page[StoredMessage]:
         await db.read(threads.get, me.id, thread_id)
         return await db.read(messages.newest, me.id, thread_id, part)
 
-    @router.patch("/{thread_id}")
+    @router.get("/{thread_id:path}")
+    async def show_thread(me: Me, thread_id: str) -> ThreadView:
+        return await db.read(_view, me.id, thread_id)
+
+    @router.patch("/{thread_id:path}")
     async def rename_thread(me: Me, thread_id: str, renaming: Renaming) -> ThreadView:
         return await db.write(_rename, me.id, thread_id, renaming.title)
 
-    @router.delete("/{thread_id}", status_code=204)
+    @router.delete("/{thread_id:path}", status_code=204)
     async def delete_thread(me: Me, thread_id: str) -> None:
         await db.write(remove_thread, service, me.id, thread_id)
 
