@@ -143,6 +143,8 @@ def test_what_no_model_could_mend_is_refused(text, reason):
         "remind me at 9am Narnia time to call",
         "every second Tuesday remind me to pay",
         "remind me tomorrow after lunch to call",
+        "every Sunday just before midnight, take a snapshot",
+        "back up the photos every day a little after 5pm",
         "every weekday at 9 except public holidays, open the shop",
         "remind me every day until the build passes",
         "every week and a half remind me to mow",

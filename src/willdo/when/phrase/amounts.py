@@ -11,13 +11,13 @@ from willdo.when.phrase.vocabulary import UNITS
 LETTERS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
 UNITS_AFTER_A_NUMBER = UNITS | {letter: UNITS[name] for letter, name in LETTERS.items()}
 SECONDS = {Unit.DAY: DAY_SECONDS, Unit.WEEK: 7 * DAY_SECONDS}
-FRACTIONS = (
-    ("a? half of? a|an?", Fraction(1, 2)),
-    ("1/2 of? a|an?", Fraction(1, 2)),
-    ("a? quarter of? a|an", Fraction(1, 4)),
-    ("three|3 quarter of a|an", Fraction(3, 4)),
-    ("a? couple of?", Fraction(2)),
-)
+FRACTIONS = {
+    "a? half of? a|an?": Fraction(1, 2),
+    "1/2 of? a|an?": Fraction(1, 2),
+    "a? quarter of? a|an": Fraction(1, 4),
+    "three|3 quarter of a|an": Fraction(3, 4),
+    "a? couple of?": Fraction(2),
+}
 
 
 def number(c: Cursor) -> int | None:
@@ -73,9 +73,8 @@ def _quantity(c: Cursor) -> Fraction | None:
     if c.sees("a? quarter hour"):
         c.take("a? quarter")
         return Fraction(1, 4)
-    for pattern, size in FRACTIONS:
-        if c.take(pattern):
-            return size
+    if c.sees(*FRACTIONS):
+        return next(size for pattern, size in FRACTIONS.items() if c.take(pattern))
     if token := c.token(Kind.NUMBER, Kind.DECIMAL):
         return Fraction(token.value if token.kind is Kind.NUMBER else token.word)
     return Fraction(1) if c.take("a|an|another") else None

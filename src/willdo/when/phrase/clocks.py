@@ -7,7 +7,7 @@ from willdo.when.phrase.said import Clock
 from willdo.when.phrase.tokens import Kind, Token
 from willdo.when.phrase.vocabulary import MONTH_NUMBERS, TIME_WORDS, words
 
-AT = ("at about|around|exactly|approx|roughly|precisely|like|say|~?", "around|round about?")
+AT = ("at about|around|exactly|approx|roughly|precisely|like|say|~?", "around|round about?", "say")
 TO = "to|-|until|through"
 MEASURES = words("percent per dollar euro pound degree mph km kg mile st street avenue ave road rd lane main")
 NOT_PLURAL = words(
@@ -111,7 +111,11 @@ def _relative_to_hour(c: Cursor, bare: bool) -> Clock | None:
     minutes = part_of_hour(c)
     if minutes is None:
         return None
-    before = may_count_down and minutes in (5, 10, 15, 20, 25) and c.take("to|until")
+    before = (
+        may_count_down
+        and minutes in (5, 10, 15, 20, 25)
+        and c.take("to|until|of" if c.peek(-1).word == "quarter" else "to|until")
+    )
     if not before and not c.take("past|after") and c.peek(-1).word != "half":
         return None
     hour = _noon_or_midnight(c) or (_digits(c) if c.peek().kind is Kind.NUMBER else None)

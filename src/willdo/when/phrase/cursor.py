@@ -26,7 +26,8 @@ class Cursor:
     def take(self, *patterns: str) -> bool:
         """Step past the first pattern that fits. In `on? the|this day`, `|` is a choice and `?` optional."""
         by_first_word = _compiled(patterns)
-        for steps in by_first_word.get(self.peek().word) or by_first_word[""]:
+        word = self.tokens[self.at].word if 0 <= self.at < len(self.tokens) else ""
+        for steps in by_first_word.get(word) or by_first_word[""]:
             ahead = 0
             for choices, optional in steps:
                 if self.peek(ahead).word in choices:

@@ -18,7 +18,8 @@ LOOKING = words("look looking glance stare priced valued capped")
 def times_of_day(c: Cursor) -> Said | None:
     """Without "at", a time must look like one: 9am or 16:30, but not 9."""
     introduced = (c.peek(-1).word not in LOOKING and c.take(*AT)) or _is_expected(c)
-    introduced = introduced or (c.peek(-1).word in ("me", "know") and c.take("when it's", "when it is"))
+    if not introduced and c.peek(-1).word in ("me", "know", "", ".", ","):
+        introduced = c.take("when|once it's", "when|once it is|hits|turns", "when|once it gets to")
     first = c.at
     clocks = c.series(lambda c: _listed_clock(c, introduced or c.at > first))
     if not clocks:
@@ -34,8 +35,10 @@ def _is_expected(c: Cursor) -> bool:
         return not c.peek(-1).is_content
     if c.peek(-1).word == "for":
         return bool(earlier & {"alarm", "reminder", "set"})
-    follows_day = c.peek(-2 if c.peek(-1).word == "," else -1).word in TIME_WORDS
-    return follows_day and c.peek().kind is Kind.DECIMAL
+    if c.peek(-1).word in DAY_PARTS:
+        return not c.peek(1).is_content
+    before = c.peek(-2 if c.peek(-1).word == "," else -1).word
+    return (before in TIME_WORDS or before in HINTS) and c.peek().kind is Kind.DECIMAL
 
 
 @attempt

@@ -29,6 +29,7 @@ from willdo.when.phrase.vocabulary import (
 SMALL_WORDS = words("the this next a an and at on in of all past following same")
 SEASONS = words("summer winter spring autumn fall term semester season")
 PASSED_OVER = FILLERS | words(", ( ) - again for like say sharp the a an")
+SOFTENERS = ("just|right|shortly|straight|well|sometime|ideally|preferably|maybe", "a little|bit|while")
 CORRECTIONS = (
     "no|oh|sorry ,? wait|make|actually",
     "wait ,? no|make",
@@ -66,6 +67,8 @@ def _suspects(message: Message, used: list[Clause], read: list[Clause]) -> Itera
         if clause.start - 1 not in covered and qualifies_next(message.cursor(clause.start - 1)):
             yield clause.start - 1
         after = clause.end + (message[clause.end].word in (",", "(", "-"))
+        if (c := message.cursor(after)).take(*SOFTENERS) and c.peek().word in EVENT_LINKS:
+            after = c.at
         resumes = next(at for at in count(after) if at in covered or message[at].word not in GLUE) in covered
         if not resumes and qualifies_previous(message.cursor(after), slots):
             yield after
@@ -104,6 +107,8 @@ def _beside_the_ask(message: Message, taken: set[int]) -> Iterator[int]:
     at = message.ask.stop
     while at in taken or message[at].word in PASSED_OVER or message.cursor(at).sees("in for"):
         at += 1
+    if message.words(at - 2, at) == ["for", "the"]:  # wake me for the 7am train
+        at -= 2
     sandwiched = at - 1 in taken and {at + 1, at + 2} & taken and message[at].is_content
     if sandwiched or opens_a_time(message.cursor(at)):
         yield at

@@ -47,8 +47,12 @@ NARROWING = (
 
 def opens_a_time(c: Cursor) -> bool:
     token = c.peek()
-    timely = (token.is_time_like and not c.peek(1).is_content) or token.word in NOT_AFTER | VAGUE_TIMES
-    return timely or (token.word in EVENT_LINKS and not c.sees(*HARMLESS))
+    timely = (token.is_time_like or token.word in NOT_AFTER) and not c.peek(1).is_content
+    return (
+        timely
+        or token.word in VAGUE_TIMES | {"until", "unless", "except"}
+        or (token.word in EVENT_LINKS and not c.sees(*HARMLESS))
+    )
 
 
 def qualifies_next(c: Cursor) -> bool:

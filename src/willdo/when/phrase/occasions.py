@@ -35,7 +35,8 @@ def on_dates(c: Cursor) -> Said | None:
     days = listed_days(c)
     if not days:
         return None
-    days = tuple(replace(day, offset=day.offset - eve) for day in days)
+    if eve:
+        days = tuple(replace(day, offset=day.offset - 1) for day in days)
     return Said(on=days, parts=(part,) if part else (), past=all(_is_over(day, c.today) for day in days))
 
 
@@ -148,7 +149,7 @@ def date_range(c: Cursor) -> tuple[Days, Days] | None:
     between = c.take("between")
     c.take("from")
     bare = not (opens := single_day(c))
-    opens = opens or (_bare_day(c) if not c.peek(-1).is_content else None)
+    opens = opens or (_bare_day(c) if not (c.peek(-1).is_content and c.peek(1).word == "-") else None)
     if not opens or not c.take("and" if between else "to|-|through|until"):
         return None
     closes = single_day(c) or calendar_date(c, introduced=True) or (_bare_day(c) if opens.month else None)

@@ -189,7 +189,8 @@ def _tail_claim(run: Run, message: Message, others: list[Clause], slots: set[str
     if deictic and not message.ask and any(clause.said.repeats for clause in others):
         return Claim.TASK
     has_purpose = "for" in message.words(start - 4, start) and "on" in slots
-    return Claim.OPEN if has_purpose or signs.is_bare_modifier(run, message) else Claim.LIKELY
+    doubtful = has_purpose or signs.is_bare_modifier(run, message) or signs.lacks_a_link(start, message)
+    return Claim.OPEN if doubtful else Claim.LIKELY
 
 
 def _limit_claim(run: Run, message: Message, others: list[Clause]) -> Claim:

@@ -21,6 +21,7 @@ from willdo.when.zones import find_zone
 
 NO_TIME = "It does not say when. Add a time, such as “tomorrow at 9am” or “every Monday”."
 TOO_MANY = "It names too many times and numbers to tell which are the schedule. Say it more briefly."
+ADDRESSING = ("me|please", "can|could|would|will|if|want|need|like you")
 MAX_RUNS = 12
 MAX_TIME_WORDS = 100
 
@@ -100,7 +101,7 @@ class Parse:
                 t.is_time_like or t.word in VAGUE_TIMES or t.word in OCCASIONS for t in message.tokens
             )
             raise Unsure(NO_TIME) if timely else InvalidInput(NO_TIME)
-        asks = message.ask or any(token.word in ("me", "you", "please") for token in message.tokens)
+        asks = message.ask or any(message.cursor(at).sees(*ADDRESSING) for at in range(len(message.tokens)))
         opening = message.opening(message.start_of(first))
         if not asks and is_statement(opening if opening.at < first else message.opening(self.used[-1].end)):
             raise Unsure("That tells of a time, but does not ask for a schedule.")

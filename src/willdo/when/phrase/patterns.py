@@ -61,6 +61,10 @@ def _weekdays(said: Said) -> tuple[int, ...]:
     weekdays = said.weekdays or said.only_weekdays
     if (said.nth and (said.skip_weekdays or said.only_weekdays)) or said.only_weekdays not in ((), weekdays):
         raise Clash(MIXED)
+    if said.also_weekdays and (said.nth or said.stride not in (None, DAILY)):
+        raise Clash(MIXED)
+    if weekdays:
+        weekdays = tuple(sorted({*weekdays, *said.also_weekdays}))
     return _without(weekdays, said.skip_weekdays, ALL_WEEK)
 
 

@@ -55,10 +55,11 @@ GRAMMAR = (
     limits.start,
     limits.until,
     skips.only,
+    skips.also,
     skips.exceptions,
     places.zone,
 )
-GLUE = words(", and - ( ) then also please sharp ; only just again say like about : ~")
+GLUE = words(", and - ( ) then also please sharp sometime ; only just again say like about : ~")
 # How far into a clause its first time-like word can be, as in "with the last one being on Friday".
 REACH = 6
 HINTS = (
@@ -75,8 +76,9 @@ OPENERS = words("""
     at on in from for the this next a an another after around round between during throughout over all only
     just but though and not never except skip skipping bar minus save exclude omit omitting apart aside other
     with leave leaving unless if when or until through up ending ends stop stopping stops finishing finish
-    starts begin begins as kicking kick repeat repeating do total max maximum later earlier coming of mid
-    high top bottom iso calendar cron crontab rrule using per us without previous early late before
+    starts begin begins as kicking kick repeat repeating do total max maximum later earlier coming of mid high
+    top bottom iso calendar cron crontab rrule using per including incl even say us without previous early
+    late before
 """)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 from willdo.when.parts import Excepted, NthWeekday, Unit
@@ -83,6 +84,7 @@ class Said:
     during: Days | None = None  # next week
     weekdays: tuple[int, ...] = ()
     only_weekdays: tuple[int, ...] = ()
+    also_weekdays: tuple[int, ...] = ()  # weekends included
     nth_weekdays: tuple[NthWeekday, ...] = ()
     days: tuple[int, ...] = ()
     weeks: tuple[int, ...] = ()
@@ -132,9 +134,9 @@ class Said:
             merged[name] = theirs
         return replace(self, **merged)
 
-    @property
-    def slots(self) -> set[str]:
-        return {name for name in _SLOTS if getattr(self, name)}
+    @cached_property
+    def slots(self) -> frozenset[str]:
+        return frozenset(name for name in _SLOTS if getattr(self, name))
 
     @property
     def has_time(self) -> bool:

@@ -36,6 +36,19 @@ def exceptions(c: Cursor) -> Said | None:
 
 
 @attempt
+def also(c: Cursor) -> Said | None:
+    """Weekends included; even on Sundays."""
+    introduced = c.take("including|incl|even on|at? the?")
+    c.take("on|at")
+    weekdays = weekday_set(c)
+    return (
+        Said(also_weekdays=weekdays)
+        if weekdays and (c.take("included|too", "as well") or introduced)
+        else None
+    )
+
+
+@attempt
 def only(c: Cursor) -> Said | None:
     """Only on weekdays; if that is a Friday."""
     if c.take("but? only? if|when it|that|it's|that's is|falls? on? a"):

@@ -13,7 +13,7 @@ CONJUNCTIONS = words("""
 """)
 STATE_VERBS = words("""
     is are was were i'm we're it's he's she's they're that's there's isn't has had will i'll we'll starts
-    begins ends closes shuts opens expires leaves departs arrives lands renews finishes comes goes runs
+    begins ends closes shuts opens expires leaves departs arrives lands renews expire finishes comes goes runs
     happens kicks due went forgot missed did said told arriving leaving coming flying
 """)
 PRONOUNS = words("i we he she they")
@@ -98,6 +98,15 @@ def is_stated(run: Run, message: Message) -> bool:
     told = is_statement(following) and bool(message.ask and message.start_of(message.ask.start) > start)
     is_subject = not earlier and (following.peek().word in STATE_VERBS or told)
     return not in_ask and (is_subject or (opening.at < start and is_statement(opening)))
+
+
+def lacks_a_link(start: int, message: Message) -> bool:
+    """With no "to" or "about", what follows "remind me" may be a statement: "remind me bids close at 5"."""
+    ask = message.ask
+    linked = (
+        not ask or ask.stop > start or {"to", "about", "of", "for", ":"} & set(message.words(ask.stop, start))
+    )
+    return not linked
 
 
 def follows_its_verb(start: int, message: Message) -> bool:

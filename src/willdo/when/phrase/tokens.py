@@ -81,6 +81,7 @@ _PATTERN = rf"""(?x)
 _QUOTED = r"""(?<!\w)(?:"[^"]*"|`[^`]*`|'[^']*')(?!\w)"""
 _LOOKALIKE_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u00a0\t\u0130", "''\"\"---  I")
 _RANGE_ENDS = frozenset({*WEEKDAY_NUMBERS, *MONTH_NUMBERS}) | words("noon midnight am pm")
+_KINDS = {kind.name: kind for kind in Kind}
 _SUFFIXES = TIME_WORDS | words("h m s d w a p x ish t z to time")
 
 
@@ -92,7 +93,7 @@ def tokenize(text: str) -> list[Token]:
 
 def _tokens(match: re.Match[str]) -> list[Token]:
     typed, group = match[0], str(match.lastgroup)
-    token = Token(Kind.__members__.get(group, Kind.WORD), typed, typed, *match.span())
+    token = Token(_KINDS.get(group, Kind.WORD), typed, typed, *match.span())
     if group in ("NUMBER", "ORDINAL"):
         return [replace(token, value=int(typed.rstrip("stndrh")))]
     if group not in ("WORD", "MARK", "SLANG", "MERIDIEM"):
