@@ -1,6 +1,7 @@
 """The server process of a home."""
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -62,6 +63,7 @@ async def _serve(
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with listening(build(config, address), listener):
+        gc.freeze()  # What is here now stays, and going through it again would pause every stream.
         record = {**facts, "url": address, "pid": os.getpid(), "version": __version__}
         log.info("willdo %s is listening at %s.", __version__, address)
         write_private(config.home.server_file, json.dumps(record))

@@ -7,6 +7,7 @@ from willdo.agent.notes import check_notes
 from willdo.agent.shared_state import merge_notes, merge_preferences, state_for_client
 from willdo.core.messages import Message, Role
 from willdo.core.values import JsonObject, new_id, shorten
+from willdo.runs.resending import another_try
 from willdo.runs.service import Runs
 from willdo.runs.turns import Turns, TurnSpec
 from willdo.store import full_text, messages, people, runs, threads
@@ -30,6 +31,8 @@ class Said:
     """The channel that it was said on."""
     resumes: str | None = None
     """The run whose questions came answered with this."""
+    asked_as: str | None = None
+    """The client's own id for this request."""
     run_id: str = field(default_factory=new_id)
     """The id that a new turn gets, known beforehand so that it can be watched from its start."""
 
@@ -53,9 +56,17 @@ def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
         client_tools=said.client_tools,
         context=said.context,
         reply_to=said.reply_to,
+        message_id=said.messages[-1].id,
+        asked_as=said.asked_as,
+        follows=said.resumes,
     )
+    fresh = spec if new else another_try(tx, said.owner, said.thread_id, spec)
+    return service.accept(tx, _order(said, fresh)) if fresh else None
+
+
+def _order(said: Said, spec: TurnSpec) -> Order:
     request = next((message.text for message in reversed(said.messages) if message.role is Role.USER), "")
-    order = Order(
+    return Order(
         id=said.run_id,
         owner=said.owner,
         kind=Turns.name,
@@ -64,7 +75,6 @@ def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
         spec=spec.model_dump(),
         thread_id=said.thread_id,
     )
-    return service.accept(tx, order)
 
 
 def active_turn(tx: Tx, owner: str, thread_id: str) -> Run | None:
@@ -76,15 +86,17 @@ def exchange_state(tx: Tx, said: Said) -> JsonObject:
     """Apply the client's changes to the person's state, and return the state that the client now gets."""
     person, sent = people.get(tx, said.owner, lock=True), said.state or {}
     thread = threads.find(tx, said.owner, said.thread_id)
-    thread = thread or threads.add(tx, said.owner, said.thread_id, "")
-    preferences = merge_preferences(person.preferences, thread.state, sent)
-    notes = merge_notes(person.notes, thread.state, sent)
+    given = thread.state if thread else None
+    preferences = merge_preferences(person.preferences, given, sent)
+    notes = merge_notes(person.notes, given, sent)
     if (preferences, notes) != (person.preferences, person.notes):
         check_notes(notes)
         people.change(tx, said.owner, preferences=preferences, notes=notes)
-    state = state_for_client(preferences, notes, sent or thread.state or {})
-    title = thread.title or _title(said.messages)
-    if (state, title) != (thread.state, thread.title):
+    state = state_for_client(preferences, notes, sent or given or {})
+    title = (thread and thread.title) or _title(said.messages)
+    if not thread:
+        threads.add(tx, said.owner, said.thread_id, title, state)
+    elif (state, title) != (thread.state, thread.title):
         threads.change(tx, said.owner, said.thread_id, state=state, title=title)
     return state
 

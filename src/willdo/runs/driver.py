@@ -28,17 +28,21 @@ class Driver:
         self._db = means.db
         self._unstarted: list[Run] = []
         self._may_have_work = True
+        self._may_have_strays = False
         self._wake = asyncio.Event()
 
     @asynccontextmanager
     async def driving(self) -> AsyncIterator[None]:
         left_running = await self._db.read(runs.running_on, self.node)
-        await self.engine.launch(self._drive)
+        self.engine.prepare(self._drive)
         # DBOS recovers those that it knows. A crash can also fall between taking a run and starting it.
         for run in left_running:
             if not await self.engine.will_drive(run.id, run.leg):
                 await self._db.write(runs.queue_again, run.id, run.leg)
-        with self._db.bus.listening(topics.QUEUED, self._look_for_work):
+        with (
+            self._db.bus.listening(topics.QUEUED, self._look_for_work),
+            self._db.bus.listening(topics.IN_DOUBT, self._look_for_strays),
+        ):
             dispatching = asyncio.create_task(self._dispatch())
             try:
                 yield
@@ -60,6 +64,7 @@ class Driver:
         while True:
             self._wake.clear()
             try:
+                await self._find_strays()
                 await self._start_workflows()
                 if self._may_have_work:
                     self._may_have_work = False
@@ -67,10 +72,17 @@ class Driver:
                         self.start(run)
             except Exception as error:
                 log.warning("Runs could not be started, and will be tried again: %s", error)
-                self._may_have_work = True
+                self._may_have_work = self._may_have_strays = True
                 await asyncio.sleep(1)
             else:
                 await self._wake.wait()
+
+    async def _find_strays(self) -> None:
+        """A commit whose reply was lost may have given this node a run. Starting a leg twice runs it once."""
+        if self._may_have_strays:
+            self._may_have_strays = False
+            held = await self._db.read(runs.running_on, self.node)
+            self._unstarted += [run for run in held if run not in self._unstarted]
 
     async def _start_workflows(self) -> None:
         while self._unstarted:
@@ -80,6 +92,10 @@ class Driver:
     def _look_for_work(self, _: object = None) -> None:
         self._may_have_work = True
         self._wake.set()
+
+    def _look_for_strays(self, _: object) -> None:
+        self._may_have_strays = True
+        self._look_for_work()
 
     def _take(self, tx: Tx) -> list[Run]:
         room = self._means.config.settings.runs.jobs_at_once - runs.count_background(tx, self.node)

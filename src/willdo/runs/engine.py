@@ -4,12 +4,13 @@ import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
-
-from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
+from typing import TYPE_CHECKING, Any
 
 from willdo.store.database import Database
+
+if TYPE_CHECKING:
+    from dbos import DBOS, DBOSConfig
 
 # DBOS recovers only workflows of its own version, which by default is a hash of the source. A leg has no
 # steps, since the journal holds its progress, so every release can finish any other's.
@@ -21,41 +22,59 @@ class Engine:
         self._db = db
         self._sqlite_file = sqlite_file
         self._node = node
+        self._leg: Any = None
 
-    async def launch(self, drive: Callable[[str, int], Awaitable[None]]) -> None:
-        DBOS(config=self._config())
-
-        # The leg counts attempts itself, because it has to tell the person when it gives up.
-        @DBOS.workflow(name="leg", max_recovery_attempts=None)
-        async def leg(run_id: str, number: int) -> None:
-            await drive(run_id, number)
-
-        self._leg = leg
-        DBOS.launch()
+    def prepare(self, drive: Callable[[str, int], Awaitable[None]]) -> None:
+        """DBOS is a quarter of a start, so it waits for the first run. On Postgres it may be refused its
+        schema, which is better told at once."""
+        self._drive = drive
+        if not self._db.is_sqlite:
+            self._launched()
 
     async def start(self, run_id: str, number: int) -> None:
+        from dbos import SetWorkflowID
+
+        dbos = self._launched()
         with SetWorkflowID(_workflow_id(run_id, number)):
-            await DBOS.start_workflow_async(self._leg, run_id, number)
+            await dbos.start_workflow_async(self._leg, run_id, number)
 
     async def will_drive(self, run_id: str, number: int) -> bool:
-        workflow = await DBOS.get_workflow_status_async(_workflow_id(run_id, number))
+        workflow = await self._launched().get_workflow_status_async(_workflow_id(run_id, number))
         return workflow is not None and workflow.status in ("PENDING", "ENQUEUED")
 
     async def forget(self, legs: Mapping[str, int]) -> None:
         ids = [_workflow_id(run_id, number + 1) for run_id, count in legs.items() for number in range(count)]
-        await DBOS.delete_workflows_async(ids)
+        await self._launched().delete_workflows_async(ids)
 
     def shut_down(self) -> None:
-        DBOS.destroy(destroy_registry=True)
-        # DBOS had made its own threads the loop's default, and has now ended them.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
+        if self._leg:
+            self._launched().destroy(destroy_registry=True)
+            # DBOS had made its own threads the loop's default, and has now ended them.
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
 
-    def _config(self) -> DBOSConfig:
-        return {
+    def _launched(self) -> "type[DBOS]":
+        from dbos import DBOS
+
+        if not self._leg:
+            DBOS.destroy(destroy_registry=True)  # What a launch that failed has left.
+            DBOS(config=self._config())
+
+            # The leg counts attempts itself, because it has to tell the person when it gives up.
+            @DBOS.workflow(name="leg", max_recovery_attempts=None)
+            async def leg(run_id: str, number: int) -> None:
+                await self._drive(run_id, number)
+
+            DBOS.launch()
+            self._leg = leg
+        return DBOS
+
+    def _config(self) -> "DBOSConfig":
+        from dbos import DBOSPortableJSONSerializer
+
+        config: DBOSConfig = {
             "name": "willdo",
             "application_version": _VERSION,
             "executor_id": self._node,
-            "system_database_url": self._url(),
             "serializer": DBOSPortableJSONSerializer(),
             "max_executor_threads": 32,
             "sys_db_pool_size": 4,
@@ -64,14 +83,23 @@ class Engine:
             "notification_listener_polling_interval_sec": 0.1,
             "log_level": "WARNING",
         }
-
-    def _url(self) -> str:
         if not self._db.is_sqlite:
-            return self._db.engine.url.render_as_string(hide_password=False)
-        # A file of its own, so that its writes never wait for ours. DBOS does not turn on WAL itself.
-        with closing(sqlite3.connect(self._sqlite_file)) as connection:
-            connection.execute("PRAGMA journal_mode=WAL")
-        return f"sqlite:///{self._sqlite_file}"
+            return config | {"system_database_url": self._db.engine.url.render_as_string(hide_password=False)}
+        # A file of its own, so that its writes never wait for ours.
+        return config | {
+            "system_database_url": f"sqlite:///{self._sqlite_file}",
+            "db_engine_kwargs": {"creator": self._open_file, "pool_pre_ping": False},
+        }
+
+    def _open_file(self) -> sqlite3.Connection:
+        """Its commits are not synced, since the run's own row is the promise and is synced.
+
+        If a power cut loses a leg's start, the driver queues the run again. If it loses a leg's end, the leg
+        is recovered and finds nothing to drive.
+        """
+        connection = sqlite3.connect(self._sqlite_file, check_same_thread=False)
+        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")
+        return connection
 
 
 def _workflow_id(run_id: str, number: int) -> str:

@@ -65,6 +65,8 @@ class Leg:
                 self.interrupt()
         if not work.cancelled():
             work.result()
+        elif not work.cancelling():
+            raise RuntimeError("The leg's work awaited something that had been cancelled.")
 
     def interrupt(self) -> None:
         for task in self._tasks:

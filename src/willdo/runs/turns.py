@@ -1,5 +1,6 @@
 """A chat turn: the loop on the fast tier, over a stored thread."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from typing import TypeAlias
@@ -15,6 +16,7 @@ from willdo.core.values import JsonObject, Record, as_text
 from willdo.runs.job_tools import HandingOver
 from willdo.runs.jobs import ActiveJob, Jobs, active_jobs
 from willdo.runs.kind import Ending, Kind, outcome_text, tell
+from willdo.runs.watch import standing
 from willdo.store import messages, people, runs, threads
 from willdo.store.database import Database, Tx
 from willdo.store.messages import StoredMessage
@@ -33,11 +35,18 @@ MOST_HISTORY_TOKENS = 24_000
 MOST_TOOL_TOKENS = 12_000
 LONGEST_SUMMARY = 4_000
 JOBS_IN_PROMPT = 8
+_LOOK_SECONDS = 0.1
 
 
 class TurnSpec(Record):
     through: int
-    """The last message of the thread that this turn answers."""
+    """The last message of the thread that this turn sees."""
+    message_id: str | None = None
+    """The message that it answers."""
+    asked_as: str | None = None
+    """The client's own id for the request."""
+    follows: str | None = None
+    """The turn that the same request resumed. This one waits for it, and sees what it wrote."""
     client_tools: tuple[JsonObject, ...] = ()
     context: tuple[str, ...] = ()
     reply_to: str | None = None
@@ -72,9 +81,12 @@ class Turns(Kind):
 
     async def _brief(self, run: Run, context: Context) -> Brief:
         spec, thread_id = TurnSpec.model_validate(run.spec), run.thread_id or ""
+        # Polled, since a watcher would count as the person having seen how that turn ended.
+        while spec.follows and not (await self._db.read(standing, run.owner, spec.follows)).is_at_rest:
+            await asyncio.sleep(_LOOK_SECONDS)
         person, thread, stored, jobs = await self._db.read(_situation, run.owner, thread_id)
         keep = self._keeper(run, context, {message.id for message in stored if message.run_id == run.id})
-        said = [message for message in stored if message.seq <= spec.through]
+        said = _seen(stored, spec)
         if opening := self._opening(run, context, said):
             return Brief(
                 "chat", "", [Message(role=Role.USER, text=run.request)], [], 2, opening=opening, keep=keep
@@ -153,6 +165,12 @@ def _situation(
     thread = threads.get(tx, owner, thread_id)
     stored = messages.after(tx, owner, thread_id, thread.summary_through)
     return people.get(tx, owner), thread, stored, active_jobs(tx, owner, JOBS_IN_PROMPT)
+
+
+def _seen(stored: Sequence[StoredMessage], spec: TurnSpec) -> list[StoredMessage]:
+    said = [one for one in stored if one.seq <= spec.through]
+    since = [one for one in stored[len(said) :] if spec.follows and one.run_id == spec.follows]
+    return [*said[:-1], *since, *said[-1:]]
 
 
 def _topic(said: Sequence[Message], run: Run) -> str:

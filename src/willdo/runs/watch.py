@@ -49,6 +49,11 @@ class Watch:
         self._news = asyncio.Event()
         self._news.set()
 
+    def from_the_start(self) -> None:
+        """The run is yet to be accepted, so there is nothing to look at until there is news of it."""
+        self._must_look = False
+        self._news.clear()
+
     def hear(self, event: Any) -> None:
         if event is None:
             self._must_look = True

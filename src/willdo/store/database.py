@@ -1,4 +1,8 @@
-"""Runs queries in transactions off the event loop, and publishes their signals once they commit."""
+"""Runs queries in transactions off the event loop, and publishes their signals once they commit.
+
+Building a statement costs more than running it, so those that every turn runs are built once, with
+parameters, beside their table.
+"""
 
 import asyncio
 import logging
@@ -6,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from importlib import import_module
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -13,6 +18,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from willdo.core.clock import Clock, wall_clock
+from willdo.store import topics
 from willdo.store.bus import Bus
 from willdo.store.connect import POSTGRES_CONNECTIONS, connect, outages_explained
 from willdo.store.connect import StoreDown as StoreDown
@@ -36,19 +42,20 @@ class Tx:
         return self.connection.execute(statement, values)
 
     def all(self, record: type[R], statement: sa.Executable, values: Any = None) -> list[R]:
-        return [record.model_validate(row._asdict()) for row in self.execute(statement, values)]
+        rows = self.execute(statement, values)
+        names = tuple(rows.keys())
+        return [record.model_validate(dict(zip(names, row, strict=True))) for row in rows]
 
     def first(self, record: type[R], statement: sa.Executable, values: Any = None) -> R | None:
         return next(iter(self.all(record, statement, values)), None)
 
     def insert(self, table: sa.Table) -> Any:
         """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
-        return import_module(f"sqlalchemy.dialects.{self.connection.dialect.name}").insert(table)
+        return _insert(self.connection.dialect.name, table)
 
     def insert_new(self, table: sa.Table, **values: Any) -> bool:
         """Insert a row unless its key is taken, and say whether it was new."""
-        statement = self.insert(table).on_conflict_do_nothing().returning(next(iter(table.primary_key)))
-        return self.execute(statement, values).first() is not None
+        return self.execute(_unless_taken(self.insert(table)), values).first() is not None
 
     def announce(self, topic: str, signal: str | None = None) -> None:
         self.signals[topic, signal] = None
@@ -89,9 +96,21 @@ class Database:
     def _submit(self, work: Callable[[Tx], T], writes: bool) -> asyncio.Future[T]:
         loop = asyncio.get_running_loop()
         threads = self._writers if writes else self._readers
-        return loop.run_in_executor(threads, self._transact, work, writes, loop)
+        return loop.run_in_executor(threads, self._attempt, work, writes, loop)
 
-    def _transact(self, work: Callable[[Tx], T], writes: bool, loop: asyncio.AbstractEventLoop) -> T:
+    def _attempt(self, work: Callable[[Tx], T], writes: bool, loop: asyncio.AbstractEventLoop) -> T:
+        """Signals are sent from this thread, so that a caller who was cancelled meanwhile loses none."""
+        try:
+            tx, result = self._transact(work, writes)
+        except StoreDown:
+            if writes:
+                loop.call_soon_threadsafe(self.bus.publish, topics.IN_DOUBT)
+            raise
+        if tx.signals or tx.afterwards:
+            loop.call_soon_threadsafe(self._follow_up, tx)
+        return result
+
+    def _transact(self, work: Callable[[Tx], T], writes: bool) -> tuple[Tx, T]:
         with outages_explained(), self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
@@ -99,13 +118,20 @@ class Database:
             result = work(tx)
             if self.relay and tx.signals:
                 self.relay(tx, list(tx.signals))
-        # Sent from this thread, so that a caller who was cancelled meanwhile loses no signal.
-        if tx.signals or tx.afterwards:
-            loop.call_soon_threadsafe(self._follow_up, tx)
-        return result
+        return tx, result
 
     def _follow_up(self, tx: Tx) -> None:
         for action in tx.afterwards:
             action()
         for topic, signal in tx.signals:
             self.bus.publish(topic, signal)
+
+
+@cache
+def _insert(dialect: str, table: sa.Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+
+
+@cache
+def _unless_taken(insert: Any) -> Any:
+    return insert.on_conflict_do_nothing().returning(next(iter(insert.table.primary_key)))

@@ -29,6 +29,7 @@ table = sa.Table(
     sa.Index("memories_by_owner", "owner", "seq"),
     sqlite_autoincrement=True,
 )
+_ANY = sa.select(table.c.seq).where(table.c.owner == sa.bindparam("owner")).limit(1)
 
 
 class Memory(Record):
@@ -75,7 +76,7 @@ def everything(tx: Tx, owner: str) -> list[Memory]:
 
 
 def matching(tx: Tx, owner: str, words: Sequence[str], limit: int) -> list[Memory]:
-    if not tx.execute(sa.select(table.c.seq).where(table.c.owner == owner).limit(1)).first():
+    if not tx.execute(_ANY, {"owner": owner}).first():
         return []  # Every turn asks, and many people keep none.
     best = full_text.best_matches(tx, table, words, table.c.owner == owner, limit)
     rows = {row.seq: row for row in tx.execute(table.select().where(table.c.seq.in_(best)))} if best else {}

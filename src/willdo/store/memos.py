@@ -14,6 +14,7 @@ table = sa.Table(
     owner_column(),
     sa.Column("value", Document),
 )
+_FORGET = table.delete().where(table.c.run_id == sa.bindparam("run"))
 
 
 def add(tx: Tx, owner: str, run_id: str, key: str, value: Json) -> bool:
@@ -25,4 +26,4 @@ def of_run(tx: Tx, run_id: str) -> dict[str, Json]:
 
 
 def forget(tx: Tx, run_id: str) -> None:
-    tx.execute(table.delete().where(table.c.run_id == run_id))
+    tx.execute(_FORGET, {"run": run_id})

@@ -1,6 +1,7 @@
 """The messages of threads, in the order in which they were stored."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -33,6 +34,9 @@ table = sa.Table(
     sa.Index("messages_in_order", "owner", "thread_id", "seq"),
     sqlite_autoincrement=True,
 )
+_IN_THREAD = (table.c.owner == sa.bindparam("owner")) & (table.c.thread_id == sa.bindparam("thread"))
+_PLACES = sa.select(table.c.id, table.c.seq).where(_IN_THREAD, table.c.id.in_(sa.bindparam("ids")))
+_AFTER = table.select().where(_IN_THREAD, table.c.seq > sa.bindparam("seq")).order_by(table.c.seq)
 
 
 class StoredMessage(Message):
@@ -41,13 +45,10 @@ class StoredMessage(Message):
 
 def add(tx: Tx, owner: str, thread_id: str, new: Sequence[Message]) -> int:
     """Append to a thread, and return the place of the last message. One with a known id is replaced."""
-    insert = tx.insert(table)
-    replace = {name: insert.excluded[name] for name in Message.model_fields}
-    upsert = insert.on_conflict_do_update(index_elements=["owner", "thread_id", "id"], set_=replace)
     place = {"owner": owner, "thread_id": thread_id, "created_at": tx.now}
     last = 0
     for message in new:
-        last = tx.execute(upsert.returning(table.c.seq), place | message.model_dump()).scalar_one()
+        last = tx.execute(_replacing(tx.insert(table)), place | message.model_dump()).scalar_one()
     threads.change(tx, owner, thread_id, last_message=last, updated_at=tx.now)
     tx.announce(topics.person(owner), topics.News.THREADS)
     return last
@@ -55,14 +56,13 @@ def add(tx: Tx, owner: str, thread_id: str, new: Sequence[Message]) -> int:
 
 def places(tx: Tx, owner: str, thread_id: str, ids: Sequence[str]) -> dict[str, int]:
     """Where those of these messages are that the thread already has."""
-    query = sa.select(table.c.id, table.c.seq).where(_in(owner, thread_id))
+    thread = {"owner": owner, "thread": thread_id}
     batches = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
-    return {row.id: row.seq for batch in batches for row in tx.execute(query.where(table.c.id.in_(batch)))}
+    return {row.id: row.seq for batch in batches for row in tx.execute(_PLACES, {**thread, "ids": batch})}
 
 
 def after(tx: Tx, owner: str, thread_id: str, seq: int = 0) -> list[StoredMessage]:
-    query = table.select().where(_in(owner, thread_id), table.c.seq > seq)
-    return tx.all(StoredMessage, query.order_by(table.c.seq))
+    return tx.all(StoredMessage, _AFTER, {"owner": owner, "thread": thread_id, "seq": seq})
 
 
 def newest(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[StoredMessage]:
@@ -77,6 +77,13 @@ def threads_holding(tx: Tx, owner: str, words: str, part: Slice) -> Page[threads
         said = sa.exists().where(_in(owner, thread.c.id), table.c.text.icontains(word, autoescape=True))
         query = query.where(thread.c.title.icontains(word, autoescape=True) | said)
     return page_of(tx, threads.Thread, query, thread.c.last_message, part)
+
+
+@cache
+def _replacing(insert: Any) -> Any:
+    anew = {name: insert.excluded[name] for name in Message.model_fields}
+    upsert = insert.on_conflict_do_update(index_elements=["owner", "thread_id", "id"], set_=anew)
+    return upsert.returning(table.c.seq)
 
 
 def _in(owner: str, thread_id: Any) -> sa.ColumnElement[bool]:

@@ -26,6 +26,9 @@ table = sa.Table(
     sa.Column("notes", Document, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
 )
+_ONE = table.select().where(table.c.id == sa.bindparam("owner"))
+# A key-sharing lock, so that rows which refer to this person can still be inserted meanwhile.
+_ONE_LOCKED = _ONE.with_for_update(key_share=True)
 
 
 class Person(Record):
@@ -47,9 +50,7 @@ def add(tx: Tx, owner: str, name: str, admin: bool = False) -> bool:
 
 
 def get(tx: Tx, owner: str, lock: bool = False) -> Person:
-    query = table.select().where(table.c.id == owner)
-    # A key-sharing lock, so that rows which refer to this person can still be inserted meanwhile.
-    if person := tx.first(Person, query.with_for_update(key_share=True) if lock else query):
+    if person := tx.first(Person, _ONE_LOCKED if lock else _ONE, {"owner": owner}):
         return person
     raise NotFound("There is no such person. See `willdo users list`.")
 

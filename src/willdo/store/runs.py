@@ -63,6 +63,20 @@ class RunStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
+_IS = table.c.id == sa.bindparam("run")
+_IS_DRIVEN = _IS & (table.c.leg == sa.bindparam("by_leg")) & (table.c.status == RunStatus.RUNNING)
+_OWNED = table.select().where(table.c.owner == sa.bindparam("owner"))
+_ONE = _OWNED.where(_IS)
+_DRIVEN = table.select().where(_IS_DRIVEN).with_for_update(key_share=True)
+_CHANGE = table.update().where(_IS)
+_CHANGE_DRIVEN = table.update().where(_IS_DRIVEN)
+_IN_BACKGROUND = (
+    _OWNED.where(table.c.finished_at.is_(None), table.c.background == sa.true())
+    .order_by(table.c.seq.desc())
+    .limit(sa.bindparam("limit"))
+)
+
+
 class Order(Record):
     """Work to be accepted."""
 
@@ -110,13 +124,13 @@ def add(tx: Tx, order: Order, node: str | None = None) -> Run:
     )
     if not tx.insert_new(table, **run.model_dump()):
         return get(tx, order.owner, order.id)
-    _announce(tx, run)
+    _announce_to_others(tx, run)
     return run
 
 
 def get(tx: Tx, owner: str, run_id: str, lock: bool = False) -> Run:
-    query = table.select().where(table.c.owner == owner, table.c.id == run_id)
-    if run := tx.first(Run, query.with_for_update(key_share=True) if lock else query):
+    query = _ONE.with_for_update(key_share=True) if lock else _ONE
+    if run := tx.first(Run, query, {"owner": owner, "run": run_id}):
         return run
     raise NotFound(f"There is no run {run_id[:40]!r}. See `willdo runs`.")
 
@@ -129,7 +143,7 @@ def move(tx: Tx, run: Run, status: RunStatus, **values: Any) -> Run:
 
 
 def change(tx: Tx, run_id: str, **values: Any) -> None:
-    tx.execute(table.update().where(table.c.id == run_id), values)
+    tx.execute(_CHANGE, {"run": run_id, **values})
 
 
 def take(tx: Tx, run: Run, node: str) -> Run:
@@ -137,15 +151,18 @@ def take(tx: Tx, run: Run, node: str) -> Run:
 
 
 def driven(tx: Tx, run_id: str, leg: int) -> Run | None:
-    return tx.first(Run, table.select().where(_driven_by(run_id, leg)).with_for_update(key_share=True))
+    return tx.first(Run, _DRIVEN, {"run": run_id, "by_leg": leg})
 
 
 def change_as_driver(tx: Tx, run_id: str, leg: int, **values: Any) -> bool:
     """False when the run has been cancelled or taken over, so that this leg may write nothing."""
-    return (
-        tx.execute(table.update().where(_driven_by(run_id, leg)), {"updated_at": tx.now, **values}).rowcount
-        > 0
-    )
+    changed = tx.execute(_CHANGE_DRIVEN, {"run": run_id, "by_leg": leg, "updated_at": tx.now, **values})
+    return changed.rowcount > 0
+
+
+def active_in_background(tx: Tx, owner: str, limit: int) -> list[Run]:
+    """Newest first."""
+    return tx.all(Run, _IN_BACKGROUND, {"owner": owner, "limit": limit})
 
 
 def count_background(tx: Tx, node: str) -> int:
@@ -173,7 +190,7 @@ def running_on(tx: Tx, node: str) -> list[Run]:
 
 
 def queue_again(tx: Tx, run_id: str, leg: int) -> None:
-    tx.execute(table.update().where(_driven_by(run_id, leg)).values(status=RunStatus.QUEUED, node=None))
+    tx.execute(_CHANGE_DRIVEN, {"run": run_id, "by_leg": leg, "status": RunStatus.QUEUED, "node": None})
     tx.announce(topics.QUEUED)
 
 
@@ -208,12 +225,12 @@ def remove_of_thread(tx: Tx, owner: str, thread_id: str, kind: str) -> None:
     )
 
 
-def _driven_by(run_id: str, leg: int) -> sa.ColumnElement[bool]:
-    return sa.and_(table.c.id == run_id, table.c.leg == leg, table.c.status == RunStatus.RUNNING)
-
-
 def _announce(tx: Tx, run: Run) -> None:
     tx.announce(topics.watchers(run.id))
+    _announce_to_others(tx, run)
+
+
+def _announce_to_others(tx: Tx, run: Run) -> None:
     if run.status is RunStatus.QUEUED:
         tx.announce(topics.QUEUED)
     if run.background:

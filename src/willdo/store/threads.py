@@ -25,6 +25,9 @@ table = sa.Table(
     sa.Column("updated_at", Moment, nullable=False),
     sa.Index("threads_by_recency", "owner", "last_message"),
 )
+_IS = (table.c.owner == sa.bindparam("person")) & (table.c.id == sa.bindparam("thread"))
+_ONE = table.select().where(_IS)
+_CHANGE = table.update().where(_IS)
 
 
 class Thread(Record):
@@ -41,7 +44,7 @@ class Thread(Record):
 
 
 def find(tx: Tx, owner: str, thread_id: str) -> Thread | None:
-    return tx.first(Thread, table.select().where(_is(owner, thread_id)))
+    return tx.first(Thread, _ONE, {"person": owner, "thread": thread_id})
 
 
 def get(tx: Tx, owner: str, thread_id: str) -> Thread:
@@ -50,20 +53,16 @@ def get(tx: Tx, owner: str, thread_id: str) -> Thread:
     raise NotFound("There is no such thread. It may have been deleted.")
 
 
-def add(tx: Tx, owner: str, thread_id: str, title: str) -> Thread:
-    thread = Thread(id=thread_id, title=title, created_at=tx.now, updated_at=tx.now)
+def add(tx: Tx, owner: str, thread_id: str, title: str, state: JsonObject | None = None) -> Thread:
+    thread = Thread(id=thread_id, title=title, state=state, created_at=tx.now, updated_at=tx.now)
     tx.insert_new(table, owner=owner, **dict(thread))
     return thread
 
 
 def change(tx: Tx, /, owner: str, thread_id: str, **values: Any) -> bool:
-    return tx.execute(table.update().where(_is(owner, thread_id)), values).rowcount > 0
+    return tx.execute(_CHANGE, {"person": owner, "thread": thread_id, **values}).rowcount > 0
 
 
 def remove(tx: Tx, owner: str, thread_id: str) -> None:
-    tx.execute(table.delete().where(_is(owner, thread_id)))
+    tx.execute(table.delete().where(_IS), {"person": owner, "thread": thread_id})
     tx.announce(topics.person(owner), topics.News.THREADS)
-
-
-def _is(owner: str, thread_id: str) -> sa.ColumnElement[bool]:
-    return (table.c.owner == owner) & (table.c.id == thread_id)

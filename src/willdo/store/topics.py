@@ -6,6 +6,8 @@ QUEUED = "queued"
 """A run waits for a node to take it."""
 OUTGOING = "outgoing"
 """A notice or question may need delivering."""
+IN_DOUBT = "in_doubt"
+"""A write met an outage, and may have been committed all the same."""
 CLOSING = "closing"
 """This server is stopping, so streams that have no end of their own should end."""
 

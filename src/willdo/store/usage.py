@@ -1,6 +1,8 @@
 """Where tokens went, summed by day. It outlasts the runs that spent them."""
 
 from datetime import date
+from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -32,12 +34,15 @@ class Spending(Usage):
 
 
 def add(tx: Tx, owner: str, spending: Spending) -> None:
-    insert = tx.insert(table)
-    sums = {name: table.c[name] + insert.excluded[name] for name in Usage.model_fields}
-    upsert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=sums)
-    tx.execute(upsert, {"owner": owner, **dict(spending)})
+    tx.execute(_summing(tx.insert(table)), {"owner": owner, **dict(spending)})
 
 
 def since(tx: Tx, owner: str, day: date) -> list[Spending]:
     query = table.select().where(table.c.owner == owner, table.c.day >= day)
     return tx.all(Spending, query.order_by(table.c.day.desc(), table.c.purpose))
+
+
+@cache
+def _summing(insert: Any) -> Any:
+    sums = {name: table.c[name] + insert.excluded[name] for name in Usage.model_fields}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=sums)

@@ -1,5 +1,7 @@
 """Run the server in the foreground."""
 
+import gc
+
 import click
 
 from willdo.cli import environment
@@ -14,6 +16,8 @@ from willdo.core.home import Home
 )
 @click.option("--any-port", is_flag=True, help="Take a free port if the default one is in use.")
 def command(host: str | None, port: int | None, any_port: bool) -> None:
+    # At the default of 700, a seventh of the start goes on looking for garbage among the imports.
+    gc.set_threshold(20_000)
     from willdo.core.config import Config
 
     # A fault in the settings is told before the server's slow imports.

@@ -11,7 +11,7 @@ from fastapi import APIRouter
 from willdo.core.errors import Conflict, NotFound
 from willdo.core.events import MessageAdded
 from willdo.core.faults import explain
-from willdo.core.messages import Message
+from willdo.core.messages import Message, Role
 from willdo.core.values import JsonObject, new_id
 from willdo.runs.chat import exchange_state, take_in
 from willdo.runs.jobs import JOBS_IN_STATE, active_jobs
@@ -22,7 +22,7 @@ from willdo.server.agui.messages import answer_in, to_client, what_was_said
 from willdo.server.agui.rendering import Rendering
 from willdo.server.identity import Me
 from willdo.server.streams import KEEP_ALIVE, EventStream
-from willdo.store import messages, people, questions, threads, topics
+from willdo.store import messages, people, questions, runs, threads, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.runs import Run, RunStatus
@@ -50,23 +50,27 @@ class _Exchange:
         self._sent = sent
         self._said = what_was_said(owner, sent)
         self._state: JsonObject = {}
+        self._asked: list[ag.Interrupt] = []
         self._watches: dict[str, Watch] = {}
         self._exits = AsyncExitStack()
 
     async def stream(self) -> AsyncGenerator[str]:
         async with self._exits:
             await self._answer_interrupts()
-            await self._watch(self._said.run_id)
-            run, self._state = await self._db.write(self._accept)
-            watch = await self._watch(run.id) if run else None
-            out = await self._open(run)
+            (await self._watch(self._said.run_id)).from_the_start()
+            turns, self._state = await self._db.write(self._accept)
+            watches = {turn.id: await self._watch(turn.id) for turn in turns}
+            out = await self._open(turns)
             yield out.take()
             try:
-                while watch and not await self._follow(watch, out):
-                    yield out.take() or KEEP_ALIVE
+                for run_id, watch in watches.items():
+                    out.run_id = run_id
+                    while not (now := await self._follow(watch, out)):
+                        yield out.take() or KEEP_ALIVE
+                    await self._end(out, now, is_last=run_id == turns[-1].id)
             except Exception as error:
                 self._fail(out, explain(error), type(error).__name__)
-            if not run:
+            if not turns:
                 self._finish(out)
             yield out.take()
 
@@ -91,13 +95,18 @@ class _Exchange:
             self._exits.enter_context(self._db.bus.listening(topics.person(self._said.owner), hear))
         return self._watches[run_id]
 
-    def _accept(self, tx: Tx) -> tuple[Run | None, JsonObject]:
-        state = exchange_state(tx, self._said)
-        return take_in(tx, self._service, self._said), state | {"jobs": self._jobs(tx)}
+    def _accept(self, tx: Tx) -> tuple[list[Run], JsonObject]:
+        """The turns to stream. There are two when a resume comes with a new message."""
+        said, state = self._said, exchange_state(tx, self._said)
+        turns = [run] if (run := take_in(tx, self._service, said)) else []
+        if run and said.resumes and run.id != said.resumes:
+            turns.insert(0, runs.get(tx, said.owner, said.resumes))
+        return turns, state | {"jobs": self._jobs(tx)}
 
-    async def _open(self, run: Run | None) -> Rendering:
+    async def _open(self, turns: Sequence[Run]) -> Rendering:
         """The start, the state, and for a client that comes back, what it has missed."""
-        said, is_new = self._said, run is not None and run.id == self._said.run_id
+        said, run = self._said, turns[0] if turns else None
+        is_new = run is not None and run.id == said.run_id
         stored = [] if is_new else await self._db.read(messages.after, said.owner, said.thread_id)
         is_load = not is_new and not said.resumes
         out = Rendering(
@@ -108,7 +117,7 @@ class _Exchange:
             "run_id": self._sent.run_id,
             "parent_run_id": self._sent.parent_run_id,
         }
-        out.send(ag.RunStartedEvent.model_validate(ids | {"metadata": run and {"willdoRunId": run.id}}))
+        out.send(ag.RunStartedEvent.model_validate(ids | {"metadata": run and {"willdoRunId": turns[-1].id}}))
         plan = {"plan": out.plan_state(run.steps)} if run and run.steps else {}
         out.send(ag.StateSnapshotEvent(snapshot=self._state | plan))
         if is_load:
@@ -116,17 +125,15 @@ class _Exchange:
         _catch_up(out, run, stored)
         return out
 
-    async def _follow(self, watch: Watch, out: Rendering) -> bool:
-        """Render what has happened since. True once the stream has had its last event."""
+    async def _follow(self, watch: Watch, out: Rendering) -> Standing | None:
+        """Render what has happened since, and say where the turn stands once it is at rest."""
         heard, now = await watch.next()
         for event in heard:
             if isinstance(event, str):
                 await self._update_state(out)
             else:
                 out.render(event)
-        if now and now.is_at_rest:
-            await self._end(out, now)
-        return bool(now and now.is_at_rest)
+        return now if now and now.is_at_rest else None
 
     async def _update_state(self, out: Rendering) -> None:
         """Never the preferences, which the person may be editing."""
@@ -141,16 +148,19 @@ class _Exchange:
         for key, value in changed.items():
             out.change_state(f"/{key}", value)
 
-    async def _end(self, out: Rendering, now: Standing) -> None:
+    async def _end(self, out: Rendering, now: Standing, is_last: bool) -> None:
         if not self._db.is_sqlite and (now.run.id != self._said.run_id or now.run.leg > 1):
             # Another node may have driven it, and its last events may still be on their way.
             latest = await self._db.read(messages.newest, self._said.owner, self._said.thread_id, Slice())
             _catch_up(out, now.run, latest.items[::-1])
-        if now.status is RunStatus.FAILED:
+        if now.status is RunStatus.WAITING:
+            self._asked += await self._db.read(interrupts, now.run, now.questions)
+        if not is_last:
+            _hand_over(out, now)
+        elif now.status is RunStatus.FAILED:
             self._fail(out, now.run.error or "The turn failed.", now.run.reason)
-        elif now.status is RunStatus.WAITING:
-            asked = await self._db.read(interrupts, now.run, now.questions)
-            self._finish(out, ag.RunFinishedInterruptOutcome(interrupts=asked))
+        elif self._asked and now.status is not RunStatus.CANCELLED:
+            self._finish(out, ag.RunFinishedInterruptOutcome(interrupts=self._asked))
         elif now.status is RunStatus.CANCELLED:
             out.close()
             out.abandon_calls("Not done. The turn was stopped.")
@@ -174,6 +184,15 @@ class _Exchange:
     def _jobs(self, tx: Tx) -> list[JsonObject]:
         jobs = active_jobs(tx, self._said.owner, JOBS_IN_STATE)
         return [job.model_dump(mode="json", exclude_none=True) for job in jobs]
+
+
+def _hand_over(out: Rendering, now: Standing) -> None:
+    """The stream goes on to another turn, so this one's failure can only be told in words."""
+    out.close()
+    if now.run.finished_at:
+        out.abandon_calls("Not done. The turn ended first.")
+    if now.run.error:
+        out.render(MessageAdded(Message(id=now.run.id, role=Role.ASSISTANT, text=now.run.error)))
 
 
 def _catch_up(out: Rendering, run: Run | None, stored: Sequence[Message]) -> None:

@@ -28,6 +28,7 @@ def what_was_said(owner: str, sent: ag.RunAgentInput) -> Said:
     return Said(
         owner=owner,
         thread_id=sent.thread_id,
+        asked_as=sent.run_id,
         messages=[message for one in sent.messages if (message := _from_client(one))],
         state=sent.state if isinstance(sent.state, dict) else None,
         client_tools=tuple(

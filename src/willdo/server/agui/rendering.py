@@ -13,8 +13,8 @@ from willdo.core.values import Json, JsonObject, as_text, derived_id
 
 class Rendering:
     def __init__(self, run_id: str, known_messages: Iterable[str]) -> None:
+        self.run_id = run_id
         self.unanswered_calls: list[str] = []
-        self._run_id = run_id
         self._sent = set(known_messages)
         self._out: list[str] = []
         self._writing: str | None = None
@@ -48,7 +48,7 @@ class Rendering:
 
     def plan_state(self, steps: Sequence[StepOutline]) -> JsonObject:
         self._step_places = {step.id: place for place, step in enumerate(steps)}
-        return {"run_id": self._run_id, "steps": [step.model_dump(mode="json") for step in steps]}
+        return {"run_id": self.run_id, "steps": [step.model_dump(mode="json") for step in steps]}
 
     def close(self) -> None:
         self._close_message()
