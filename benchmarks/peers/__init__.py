@@ -1,0 +1,1 @@
+"""willdo beside its peers, all talking to one scripted model on loopback."""
