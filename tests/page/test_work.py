@@ -1,5 +1,6 @@
 """Questions, jobs and schedules."""
 
+import asyncio
 import json
 import re
 
@@ -55,6 +56,23 @@ async def test_a_jobs_question_shows_in_every_tab_and_one_answer_clears_it(page,
     await willdo.post("/api/schedules", {"request": "remind me in 1 second to stretch"})
     await visit(page, "inbox")
     await sees(page, "stretch")
+
+
+async def test_a_cancelled_plan_still_shows_what_was_done(page, willdo):
+    willdo.add_tool("shop.look", effect=Effect.READ_ONLY)
+    willdo.add_tool("shop.wait", lambda *_: asyncio.Event().wait(), effect=Effect.READ_ONLY)
+    await visit(page, "jobs")
+    await press(page, "Run a plan")
+    await page.get_by_role("textbox", name="Plan").fill(
+        "a = shop.look()\nb = shop.wait(x=a)\nc = shop.look(x=b)"
+    )
+    await press(page, "Run")
+    await sees(page, "1 of 3 steps done")
+
+    await press(page, "Cancel")
+    await expect(page.get_by_role("button", name="Run again")).to_be_visible()
+    await sees(page, "1 of 3 steps done")
+    await expect(page.get_by_role("img", name="Running")).to_have_count(0)
 
 
 async def test_a_form_is_answered_in_its_types_and_a_denial_carries_its_reason(page, willdo):

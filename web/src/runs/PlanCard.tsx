@@ -15,8 +15,9 @@ import "./runs.css";
 
 export function PlanCard({ run, isInChat }: { run: RunView; isInChat?: boolean }) {
   const [chosen, choose] = useState<string>();
-  const step = run.steps.find((one) => one.id === chosen);
-  const done = run.steps.filter((one) => one.status === "done").length;
+  const steps = run.finished_at ? run.steps.map((step) => settled(step, run.trajectory)) : run.steps;
+  const step = steps.find((one) => one.id === chosen);
+  const done = steps.filter((one) => one.status === "done").length;
   return (
     <section class="plan card" aria-label="Plan">
       <header class="row">
@@ -32,7 +33,7 @@ export function PlanCard({ run, isInChat }: { run: RunView; isInChat?: boolean }
         )}
       </header>
       <PlanGraph
-        steps={run.steps}
+        steps={steps}
         calls={run.trajectory}
         chosen={chosen}
         onChoose={(id) => choose(id === chosen ? undefined : id)}
@@ -53,12 +54,20 @@ export function tokens(usage: Usage): number {
   return usage.input_tokens + usage.output_tokens;
 }
 
+/** A run that was cut short leaves its steps as they last stood, but its calls say how far each got. */
+function settled(step: StepOutline, trajectory: Call[]): StepOutline {
+  if (["done", "failed", "skipped"].includes(step.status)) return step;
+  const statuses = trajectory.filter((call) => call.step === step.id).map((call) => call.status);
+  if (statuses.every((status) => status === "skipped")) return { ...step, status: "skipped" };
+  return { ...step, status: statuses.every((status) => status === "done") ? "done" : "failed" };
+}
+
 function StepDetail({ step, calls }: { step: StepOutline; calls: Call[] }) {
   const [only] = calls.length === 1 ? calls : [];
   return (
     <section class="step-detail stack" aria-label={`Step ${step.id}`}>
       <p class="mono verbatim small">{step.line}</p>
-      {!calls.length && <p class="muted small">It has made no call yet.</p>}
+      {!calls.length && <p class="muted small">It has made no call.</p>}
       {only ? (
         <CallDetail call={only} />
       ) : (

@@ -32,7 +32,12 @@ export function PlanGraph({ steps, calls, chosen, onChoose }: Props) {
     <div class="graph" ref={graph}>
       <svg aria-hidden="true">
         {edges.map(({ from, to }, place) => (
-          <path key={`${from} ${to.id}`} d={curves[place]} data-status={to.status} />
+          <path
+            key={`${from} ${to.id}`}
+            d={curves[place]}
+            data-status={to.status}
+            data-aside={!!chosen && chosen !== from && chosen !== to.id}
+          />
         ))}
       </svg>
       {rows.map((row) => (
