@@ -1,9 +1,11 @@
 """What a client sends when its connection dropped, or when the person typed past an approval."""
 
 import asyncio
+import threading
 
 from tests.support.client import agui_input, eventually
 from tests.support.scripted_model import Turn
+from willdo.store import topics
 
 ORDER = Turn(calls=[("shop.order", {})])
 ASKED = [{"id": "asked", "role": "user", "content": "Order tea"}]
@@ -18,6 +20,12 @@ def approving(paused):
     return [{"interruptId": paused.interrupts[0]["id"], "status": "resolved", "payload": {"approved": True}}]
 
 
+async def send_and_drop(willdo, body):
+    async with willdo.connect() as http, http.stream("POST", "/agui", json=body) as response:
+        assert response.is_success
+    await eventually(lambda: not willdo.app.db.bus.has_listeners(topics.person("owner")))
+
+
 def last_words(stream):
     return stream.of("MESSAGES_SNAPSHOT")[0]["messages"][-1]["content"]
 
@@ -26,16 +34,16 @@ def roles(request):
     return [message["role"] for message in request["messages"][1:]]
 
 
-async def test_a_message_whose_turn_made_a_call_is_not_answered_again(willdo, model):
-    orders = allowed_orders(willdo)
-    model.say(ORDER, "Ordered.", "You are welcome.")
-    await willdo.chat(messages=ASKED)
-    await willdo.chat("Thanks")
+async def test_a_client_that_dropped_and_sends_again_gets_the_answer_that_it_missed(willdo, model):
+    orders, has_left = allowed_orders(willdo), threading.Event()
+    model.say(ORDER, Turn("Ordered.", hold=has_left))
+    await send_and_drop(willdo, agui_input(messages=ASKED))
+    has_left.set()
+    await eventually(willdo.inbox)
 
     again = await willdo.chat(messages=ASKED)
 
-    assert (last_words(again), again.types[-1]) == ("You are welcome.", "RUN_FINISHED")
-    assert (len(orders), len(model.requests)) == (1, 3)
+    assert (last_words(again), again.types[-1], len(orders)) == ("Ordered.", "RUN_FINISHED", 1)
 
 
 async def test_plain_words_are_answered_anew_only_under_a_new_run_id(willdo, model):
@@ -46,14 +54,14 @@ async def test_plain_words_are_answered_anew_only_under_a_new_run_id(willdo, mod
     assert (await willdo.chat(messages=ASKED, runId="two")).text == "Second."
 
 
-async def test_a_try_after_a_failure_sees_the_call_that_was_made(willdo, model):
+async def test_each_new_try_sees_the_call_that_was_made_and_no_earlier_answer(willdo, model):
     orders = allowed_orders(willdo)
-    model.say(ORDER, Turn("No.", status=403), "Ordered.")
+    model.say(ORDER, Turn("No.", status=403), "Ordered.", "It is on its way.")
     assert (await willdo.chat(messages=ASKED)).types[-1] == "RUN_ERROR"
 
-    assert (await willdo.chat(messages=ASKED)).text == "Ordered."
-    assert roles(model.requests[-1]) == ["user", "assistant", "tool"]
-    assert (last_words(await willdo.chat(messages=ASKED)), len(orders)) == ("Ordered.", 1)
+    for answer in ("Ordered.", "It is on its way."):
+        assert (await willdo.chat(messages=ASKED)).text == answer
+        assert (roles(model.requests[-1]), len(orders)) == (["user", "assistant", "tool"], 1)
 
 
 async def test_a_resume_with_a_new_message_streams_both_turns_in_order(willdo, model):
@@ -85,10 +93,7 @@ async def test_both_outcomes_reach_the_inbox_of_a_client_that_drops(willdo, mode
     willdo.add_tool("shop.order", lambda *_: has_left.wait())
     model.say(ORDER, "Ordered.", "Tomorrow.")
     paused = await willdo.chat("Order tea")
-    body = agui_input("When will it come?", resume=approving(paused))
-    async with willdo.connect() as http, http.stream("POST", "/agui", json=body) as response:
-        assert response.is_success
-    await eventually(lambda: not willdo.app.db.bus.has_listeners(f"watchers:{paused.run_id}"))
+    await send_and_drop(willdo, agui_input("When will it come?", resume=approving(paused)))
 
     has_left.set()
 
