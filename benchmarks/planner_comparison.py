@@ -50,10 +50,25 @@ async def main(options):
         async with slots:
             return await attempt(method, case, replies, options)
 
+    results = {}
     for method in options.methods:
-        rows = await asyncio.gather(*(in_turn(method, case) for case in chosen))
-        totals = ", ".join(f"{name} {sum(row[name] for row in rows):,}" for name in rows[0])
-        print(f"{method}, {len(rows)} requests: {totals}", flush=True)
+        results[method] = await asyncio.gather(*(in_turn(method, case) for case in chosen))
+    report({method: [row for row in rows if row] for method, rows in results.items()}, len(chosen))
+
+
+def report(results, asked):
+    print(
+        "| method | requests | right tools | right graph | right arguments | model calls | tokens a request |"
+    )
+    print("|---" * 7 + "|")
+    for method, rows in results.items():
+        counts = [sum(row[name] for row in rows) for name in ("tools", "edges", "arguments", "model_calls")]
+        tokens = sum(row["input_tokens"] + row["output_tokens"] for row in rows) // max(len(rows), 1)
+        print(f"| {method}", f"{len(rows)} of {asked}", *counts, f"{tokens:,} |", sep=" | ")
+
+
+class NotAskedYet(Exception):
+    pass
 
 
 async def attempt(method, case, replies, options):
@@ -66,6 +81,8 @@ async def attempt(method, case, replies, options):
         plan = await METHODS[method](case.request, context)
     except ModelError:
         plan = None
+    except NotAskedYet:
+        return None
     row = {**asdict(score(plan, case.gold)), **model.used}
     print(method, case.index, json.dumps(row), flush=True)
     if options.tuning and not row["edges"]:
@@ -104,6 +121,8 @@ class Replies:
     async def to(self, messages, stop):
         key = derived_id(json.dumps(messages), *stop)
         if key not in self.kept:
+            if self.options.so_far:
+                raise NotAskedYet
             self.kept[key] = {"key": key, **await self._ask(messages, stop)}
             with self.options.replies.open("a") as file:
                 file.write(json.dumps(self.kept[key]) + "\n")
@@ -136,6 +155,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="default")
     parser.add_argument("--replies", type=Path, required=True)
     parser.add_argument("--at-once", type=int, default=1, help="as many as the endpoint has slots")
+    parser.add_argument("--so-far", action="store_true", help="score the kept replies, and ask for no more")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--prompts", type=Path, default=Path("prompts"), help="a folder of prompts to try")
     parser.add_argument(
