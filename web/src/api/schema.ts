@@ -85,7 +85,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List Runs */
+        /**
+         * List Runs
+         * @description `brief` leaves out plans and trajectories, and shortens long texts.
+         */
         get: operations["list_runs_api_runs_get"];
         put?: never;
         /** Start Run */
@@ -221,6 +224,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/threads/{thread_id}/messages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Messages */
+        get: operations["list_messages_api_threads__thread_id__messages_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/threads/{thread_id}": {
         parameters: {
             query?: never;
@@ -238,23 +258,6 @@ export interface paths {
         head?: never;
         /** Rename Thread */
         patch: operations["rename_thread_api_threads__thread_id__patch"];
-        trace?: never;
-    };
-    "/api/threads/{thread_id}/messages": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** List Messages */
-        get: operations["list_messages_api_threads__thread_id__messages_get"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
         trace?: never;
     };
     "/api/inbox": {
@@ -2004,10 +2007,10 @@ export interface components {
             /** Next */
             next: string | null;
         };
-        /** Page[RunSummary] */
-        Page_RunSummary_: {
+        /** Page[RunView] */
+        Page_RunView_: {
             /** Items */
-            items: components["schemas"]["RunSummary"][];
+            items: components["schemas"]["RunView"][];
             /** Next */
             next: string | null;
         };
@@ -2393,37 +2396,6 @@ export interface components {
          * @enum {string}
          */
         RunStatus: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
-        /** RunSummary */
-        RunSummary: {
-            /** Id */
-            id: string;
-            /** Kind */
-            kind: string;
-            /** Background */
-            background: boolean;
-            /** Request */
-            request: string;
-            status: components["schemas"]["RunStatus"];
-            question: components["schemas"]["QuestionView"] | null;
-            /** Answer */
-            answer: string | null;
-            /** Error */
-            error: string | null;
-            /** Reason */
-            reason: string | null;
-            usage: components["schemas"]["Usage"];
-            /** Thread Id */
-            thread_id: string | null;
-            /** Schedule Id */
-            schedule_id: string | null;
-            /**
-             * Created At
-             * Format: date-time
-             */
-            created_at: string;
-            /** Finished At */
-            finished_at: string | null;
-        };
         /** RunView */
         RunView: {
             /** Id */
@@ -3458,7 +3430,7 @@ export type PageMemory = components['schemas']['Page_Memory_'];
 export type PageNotice = components['schemas']['Page_Notice_'];
 export type PageQuestionView = components['schemas']['Page_QuestionView_'];
 export type PageReportSummary = components['schemas']['Page_ReportSummary_'];
-export type PageRunSummary = components['schemas']['Page_RunSummary_'];
+export type PageRunView = components['schemas']['Page_RunView_'];
 export type PageScheduleView = components['schemas']['Page_ScheduleView_'];
 export type PageStoredMessage = components['schemas']['Page_StoredMessage_'];
 export type PageThreadSummary = components['schemas']['Page_ThreadSummary_'];
@@ -3485,7 +3457,6 @@ export type ResumeEntry = components['schemas']['ResumeEntry'];
 export type Role = components['schemas']['Role'];
 export type RunAgentInput = components['schemas']['RunAgentInput'];
 export type RunStatus = components['schemas']['RunStatus'];
-export type RunSummary = components['schemas']['RunSummary'];
 export type RunView = components['schemas']['RunView'];
 export type ScheduleEdit = components['schemas']['ScheduleEdit'];
 export type ScheduleKind = components['schemas']['ScheduleKind'];
@@ -3669,6 +3640,7 @@ export interface operations {
                 background?: boolean | null;
                 thread_id?: string | null;
                 active?: boolean;
+                brief?: boolean;
                 /** @description `next` of the page before. */
                 cursor?: number | null;
                 limit?: number;
@@ -3685,7 +3657,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_RunSummary_"];
+                    "application/json": components["schemas"]["Page_RunView_"];
                 };
             };
             /** @description Client Error */
@@ -3962,6 +3934,41 @@ export interface operations {
             };
         };
     };
+    list_messages_api_threads__thread_id__messages_get: {
+        parameters: {
+            query?: {
+                /** @description `next` of the page before. */
+                cursor?: number | null;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                thread_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_StoredMessage_"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     show_thread_api_threads__thread_id__get: {
         parameters: {
             query?: never;
@@ -4044,41 +4051,6 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ThreadView"];
-                };
-            };
-            /** @description Client Error */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorBody"];
-                };
-            };
-        };
-    };
-    list_messages_api_threads__thread_id__messages_get: {
-        parameters: {
-            query?: {
-                /** @description `next` of the page before. */
-                cursor?: number | null;
-                limit?: number;
-            };
-            header?: never;
-            path: {
-                thread_id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Page_StoredMessage_"];
                 };
             };
             /** @description Client Error */

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { Button } from "../ui/Button";
 
 const FAR_PIXELS = 240;
+const UNFOLDING_MS = 500;
 
 /** Scrolled from its end: at 0 the browser follows what is added, and anywhere else it holds still. */
 export function FromEnd({
@@ -16,8 +17,14 @@ export function FromEnd({
 
   /** What a person unfolds should open downward, and not push itself out of sight. */
   function holdStill(event: Event) {
-    if ((event.target as Element).closest("summary, [aria-expanded]") && scroller.current?.scrollTop === 0)
-      scroller.current.scrollTop = -1;
+    const clicked = (event.target as Element).closest("summary, [aria-expanded]");
+    if (!clicked) return;
+    const { top } = clicked.getBoundingClientRect();
+    const observer = new ResizeObserver(() =>
+      scroller.current?.scrollBy(0, clicked.getBoundingClientRect().top - top),
+    );
+    observer.observe(clicked.closest("article") ?? clicked);
+    setTimeout(() => observer.disconnect(), UNFOLDING_MS);
   }
 
   return (

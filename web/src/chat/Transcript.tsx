@@ -13,30 +13,63 @@ import type { Conversation } from "./conversation";
 import type { Entry } from "./entries";
 import { NoModel } from "./Welcome";
 
+const IN_A_BLOCK = 40;
+
 export function Transcript({ chat }: { chat: Conversation }) {
   const entries = chat.entries.value;
   const results = new Map(
     entries.filter((entry) => entry.tool_call_id).map((one) => [one.tool_call_id, one.text]),
   );
   const said = entries.filter((entry) => entry.role !== "tool");
-  const activeRun = chat.isActive.value ? (said.at(-1)?.run_id ?? chat.lastTurn.value?.id) : undefined;
+  const [last, turn] = [said.at(-1), chat.lastTurn.value?.id];
+  const shared = {
+    chat,
+    results,
+    activeRun: chat.isActive.value ? (last?.run_id ?? turn) : undefined,
+    lastId: last?.run_id === turn ? last?.id : undefined,
+  };
+  const blocks = Array.from({ length: Math.ceil(said.length / IN_A_BLOCK) }, (_, place) =>
+    said.slice(place * IN_A_BLOCK, (place + 1) * IN_A_BLOCK),
+  );
   return (
     <div class="transcript">
       {chat.earlier.value && <Button onClick={() => chat.loadEarlier()}>Show earlier messages</Button>}
       <div class="transcript" role="log" aria-label="Messages" aria-busy={chat.isStreaming.value}>
-        {said.map((entry) => (
+        {blocks.map((block) => (
+          <Block key={block[0]?.id} entries={block} {...shared} />
+        ))}
+      </div>
+      <Standing chat={chat} />
+    </div>
+  );
+}
+
+interface BlockProps {
+  chat: Conversation;
+  entries: Entry[];
+  results: Map<unknown, string>;
+  activeRun?: string;
+  lastId?: string;
+}
+
+/** A token touches the last block only. The others are not compared, nor laid out while out of sight. */
+function Block({ chat, entries, results, activeRun, lastId }: BlockProps) {
+  return useMemo(
+    () => (
+      <div class="transcript block">
+        {entries.map((entry) => (
           <Said
             key={entry.id}
             chat={chat}
             entry={entry}
             results={entry.tool_calls?.map((call) => results.get(call.id)) ?? []}
             isActive={!!activeRun && entry.run_id === activeRun}
-            isLast={entry === said.at(-1) && entry.run_id === chat.lastTurn.value?.id}
+            isLast={entry.id === lastId}
           />
         ))}
       </div>
-      <Standing chat={chat} />
-    </div>
+    ),
+    [results.size, activeRun, lastId, ...entries],
   );
 }
 
@@ -48,7 +81,6 @@ interface SaidProps {
   isLast: boolean;
 }
 
-/** Drawn again only when it changes, so a token costs little however long the thread is. */
 function Said(props: SaidProps) {
   const { entry, results, isActive, isLast } = props;
   return useMemo(
