@@ -3,7 +3,7 @@ import type { HttpAgent, Message, ResumeEntry } from "@ag-ui/client";
 import { batch, computed, signal } from "@preact/signals";
 import { ApiError, api, checkedFetch, explain } from "../api/client";
 import { questions } from "../api/live";
-import type { GivenAnswer, QuestionView, RunSummary, StepOutline } from "../api/schema";
+import type { GivenAnswer, QuestionView, RunView, StepOutline } from "../api/schema";
 import { type Entry, entriesOf, newId, withNewest } from "./entries";
 
 const PAGE = 60;
@@ -15,7 +15,7 @@ export class Conversation {
   readonly problem = signal("");
   readonly earlier = signal<string | null>(null);
   readonly plan = signal<{ run_id: string; steps: StepOutline[] }>();
-  private readonly runs = signal<RunSummary[]>([]);
+  private readonly runs = signal<RunView[]>([]);
   private readonly stored = signal<Entry[]>([]);
   private readonly streamed = signal<Entry[]>([]);
   private agent?: HttpAgent;

@@ -1,7 +1,7 @@
 import { api } from "../api/client";
 import { questionCount, questions } from "../api/live";
 import { useLoad } from "../api/load";
-import type { RunSummary } from "../api/schema";
+import type { RunView } from "../api/schema";
 import { to } from "../shell/route";
 import { Screen } from "../ui/Screen";
 import { Empty, Loading } from "../ui/states";
@@ -31,7 +31,7 @@ export function NeedsYou() {
   );
 }
 
-function Origin({ run }: { run?: RunSummary }) {
+function Origin({ run }: { run?: RunView }) {
   if (!run) return null;
   return (
     <a href={run.kind === "turn" && run.thread_id ? to("chat", run.thread_id) : to("jobs", run.id)}>

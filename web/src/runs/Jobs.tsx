@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import { news } from "../api/live";
 import { usePages, useRepeat } from "../api/load";
-import type { RunSummary } from "../api/schema";
+import type { RunView } from "../api/schema";
 import { go, to } from "../shell/route";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
@@ -55,11 +55,11 @@ export function Jobs() {
   );
 }
 
-export function kindOf(run: RunSummary): string {
+export function kindOf(run: RunView): string {
   return KINDS[run.kind] ?? humanize(run.kind);
 }
 
-function RunRow({ run }: { run: RunSummary }) {
+function RunRow({ run }: { run: RunView }) {
   const spent = tokens(run.usage);
   return (
     <li>
