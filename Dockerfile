@@ -13,7 +13,7 @@ COPY --from=page /build/src/willdo/server/page/ src/willdo/server/page/
 RUN pip install --no-cache-dir --constraint constraints.txt '.[postgres,telegram,otel]' \
     && useradd --create-home --uid 1000 willdo \
     && install --directory --owner willdo --mode 700 /data
-USER willdo
+USER 1000
 WORKDIR /home/willdo
 ENV WILLDO_HOME=/data
 VOLUME /data

@@ -231,3 +231,56 @@ async def test_adding_one_note_keeps_the_others(willdo, model):
     stream = await willdo.chat("I have a cat", state={"notes": ["Likes tea"]})
 
     assert stream.state["notes"] == ["Likes tea", "Has a cat"]
+
+
+async def test_a_reloaded_page_erases_no_notes_and_keeps_its_images(willdo, model):
+    model.say("Nice.")
+    image = {"type": "image", "source": {"type": "data", "value": "aGk=", "mimeType": "image/png"}}
+    asked = {"id": "u", "role": "user", "content": [image]}
+    stream = await willdo.chat(messages=[asked], state={"notes": ["Likes tea", "long" * 100]})
+    answer = {"id": stream.of("TEXT_MESSAGE_START")[0]["messageId"], "role": "assistant", "content": "Nice."}
+
+    assert (await willdo.chat(state={"notes": []})).state["notes"] == [
+        "Likes tea",
+        ("long" * 100)[:299] + "…",
+    ]
+    assert (await willdo.chat(messages=[asked, answer])).of("MESSAGES_SNAPSHOT")[0]["messages"] == [
+        asked,
+        answer,
+    ]
+
+
+async def test_a_client_that_keeps_its_history_is_shown_a_jobs_outcome(willdo, model):
+    model.say("Hello.", "Go by train.", "You're welcome.")
+    history = agui_input("hi")["messages"]
+    await willdo.chat(messages=history)
+    await willdo.run_when(await willdo.start_job("Plan a trip", thread_id="thread"))
+
+    stream = await willdo.chat(messages=history + agui_input("Thanks")["messages"])
+
+    assert "Go by train." in str(stream.of("MESSAGES_SNAPSHOT")) and stream.text == "You're welcome."
+
+
+async def test_a_front_end_tools_result_starts_a_turn_wherever_the_client_puts_it(willdo, model):
+    model.say("It is red.")
+    call = {"id": "c", "type": "function", "function": {"name": "set_theme", "arguments": "{}"}}
+    asked = [*agui_input("Red please")["messages"], {"id": "a", "role": "assistant", "toolCalls": [call]}]
+    later = {"id": "b", "role": "assistant", "content": "And a job has started."}
+    await willdo.chat(messages=[*asked, later])
+
+    stream = await willdo.chat(
+        messages=[*asked, {"id": "t", "role": "tool", "toolCallId": "c", "content": "ok"}, later]
+    )
+
+    assert stream.text == "It is red."
+
+
+async def test_a_turn_that_outlasts_a_stop_ends_its_stream_and_goes_on_afterwards(willdo, model):
+    model.say(Turn("Slow", hang=True), "Finished.")
+    turn = asyncio.create_task(willdo.chat("Take your time"))
+    await eventually(lambda: model.requests)
+
+    await willdo.restart()
+
+    assert (await turn)[-1]["code"] == "Restarting"
+    assert (await willdo.run_when((await turn).run_id))["answer"] == "Finished."

@@ -1,10 +1,16 @@
 """The system message: the prompt first, and what changes last, so that a model's cache is hit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
+from typing import TypeAlias
 
 from willdo.core.values import JsonObject, shorten
+from willdo.tools.tool import Context
 
+Section: TypeAlias = Callable[[Context], Awaitable[str]]
+"""A few lines for the system message."""
+
+_MOST_TOOL_TOKENS = 12_000
 _TONES = {
     "formal": "Use a formal tone.",
     "casual": "Use a casual tone.",
@@ -16,6 +22,10 @@ def system_message(prompt: str, today: datetime, sections: Iterable[str]) -> str
     # The day and not the time, since a prefix that changed every minute would never be cached.
     date = f"Today is {today:%A}, {today.day} {today:%B %Y} ({today.tzinfo})."
     return "\n\n".join([prompt, f"# Now\n{date}", *filter(None, sections)])
+
+
+def room_for_tools(window: int) -> int:
+    return min(window * 3 // 10, _MOST_TOOL_TOKENS)
 
 
 def about_preferences(preferences: JsonObject) -> str:

@@ -6,14 +6,11 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints, ValidationError
 
 from willdo.core import limits
-from willdo.core.values import Json, JsonObject, Record
+from willdo.core.values import Json, JsonObject, Record, shorten
 
 SERVER_KEYS = ("jobs", "plan")
 
 Short = Annotated[str, StringConstraints(max_length=100)]
-Note = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.NOTE_CHARACTERS)
-]
 
 
 class Preferences(Record):
@@ -35,11 +32,14 @@ def merge_preferences(current: JsonObject, given: JsonObject | None, sent: JsonO
 def merge_notes(current: list[str], given: JsonObject | None, sent: JsonObject) -> list[str]:
     if not isinstance(sent.get("notes"), list):
         return current
-    wanted, before = valid_notes(sent["notes"]), valid_notes((given or {}).get("notes"))
-    if before == current:
-        return wanted
+    # Refusing notes past the limits would refuse every turn of that client.
+    wanted = valid_notes([shorten(note, limits.NOTE_CHARACTERS) for note in valid_notes(sent["notes"])])
+    before = valid_notes((given or {}).get("notes"))
     removed, known = set(before) - set(wanted), {*before, *current}
-    return [note for note in current if note not in removed] + [note for note in wanted if note not in known]
+    merged = [note for note in current if note not in removed] + [
+        note for note in wanted if note not in known
+    ]
+    return (wanted if before == current else merged)[: limits.NOTES]
 
 
 def state_for_client(preferences: JsonObject, notes: list[str], sent: JsonObject) -> JsonObject:

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 
 from fastapi import APIRouter, FastAPI
 
+from willdo.agent.briefing import Section
 from willdo.core.clock import Clock
 from willdo.core.config import Config
 from willdo.core.observing import Observers
@@ -20,7 +21,7 @@ from willdo.runs.kind import Kind
 from willdo.runs.leg import Means
 from willdo.runs.plan_runs import PlanRuns
 from willdo.runs.service import Runs
-from willdo.runs.turns import Section, Turns
+from willdo.runs.turns import Turns
 from willdo.server.api import create_api
 from willdo.server.identity import Identities
 from willdo.store import people

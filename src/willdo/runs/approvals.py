@@ -6,6 +6,7 @@ from willdo.core.calls import Ask, QuestionKind
 from willdo.core.config import Config
 from willdo.core.errors import WilldoError
 from willdo.core.values import JsonObject
+from willdo.runs import keys
 from willdo.runs.journal import Journal
 from willdo.tools.policy import Policy, configured_policy, default_policy
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Reads, Tool
@@ -29,7 +30,7 @@ class Approvals:
             raise Denied(f"{tool.name} is denied by `[tools] deny` in config.toml.")
         if is_repeat and (tool.composite or tool.effect is not Effect.IDEMPOTENT):
             return args
-        key = f"{context.key}#approval"
+        key = keys.approval(context.key)
         reason = (
             "" if key in self._journal.questions else await self._reason(tool, args, context, policy, insist)
         )
@@ -37,7 +38,9 @@ class Approvals:
             args = await self._approved(key, tool, args, context, reason)
         if self._has_gone_stale(tool, key):
             reason = "This run was interrupted a long time ago, so it may no longer be wanted."
-            args = await self._approved(f"{key}@{self._journal.run.stale_since}", tool, args, context, reason)
+            args = await self._approved(
+                keys.approval(context.key, self._journal.run.stale_since), tool, args, context, reason
+            )
         return args
 
     async def _reason(

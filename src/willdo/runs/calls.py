@@ -14,6 +14,7 @@ from willdo.core.faults import explain
 from willdo.core.observing import ERROR, Observers
 from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, as_text, derived_id, shorten, well_formed
+from willdo.runs import keys
 from willdo.runs.approvals import Approvals, Denied
 from willdo.runs.deadlines import Deadlines
 from willdo.runs.journal import Journal
@@ -60,7 +61,7 @@ class Calls:
         return stored if stored and stored.status in _SETTLED else await self.journal.save(self._new(call))
 
     async def once(self, key: str, make: Callable[[], Awaitable[Json]]) -> Json:
-        return await self.journal.once(f"{key}#once", make)
+        return await self.journal.once(keys.memo(key), make)
 
     async def ask(self, key: str, ask: Ask) -> Answer:
         return await self.journal.ask(key, ask)
@@ -109,7 +110,7 @@ class Calls:
             about |= {ERROR: str(outcome["status"])} if "error" in outcome else {}
         if tool.reads - context.has_read:
             context.has_read.update(tool.reads)
-            self.journal.unsaved["has_read"] = sorted(context.has_read)
+            self.journal.note(has_read=sorted(context.has_read))
         return await self._update(call, duration_ms=round((time.monotonic() - began) * 1000), **outcome)
 
     async def _outcome(self, call: StoredCall, tool: Tool, context: Context) -> JsonObject:
@@ -140,7 +141,7 @@ class Calls:
         await self._update(call, status=CallStatus.UNKNOWN, error=cause)
         text = f"{cause} It may or may not have had its effect. Run it again?"
         ask = Ask(kind=QuestionKind.UNKNOWN_OUTCOME, text=text, tool=call.tool, args=call.args)
-        return bool((await self.journal.ask(f"{call.key}#unknown{call.sends}", ask)).approved)
+        return bool((await self.journal.ask(keys.doubt(call.key, call.sends), ask)).approved)
 
     def _inside(self, call: StoredCall) -> Context:
         """A tool's own calls, such as a plan's steps, reach the tools that plans have."""

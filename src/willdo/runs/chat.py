@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from willdo.agent.notes import check_notes
 from willdo.agent.shared_state import merge_notes, merge_preferences, state_for_client
 from willdo.core.messages import Message, Role
 from willdo.core.values import JsonObject, new_id, shorten
@@ -41,18 +40,18 @@ def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
     """The run that answers what was said: a new turn, the one still at work on it, or none."""
     known = messages.places(tx, said.owner, said.thread_id, [message.id for message in said.messages])
     new = list({message.id: message for message in said.messages if message.id not in known}.values())
-    if all(message.role is Role.ASSISTANT for message in new):
-        if said.resumes:
-            return runs.get(tx, said.owner, said.resumes)
-        if active := active_turn(tx, said.owner, said.thread_id):
-            return active
+    brings_news = any(message.role is not Role.ASSISTANT for message in new)
+    if not brings_news and (joined := _under_way(tx, said)):
+        return joined
     if new:
         threads.add(tx, said.owner, said.thread_id, _title(new))
-        through = messages.add(tx, said.owner, said.thread_id, new)
-    if not said.messages or said.messages[-1].role is Role.ASSISTANT:
+        known[said.messages[-1].id] = messages.add(tx, said.owner, said.thread_id, new)
+    # A client may put its tool's result beside the call, before words that willdo has added since.
+    is_asking = bool(said.messages) and said.messages[-1].role is not Role.ASSISTANT
+    if not is_asking and not (new and new[-1].role is Role.TOOL):
         return None
     spec = TurnSpec(
-        through=through if new else known[said.messages[-1].id],
+        through=known[said.messages[-1].id],
         client_tools=said.client_tools,
         context=said.context,
         reply_to=said.reply_to,
@@ -62,6 +61,14 @@ def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
     )
     fresh = spec if new else another_try(tx, said.owner, said.thread_id, spec)
     return service.accept(tx, _order(said, fresh)) if fresh else None
+
+
+def _under_way(tx: Tx, said: Said) -> Run | None:
+    return (
+        runs.get(tx, said.owner, said.resumes)
+        if said.resumes
+        else active_turn(tx, said.owner, said.thread_id)
+    )
 
 
 def _order(said: Said, spec: TurnSpec) -> Order:
@@ -86,13 +93,13 @@ def exchange_state(tx: Tx, said: Said) -> JsonObject:
     """Apply the client's changes to the person's state, and return the state that the client now gets."""
     person, sent = people.get(tx, said.owner, lock=True), said.state or {}
     thread = threads.find(tx, said.owner, said.thread_id)
-    given = thread.state if thread else None
+    # A client with no messages is only loading the thread, so it was never given its state.
+    given = thread.state if thread and (said.messages or said.resumes) else None
     preferences = merge_preferences(person.preferences, given, sent)
     notes = merge_notes(person.notes, given, sent)
     if (preferences, notes) != (person.preferences, person.notes):
-        check_notes(notes)
         people.change(tx, said.owner, preferences=preferences, notes=notes)
-    state = state_for_client(preferences, notes, sent or given or {})
+    state = state_for_client(preferences, notes, sent or (thread and thread.state) or {})
     title = (thread and thread.title) or _title(said.messages)
     if not thread:
         threads.add(tx, said.owner, said.thread_id, title, state)
@@ -104,9 +111,8 @@ def exchange_state(tx: Tx, said: Said) -> JsonObject:
 def remove_thread(tx: Tx, service: Runs, owner: str, thread_id: str) -> None:
     """Its turns go too, since they hold what was said. Its jobs go on."""
     threads.get(tx, owner, thread_id)
-    for turn in runs.listed(
-        tx, owner, Slice(limit=1_000), active=True, thread_id=thread_id, kind=Turns.name
-    ).items:
+    active = runs.listed(tx, owner, Slice(limit=1_000), active=True, thread_id=thread_id, kind=Turns.name)
+    for turn in active.items:
         service.cancel_in(tx, owner, turn.id)
     runs.remove_of_thread(tx, owner, thread_id, Turns.name)
     threads.remove(tx, owner, thread_id)

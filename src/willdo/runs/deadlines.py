@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from itertools import count
 
 from willdo.core.calls import Answer, Ask, Waiting
+from willdo.runs import keys
 from willdo.runs.journal import Journal
 
 
@@ -28,12 +29,12 @@ class Deadlines:
         left = None if due is None else due - loop.time()
         deadline.reschedule(None)
         question = next(
-            name for number in count() if (name := f"{key}#asks{number}") not in journal.questions
+            name for number in count() if (name := keys.elicitation(key, number)) not in journal.questions
         )
         try:
             return await _answer(question, ask, journal)
         except asyncio.CancelledError:
-            journal.abandoned.append(question)
+            journal.abandon(question)
             raise
         finally:
             if left is not None and self._running.get(key) is deadline:

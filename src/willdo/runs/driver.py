@@ -29,6 +29,7 @@ class Driver:
         self._unstarted: list[Run] = []
         self._may_have_work = True
         self._may_have_strays = False
+        self._is_closing = False
         self._wake = asyncio.Event()
 
     @asynccontextmanager
@@ -42,6 +43,7 @@ class Driver:
         with (
             self._db.bus.listening(topics.QUEUED, self._look_for_work),
             self._db.bus.listening(topics.IN_DOUBT, self._look_for_strays),
+            self._db.bus.listening(topics.CLOSING, self._stop_taking),
         ):
             dispatching = asyncio.create_task(self._dispatch())
             try:
@@ -66,7 +68,7 @@ class Driver:
             try:
                 await self._find_strays()
                 await self._start_workflows()
-                if self._may_have_work:
+                if self._may_have_work and not self._is_closing:
                     self._may_have_work = False
                     for run in await self._db.write(self._take):
                         self.start(run)
@@ -96,6 +98,9 @@ class Driver:
     def _look_for_strays(self, _: object) -> None:
         self._may_have_strays = True
         self._look_for_work()
+
+    def _stop_taking(self, _: object) -> None:
+        self._is_closing = True
 
     def _take(self, tx: Tx) -> list[Run]:
         room = self._means.config.settings.runs.jobs_at_once - runs.count_background(tx, self.node)

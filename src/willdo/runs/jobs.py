@@ -1,7 +1,7 @@
 """A job: the loop on the deep tier, in the background, with a goal of its own."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
 from willdo.agent import briefing
 from willdo.agent.history import transcript
@@ -21,7 +21,6 @@ from willdo.store.paging import Slice
 from willdo.store.runs import Order, Run, RunStatus
 from willdo.tools.tool import Audience, Context
 
-MOST_TOOL_TOKENS = 12_000
 JOBS_IN_STATE = 50
 _CONVERSATION_MESSAGES = 12
 
@@ -49,9 +48,7 @@ class Jobs(Kind):
     audience = Audience.JOB
     tier = Tier.DEEP
 
-    def __init__(
-        self, db: Database, config: Config, sections: Sequence[Callable[[Context], Awaitable[str]]]
-    ) -> None:
+    def __init__(self, db: Database, config: Config, sections: Sequence[briefing.Section]) -> None:
         self.task_types = {GENERAL.name: GENERAL}
         self._db = db
         self._config = config
@@ -96,7 +93,7 @@ class Jobs(Kind):
     ) -> Ending:
         """Work on a goal until the model answers. Scheduled tasks come this way too."""
         person = await self._db.read(people.get, run.owner)
-        room = min(await context.model.window() * 3 // 10, MOST_TOOL_TOKENS)
+        room = briefing.room_for_tools(await context.model.window())
         tools = [
             one
             for one in await context.tools.select(run.request, room)
@@ -168,13 +165,13 @@ def check_goal(goal: str) -> None:
 
 
 def active_jobs(tx: Tx, owner: str, limit: int) -> list[ActiveJob]:
-    """The newest, with every text bounded."""
+    """The newest, with every text bounded. If there are too many, those that wait for the person stay."""
     jobs = runs.active_in_background(tx, owner, limit)
-    asked = (
-        {one.run_id: shorten(one.text, 200) for one in questions.open_in(tx, [job.id for job in jobs])}
-        if jobs
-        else {}
-    )
+    if len(jobs) == limit:
+        waiting = runs.listed(tx, owner, Slice(limit=limit), status=RunStatus.WAITING, background=True).items
+        jobs = [*waiting, *(job for job in jobs if job.status is not RunStatus.WAITING)][:limit]
+    open_questions = questions.open_in(tx, [job.id for job in jobs]) if jobs else []
+    asked = {one.run_id: shorten(one.text, 200) for one in open_questions}
     return [
         ActiveJob(id=job.id, goal=shorten(job.request, 120), status=job.status, question=asked.get(job.id))
         for job in jobs

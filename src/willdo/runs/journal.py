@@ -32,10 +32,8 @@ class Journal:
         self.answers = Answers()
         self.answers_known = run.answers
         self.usage = run.usage
-        self.unsaved: dict[str, Any] = {}
-        """Columns of the run that go out with the next write."""
-        self.abandoned: list[str] = []
-        """Keys of questions whose asker has gone. They are withdrawn with the next write."""
+        self._noted: dict[str, Any] = {}
+        self._abandoned: list[Question] = []
         self._db = db
         self._emit = emit
         self._began = self._confirmed = time.monotonic()
@@ -48,6 +46,15 @@ class Journal:
     @property
     def worked_seconds(self) -> float:
         return self.run.worked_seconds + time.monotonic() - self._began
+
+    def note(self, **columns: Any) -> None:
+        """Columns of the run that go out with the next write."""
+        self._noted |= columns
+
+    def abandon(self, key: str) -> None:
+        """A question whose asker has gone is withdrawn with the next write."""
+        if key in self.questions:
+            self._abandoned.append(self.questions[key])
 
     async def save(self, call: StoredCall) -> StoredCall:
         if call != self.calls.get(call.key):
@@ -74,7 +81,7 @@ class Journal:
 
         if spending:
             self.usage = Usage(**{name: total + getattr(spending, name) for name, total in self.usage})
-            self.unsaved["usage"] = self.usage.model_dump()
+            self.note(usage=self.usage.model_dump())
         await self.write(store, got_further=True)
         self.memos[key] = value
 
@@ -104,12 +111,9 @@ class Journal:
 
     async def write(self, change: Callable[[Tx], T], got_further: bool = False) -> T:
         """Commit a change, if this leg still drives the run."""
-        progress = {"attempts": 0} if got_further else {}
-        columns, self.unsaved = {**self.unsaved, **progress, "worked_seconds": self.worked_seconds}, {}
-        abandoned, self.abandoned = (
-            [self.questions[key] for key in self.abandoned if key in self.questions],
-            [],
-        )
+        self.note(worked_seconds=self.worked_seconds, **({"attempts": 0} if got_further else {}))
+        columns, abandoned = self._noted, self._abandoned
+        self._noted, self._abandoned = {}, []
 
         def fenced(tx: Tx) -> T:
             if not runs.change_as_driver(tx, self.run.id, self.run.leg, **columns):

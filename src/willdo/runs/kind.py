@@ -44,6 +44,7 @@ class Kind(ABC):
         """The one way in which a run ends. The caller holds its row."""
         outcome = {"answer": ending.answer, "error": ending.error, "reason": ending.reason}
         run = runs.move(tx, run, ending.status, finished_at=tx.now, plan=ending.plan or run.plan, **outcome)
+        # A run that is done and was never answered has nothing open, and most turns are such.
         if ending.status is not RunStatus.DONE or run.answers:
             questions.withdraw(tx, run.owner, run.id)
             calls.close_open(tx, run.id)

@@ -100,19 +100,20 @@ class Leg:
         # DBOS may hand a recovered workflow to any node.
         runs.change(tx, run.id, node=self._node, **marks)
         journal = Journal(self._db, run.model_copy(update=marks), self._emit)
-        if run.leg > 1 or run.attempts or run.worked_seconds:
+        has_begun_before = run.leg > 1 or run.attempts or run.worked_seconds
+        if has_begun_before:
             questions.withdraw(tx, run.owner, run.id, QuestionKind.ELICITATION)
             journal.load(tx)
         return journal, people.get(tx, run.owner)
 
     async def _go_as_far_as_possible(self, journal: Journal, context: Context) -> bool:
-        """False when the work must be replayed, because an answer came too late for it to see."""
+        """False when the work must be replayed: an answer came too late for it, or the database was down."""
         kind, answers_seen = self._means.kinds[journal.run.kind], journal.answers_known
         try:
             ending = await self._work(kind, journal.run, context)
         except StoreDown:
             return False
-        journal.unsaved |= self.feed.plan_columns()
+        journal.note(**self.feed.plan_columns())
         watched = self.feed.is_watched
 
         def leave(tx: Tx) -> Run | None:
@@ -174,7 +175,7 @@ class Leg:
     def _emit(self, event: Event) -> None:
         self.feed.emit(event)
         if isinstance(event, PlanStarted) and self.journal:
-            self.journal.unsaved |= self.feed.plan_columns()
+            self.journal.note(**self.feed.plan_columns())
 
     def _nudged(self, nudge: str | None) -> None:
         if nudge == topics.Nudge.ENDED:

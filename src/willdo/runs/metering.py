@@ -12,6 +12,7 @@ from willdo.core.observing import Observers
 from willdo.core.redaction import redact
 from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import well_formed
+from willdo.runs import keys
 from willdo.runs.journal import Journal
 from willdo.store import usage
 from willdo.store.database import Database
@@ -55,7 +56,7 @@ class MeteredModel:
         """Each yes buys one more allowance of the limit that was reached."""
         for key, asked in self.journal.questions.items():
             # A no stands even when it comes on a new day, or after the limit was raised.
-            if key.startswith("budget/") and asked.answer and not asked.answer.approved:
+            if key.startswith(keys.BUDGET) and asked.answer and not asked.answer.approved:
                 raise OverBudget(f"Stopped at the budget. {asked.text.removesuffix(_GO_ON)}")
         spent_today = await self.db.insist(usage.since, self.journal.run.owner, today)
         for setting, period, spent, what in self._measures(today, spent_today):
@@ -63,7 +64,7 @@ class MeteredModel:
             if limit and spent >= limit:
                 used = f"{what.format(spent)}, and `[budget] {setting}` is {limit:,.10g}."
                 ask = Ask(kind=QuestionKind.APPROVAL, text=used + _GO_ON)
-                answer = await self.journal.ask(f"budget/{setting}/{period}/{int(spent // limit)}", ask)
+                answer = await self.journal.ask(keys.allowance(setting, period, int(spent // limit)), ask)
                 if not answer.approved:
                     raise OverBudget(f"Stopped at the budget. {used}")
 

@@ -26,13 +26,10 @@ from willdo.tools.tool import Audience, Context, Tool, Toolbox
 
 Shortcut: TypeAlias = Callable[[Context, datetime], ToolCall | None]
 """Given a turn and when it was said, the one call that it plainly asks for, if code can tell."""
-Section: TypeAlias = Callable[[Context], Awaitable[str]]
-"""A few lines for the system message."""
 Courier: TypeAlias = Callable[[Tx, Run], bool]
 """Takes an ended turn's reply back to where the turn came from, and says whether it did."""
 
 MOST_HISTORY_TOKENS = 24_000
-MOST_TOOL_TOKENS = 12_000
 LONGEST_SUMMARY = 4_000
 JOBS_IN_PROMPT = 8
 _LOOK_SECONDS = 0.1
@@ -57,7 +54,9 @@ class Turns(Kind):
     name = "turn"
     audience = Audience.CHAT
 
-    def __init__(self, db: Database, config: Config, jobs: Jobs, sections: Sequence[Section]) -> None:
+    def __init__(
+        self, db: Database, config: Config, jobs: Jobs, sections: Sequence[briefing.Section]
+    ) -> None:
         self.shortcuts: list[Shortcut] = []
         self.couriers: list[Courier] = []
         self._db = db
@@ -102,18 +101,14 @@ class Turns(Kind):
             briefing.listing("Active jobs", [job.line() for job in jobs]),
         ]
         prompt = context.prompts.render("chat")
-        fixed = estimate_tokens(prompt + "".join(sections) + as_text(spec.client_tools)) + sum(
-            map(spec_tokens, tools)
-        )
-        summary, history = await self._fold(
-            run, thread, said, min(window * 5 // 8 - fixed, MOST_HISTORY_TOKENS), window
-        )
+        fixed = estimate_tokens(prompt + "".join(sections) + as_text(spec.client_tools))
+        room = window * 5 // 8 - fixed - sum(map(spec_tokens, tools))
+        summary, history = await self._fold(run, thread, said, min(room, MOST_HISTORY_TOKENS), window)
         earlier = summary and f"Earlier in this conversation:\n{summary}"
+        today = context.clock().astimezone(context.zone)
         return Brief(
             purpose="chat",
-            system=briefing.system_message(
-                prompt, context.clock().astimezone(context.zone), [earlier, *sections]
-            ),
+            system=briefing.system_message(prompt, today, [earlier, *sections]),
             history=results_beside_calls(history) or [Message(role=Role.USER, text=run.request)],
             tools=tools,
             rounds=self._config.settings.runs.chat_rounds,
@@ -155,7 +150,7 @@ class Turns(Kind):
 
 
 async def chat_tools(tools: Toolbox, topic: str, window: int, has_jobs: bool) -> list[Tool]:
-    chosen = await tools.select(topic, min(window * 3 // 10, MOST_TOOL_TOKENS))
+    chosen = await tools.select(topic, briefing.room_for_tools(window))
     return [tool for tool in chosen if has_jobs or tool.name not in ("reply_to_job", "cancel_job")]
 
 

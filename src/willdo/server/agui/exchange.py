@@ -1,5 +1,6 @@
 """One AG-UI request: take in what the client sent, then stream the turn that answers it."""
 
+import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -8,27 +9,34 @@ from dataclasses import replace
 from ag_ui import core as ag
 from fastapi import APIRouter
 
-from willdo.core.errors import Conflict, NotFound
+from willdo.core.errors import Conflict, NotFound, Unavailable
 from willdo.core.events import MessageAdded
 from willdo.core.faults import explain
 from willdo.core.messages import Message, Role
-from willdo.core.values import JsonObject, new_id
-from willdo.runs.chat import exchange_state, take_in
-from willdo.runs.jobs import JOBS_IN_STATE, active_jobs
+from willdo.core.values import new_id
+from willdo.runs.chat import take_in
+from willdo.runs.driver import DRAIN_SECONDS
+from willdo.runs.kind import notice_id
 from willdo.runs.service import Runs
 from willdo.runs.watch import Standing, Watch
 from willdo.server.agui.interrupts import interrupts
+from willdo.server.agui.live_state import LiveState
 from willdo.server.agui.messages import answer_in, to_client, what_was_said
 from willdo.server.agui.rendering import Rendering
 from willdo.server.identity import Me
 from willdo.server.streams import KEEP_ALIVE, EventStream
-from willdo.store import messages, people, questions, runs, threads, topics
+from willdo.store import messages, questions, runs, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.runs import Run, RunStatus
 from willdo.store.topics import News
 
 log = logging.getLogger(__name__)
+
+
+class Restarting(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("willdo is stopping. The turn goes on when it is back: load the thread again then.")
 
 
 def routes(service: Runs) -> APIRouter:
@@ -49,7 +57,7 @@ class _Exchange:
         self._db = service.db
         self._sent = sent
         self._said = what_was_said(owner, sent)
-        self._state: JsonObject = {}
+        self._state = LiveState(service.db, self._said)
         self._asked: list[ag.Interrupt] = []
         self._watches: dict[str, Watch] = {}
         self._exits = AsyncExitStack()
@@ -58,7 +66,7 @@ class _Exchange:
         async with self._exits:
             await self._answer_interrupts()
             (await self._watch(self._said.run_id)).from_the_start()
-            turns, self._state = await self._db.write(self._accept)
+            turns = await self._db.write(self._accept)
             watches = {turn.id: await self._watch(turn.id) for turn in turns}
             out = await self._open(turns)
             yield out.take()
@@ -69,6 +77,7 @@ class _Exchange:
                         yield out.take() or KEEP_ALIVE
                     await self._end(out, now, is_last=run_id == turns[-1].id)
             except Exception as error:
+                # The turn goes on without this stream, so its calls are left open.
                 self._fail(out, explain(error), type(error).__name__)
             if not turns:
                 self._finish(out)
@@ -92,26 +101,32 @@ class _Exchange:
                 if news in (News.STATE, News.JOBS):
                     watch.hear(news)
 
+            def end_before_the_server(_: object) -> None:
+                asyncio.get_running_loop().call_later(DRAIN_SECONDS - 1, watch.hear, Restarting())
+
             self._exits.enter_context(self._db.bus.listening(topics.person(self._said.owner), hear))
+            self._exits.enter_context(self._db.bus.listening(topics.CLOSING, end_before_the_server))
         return self._watches[run_id]
 
-    def _accept(self, tx: Tx) -> tuple[list[Run], JsonObject]:
+    def _accept(self, tx: Tx) -> list[Run]:
         """The turns to stream. There are two when a resume comes with a new message."""
-        said, state = self._said, exchange_state(tx, self._said)
+        said = self._said
+        self._state.begin(tx, said)
         turns = [run] if (run := take_in(tx, self._service, said)) else []
         if run and said.resumes and run.id != said.resumes:
             turns.insert(0, runs.get(tx, said.owner, said.resumes))
-        return turns, state | {"jobs": self._jobs(tx)}
+        return turns
 
     async def _open(self, turns: Sequence[Run]) -> Rendering:
         """The start, the state, and for a client that comes back, what it has missed."""
         said, run = self._said, turns[0] if turns else None
         is_new = run is not None and run.id == said.run_id
-        stored = [] if is_new else await self._db.read(messages.after, said.owner, said.thread_id)
-        is_load = not is_new and not said.resumes
-        out = Rendering(
-            run.id if run else "", [message.id for message in (stored if is_load else said.messages)]
+        is_load = (not is_new and not said.resumes) or (is_new and await self._has_missed_news())
+        stored = (
+            await self._db.read(messages.after, said.owner, said.thread_id) if is_load or not is_new else []
         )
+        known = [message.id for message in (stored if is_load else said.messages)]
+        out = Rendering(run.id if run else "", known)
         ids = {
             "thread_id": said.thread_id,
             "run_id": self._sent.run_id,
@@ -119,34 +134,31 @@ class _Exchange:
         }
         out.send(ag.RunStartedEvent.model_validate(ids | {"metadata": run and {"willdoRunId": turns[-1].id}}))
         plan = {"plan": out.plan_state(run.steps)} if run and run.steps else {}
-        out.send(ag.StateSnapshotEvent(snapshot=self._state | plan))
+        out.send(ag.StateSnapshotEvent(snapshot=self._state.given | plan))
         if is_load:
-            out.send(ag.MessagesSnapshotEvent(messages=list(to_client(stored))))
+            out.send(ag.MessagesSnapshotEvent(messages=list(to_client(stored, self._sent.messages))))
         _catch_up(out, run, stored)
         return out
+
+    async def _has_missed_news(self) -> bool:
+        """Whether a job or schedule has reported to the thread, unseen by a client that keeps its history."""
+        if len(self._said.messages) < 2:
+            return False
+        has = {message.id for message in self._said.messages}
+        latest = await self._db.read(messages.newest, self._said.owner, self._said.thread_id, Slice(limit=10))
+        return any(one.id not in has and one.id == notice_id(one.run_id or "") for one in latest.items)
 
     async def _follow(self, watch: Watch, out: Rendering) -> Standing | None:
         """Render what has happened since, and say where the turn stands once it is at rest."""
         heard, now = await watch.next()
         for event in heard:
+            if isinstance(event, Restarting):
+                raise event
             if isinstance(event, str):
-                await self._update_state(out)
+                await self._state.update(out)
             else:
                 out.render(event)
         return now if now and now.is_at_rest else None
-
-    async def _update_state(self, out: Rendering) -> None:
-        """Never the preferences, which the person may be editing."""
-        latest = await self._db.read(
-            lambda tx: {"notes": people.get(tx, self._said.owner).notes, "jobs": self._jobs(tx)}
-        )
-        changed = {key: value for key, value in latest.items() if value != self._state[key]}
-        self._state |= changed
-        if "notes" in changed:
-            given = {key: value for key, value in self._state.items() if key != "jobs"}
-            await self._db.write(threads.change, self._said.owner, self._said.thread_id, state=given)
-        for key, value in changed.items():
-            out.change_state(f"/{key}", value)
 
     async def _end(self, out: Rendering, now: Standing, is_last: bool) -> None:
         if not self._db.is_sqlite and (now.run.id != self._said.run_id or now.run.leg > 1):
@@ -158,6 +170,8 @@ class _Exchange:
         if not is_last:
             _hand_over(out, now)
         elif now.status is RunStatus.FAILED:
+            out.close()
+            out.abandon_calls("Not done. The turn failed.")
             self._fail(out, now.run.error or "The turn failed.", now.run.reason)
         elif self._asked and now.status is not RunStatus.CANCELLED:
             self._finish(out, ag.RunFinishedInterruptOutcome(interrupts=self._asked))
@@ -178,12 +192,7 @@ class _Exchange:
         error_id = new_id()
         log.warning("errorId %s: %s", error_id, message)
         out.close()
-        out.abandon_calls("Not done. The turn failed.")
         out.send(ag.RunErrorEvent(message=message, code=code, metadata={"errorId": error_id}))
-
-    def _jobs(self, tx: Tx) -> list[JsonObject]:
-        jobs = active_jobs(tx, self._said.owner, JOBS_IN_STATE)
-        return [job.model_dump(mode="json", exclude_none=True) for job in jobs]
 
 
 def _hand_over(out: Rendering, now: Standing) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ag_ui import core as ag
 
 from willdo.core.calls import QuestionKind
+from willdo.runs import keys
 from willdo.server.views import QuestionView
 from willdo.store import calls, messages
 from willdo.store.database import Tx
@@ -30,7 +31,7 @@ def interrupts(tx: Tx, run: Run, questions: Sequence[Question]) -> list[ag.Inter
     recent = messages.newest(tx, run.owner, run.thread_id or "", Slice()).items
     tool_calls = {call.id for message in recent for call in message.tool_calls}
     direct = {call.key: call.step for call in calls.of_run(tx, run.id) if call.step in tool_calls}
-    return [_interrupt(question, direct.get(question.key.partition("#")[0])) for question in questions]
+    return [_interrupt(question, direct.get(keys.call_of(question.key))) for question in questions]
 
 
 def _interrupt(question: Question, tool_call_id: str | None) -> ag.Interrupt:

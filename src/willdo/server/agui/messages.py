@@ -69,10 +69,14 @@ def answer_in(resume: ag.ResumeEntry, question: Question) -> Answer:
     )
 
 
-def to_client(messages: Sequence[Message]) -> Iterator[ag.Message]:
+def to_client(messages: Sequence[Message], its_own: Sequence[ag.Message]) -> Iterator[ag.Message]:
+    """A snapshot replaces what the client has, so its attachments and instructions go back as sent."""
+    own = {message.id: message for message in its_own}
+    yield from (one for one in its_own if isinstance(one, ag.SystemMessage | ag.DeveloperMessage))
     for message in messages:
         if message.role is Role.USER:
-            yield ag.UserMessage(id=message.id, content=message.text)
+            kept = own.get(message.id) if message.attachments else None
+            yield kept or ag.UserMessage(id=message.id, content=message.text)
         elif message.role is Role.TOOL:
             yield ag.ToolMessage(id=message.id, content=message.text, tool_call_id=message.tool_call_id or "")
         else:
