@@ -104,7 +104,7 @@ export class Conversation {
   private async load() {
     const thread_id = this.id;
     // Runs first: if the turn has ended, the messages then hold all of it.
-    const runs = await api.get("/api/runs", { thread_id, limit: 20 });
+    const runs = await api.get("/api/runs", { brief: true, thread_id, limit: 20 });
     const [thread, page] = await Promise.all([
       api.get("/api/threads/{thread_id}", { thread_id }),
       api.get("/api/threads/{thread_id}/messages", { thread_id, limit: PAGE }),

@@ -9,7 +9,8 @@ import { QuestionCard } from "./QuestionCard";
 
 export function NeedsYou() {
   const open = questions.value;
-  const runs = useLoad(() => api.get("/api/runs", { active: true, limit: 500 }), [open]).data?.items;
+  const runs = useLoad(() => api.get("/api/runs", { brief: true, active: true, limit: 500 }), [open]).data
+    ?.items;
   const unshown = questionCount.value - (open?.length ?? 0);
   return (
     <Screen title="Needs you">

@@ -21,7 +21,7 @@ export function Jobs() {
   const [kind, setKind] = useState("job");
   const [isWriting, setWriting] = useState(false);
   const runs = usePages(
-    (limit) => api.get("/api/runs", { limit, kind: kind || undefined }),
+    (limit) => api.get("/api/runs", { brief: true, limit, kind: kind || undefined }),
     [kind, news.jobs.value, news.inbox.value],
   );
   useRepeat(
