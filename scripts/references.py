@@ -39,7 +39,10 @@ def commands() -> Iterator[str]:
     for name in names:
         command = discovery.load(name)
         yield from (f"### willdo {name}", prose(command.help))
-        rows = [[usage(one, path), prose(one.help)] for path, one in leaves(command, f"willdo {name}")]
+        rows = [
+            [usage(one, path), prose(one.help).split("\n\n```")[0]]
+            for path, one in leaves(command, f"willdo {name}")
+        ]
         yield table(["usage", "does"], rows) if isinstance(command, click.Group) else rows[0][0]
         meanings = dict.fromkeys(
             (f"`{spelling(option)}`", meaning(option))

@@ -40,6 +40,18 @@ async def test_an_answer_is_taken_while_the_run_is_still_active(willdo):
     assert (await willdo.run_when(run_id))["status"] == "done"
 
 
+async def test_a_cancelled_plan_shows_which_steps_it_had_done(willdo):
+    willdo.add_tool("shop.look", effect=Effect.READ_ONLY)
+    slow = willdo.add_tool("shop.slow", lambda *_: asyncio.Event().wait(), effect=Effect.READ_ONLY)
+    run_id = await willdo.start_plan(step("look", "shop.look"), step("slow", "shop.slow", after=["look"]))
+    await eventually(lambda: slow)
+
+    assert [one["status"] for one in (await willdo.post(f"/api/runs/{run_id}/cancel"))["steps"]] == [
+        "done",
+        "skipped",
+    ]
+
+
 async def test_twenty_racing_answers_give_one_success_and_one_effect(willdo):
     orders = willdo.add_tool("shop.order")
     run_id = await willdo.start_plan(step("buy"))

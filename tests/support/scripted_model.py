@@ -234,7 +234,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(page if isinstance(page, Turn) else Turn(body=page), {})
 
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(size := int(self.headers["Content-Length"]))
+        if len(body) < size:
+            raise ConnectionResetError("The client was killed while it was sending.")
+        request = json.loads(body)
         if self.path != "/v1/chat/completions":
             return self.do_GET()
         self.model._count_active(1)
