@@ -1,7 +1,7 @@
 """Where calls are text, a reply in words starts with a label, which is never shown.
 
 An answer can start with any of a thousand words and a call with only a few, so without the label a small
-model's likeliest first word is nearly always a tool's name.
+model's likeliest first word is often a tool's name even for a plain question.
 """
 
 LABEL = "Answer:"

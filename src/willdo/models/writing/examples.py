@@ -1,4 +1,4 @@
-"""Example turns for a model that writes its calls as text. A small one makes no call without them."""
+"""Example turns for a model that writes its calls as text. A small one follows turns better than rules."""
 
 import re
 from collections.abc import Collection
