@@ -18,8 +18,8 @@ class Measure(StrEnum):
     READY = "time to ready, s"
     FIRST_START = "time to ready, the first time, s"
     FIRST_ANSWER = "time from start to an answer, s"
-    IDLE_MEMORY = "idle memory, MiB"
-    USED_MEMORY = "memory after that answer, MiB"
+    FRESH_MEMORY = "idle memory before any turn, MiB"
+    USED_MEMORY = "idle memory after one turn, MiB"
     REQUEST = 'model request for "hi", bytes'
     TASK_TIME = "time, s"
     TASK_CALLS = "model calls"

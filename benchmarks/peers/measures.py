@@ -23,7 +23,7 @@ async def starts(stage: Stage, everyone: Sequence[Contender], rounds: int, figur
     for contender in _interleaved(everyone, rounds):
         async with serving(contender, stage) as server:
             figures.add(Measure.READY, contender.name, server.seconds_to_ready)
-            figures.add(Measure.IDLE_MEMORY, contender.name, server.megabytes())
+            figures.add(Measure.FRESH_MEMORY, contender.name, server.megabytes())
             await stage.requests()
             hello = await server.turn("hi")
             figures.add(Measure.FIRST_ANSWER, contender.name, server.seconds_to_ready + hello.seconds)
