@@ -50,10 +50,12 @@ async def main(options):
         async with slots:
             return await attempt(method, case, replies, options)
 
-    results = {}
-    for method in options.methods:
-        results[method] = await asyncio.gather(*(in_turn(method, case) for case in chosen))
-    report({method: [row for row in rows if row] for method, rows in results.items()}, len(chosen))
+    # Request by request, so that a run that is stopped has compared the methods on the same ones.
+    pairs = [(method, case) for case in chosen for method in options.methods]
+    rows = await asyncio.gather(*(in_turn(*pair) for pair in pairs))
+    results = {method: rows[place :: len(options.methods)] for place, method in enumerate(options.methods)}
+    shared = [index for index in range(len(chosen)) if all(rows[index] for rows in results.values())]
+    report({method: [rows[index] for index in shared] for method, rows in results.items()}, len(chosen))
 
 
 def report(results, asked):

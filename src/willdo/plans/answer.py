@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 
 from willdo.core.errors import ModelError, TooLarge
 from willdo.core.events import StepStatus, Writing
@@ -29,10 +30,10 @@ async def write_answer(
         context.emit(Writing(message_id, delta))
 
     system = context.prompts.render("plan_answer")
-    question = f"Now: {today(context)}\nRequest: {request}"
-    results = digest(endings, Room(await context.model.window()).bytes_after(system, question))
+    question = partial(context.prompts.render, "plan_results", now=today(context), request=request)
+    results = digest(endings, Room(await context.model.window()).bytes_after(system, question(results="")))
     try:
-        text = (await ask(context, "answer", system, f"{results}\n\n{question}", on_delta=stream)).text
+        text = (await ask(context, "answer", system, question(results=results), on_delta=stream)).text
         unsent = "" if streamed else text
     except (ModelError, TooLarge) as error:
         text = f"The plan ran, but the model gave no answer. {error}\n\n{plain_answer(plan, endings)}"
