@@ -28,9 +28,10 @@ def erase_copies(tx: Tx, owner: str, memory: Memory) -> None:
         (said.tool_calls, _raw(said.tool_calls).contains('"name":"memory')),
         (memo.value, _raw(memo.value).contains('"name":"memory')),
     ]
+    quoted = json.dumps(memory.text, ensure_ascii=False)
     for column, is_of_memory in places:
-        _blank(tx, owner, column, is_of_memory, f'"text":{json.dumps(memory.text)}')
-    shown = f'"text": {json.dumps(memory.text, ensure_ascii=False)}'
+        _blank(tx, owner, column, is_of_memory, f'"text":{quoted}')
+    shown = f'"text": {quoted}'
     _blank(tx, owner, said.text, (said.role == Role.TOOL) & said.text.contains(memory.id), shown)
 
 

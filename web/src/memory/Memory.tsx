@@ -44,18 +44,21 @@ export function Memory() {
       <div class="stack">
         {(typed || query || !!facts.data?.length) && <Search label="Search memory" onInput={setTyped} />}
         <List pages={facts} empty={empty}>
-          {(fact) => <Row key={fact.id} fact={fact} onChanged={facts.reload} />}
+          {(fact) => <Row key={fact.id} listed={fact} onChanged={facts.reload} />}
         </List>
       </div>
     </Screen>
   );
 }
 
-function Row({ fact, onChanged }: { fact: Fact; onChanged(): void }) {
+function Row({ listed, onChanged }: { listed: Fact; onChanged(): void }) {
+  // A correction shows at once, and not only when the list has loaded again.
+  const [saved, setSaved] = useState(listed);
+  const fact = saved.updated_at > listed.updated_at ? saved : listed;
   const [isEditing, setEditing] = useState(false);
   const memory_id = fact.id;
   async function correct({ text = "" }) {
-    await api.patch("/api/memories/{memory_id}", { memory_id, body: { text } });
+    setSaved(await api.patch("/api/memories/{memory_id}", { memory_id, body: { text } }));
     setEditing(false);
     onChanged();
   }
