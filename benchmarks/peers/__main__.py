@@ -1,6 +1,6 @@
 """Measures willdo beside its peers, which it first installs under .bench/. Exits with 1 on a missed target.
 
-It needs Linux, an otherwise idle machine, and about five minutes.
+It needs Linux, an otherwise idle machine, and about ten minutes.
 """
 
 import argparse

@@ -18,10 +18,10 @@ STREAMS = 100
 
 async def starts(stage: Stage, everyone: Sequence[Contender], rounds: int, figures: Figures) -> None:
     for contender in everyone:
-        async with serving(contender, stage) as server:
+        async with serving(contender, stage, "starts") as server:
             figures.add(Measure.FIRST_START, contender.name, server.seconds_to_ready)
     for contender in _interleaved(everyone, rounds):
-        async with serving(contender, stage) as server:
+        async with serving(contender, stage, "starts") as server:
             figures.add(Measure.READY, contender.name, server.seconds_to_ready)
             figures.add(Measure.FRESH_MEMORY, contender.name, server.megabytes())
             await stage.requests()
