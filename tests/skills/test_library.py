@@ -75,7 +75,7 @@ async def test_the_terminal_imports_shows_restores_and_removes(willdo, tmp_path)
     cli = Cli.of(willdo)
     folder = shutil.copytree(EXAMPLES / "new-releases", tmp_path / "new-releases")
     assert (
-        "live as skill.new_releases.\nTools: web.fetch\nHosts: pypi.org"
+        "live as skill.new_releases.\nTools: web.fetch\nHosts: api.github.com"
         in (await cli("skills", "add", folder)).out
     )
 

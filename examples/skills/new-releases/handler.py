@@ -1,20 +1,20 @@
 import json
 
 
-def run(packages: list[str]) -> list[dict]:
+def run(projects: list[str]) -> list[dict]:
     """
-    packages: Names on PyPI
+    projects: Each as owner/name
     """
-    latest = {package: version_of(package) for package in packages}
+    latest = {project: version_of(project) for project in projects}
     news = []
-    for package, version in latest.items():
-        known = load(package)
+    for project, version in latest.items():
+        known = load(project)
         if known and known != version:
-            news.append({"package": package, "was": known, "now": version})
-        save(package, version)
+            news.append({"project": project, "was": known, "now": version})
+        save(project, version)
     return news
 
 
-def version_of(package: str) -> str:
-    page = call("web.fetch", url=f"https://pypi.org/pypi/{package}/json")
-    return json.loads(page["text"])["info"]["version"]
+def version_of(project: str) -> str:
+    page = call("web.fetch", url=f"https://api.github.com/repos/{project}/releases/latest")
+    return json.loads(page["text"])["tag_name"]
