@@ -58,6 +58,8 @@ async def drill(folder, kills, node_count=1, seed=1):
 
 
 async def _deal_a_fault(random, nodes, postgres):
+    exits = [node.child.poll() for node in nodes]
+    assert exits == [None] * len(nodes), f"A node ended by itself. Exit statuses: {exits}"
     node, pause = random.choice(nodes), random.uniform(0, 2)
     faults = (
         {"SIGKILL": 6, "SIGKILL and adoption": 1, "SIGSTOP": 2, "Postgres restart": 1}
