@@ -14,7 +14,6 @@ from willdo.core.faults import explain
 from willdo.core.model import Tier
 from willdo.core.observing import ERROR, Observers
 from willdo.core.prompts import Prompts
-from willdo.core.zones import find_zone
 from willdo.models.router import Router
 from willdo.runs.calls import Calls
 from willdo.runs.feed import Feed
@@ -144,8 +143,8 @@ class Leg:
 
     def _context(self, journal: Journal, person: Person) -> Context:
         means, run, settings = self._means, journal.run, self._means.config.settings
-        kind, zone = means.kinds[run.kind], find_zone(person.zone or settings.timezone)
-        budget = settings.budget.model_copy(update=person.budget)
+        kind, zone = means.kinds[run.kind], person.zone_under(settings)
+        budget = person.budget_under(settings)
 
         def metered(tier: Tier) -> MeteredModel:
             model = means.router.model(tier, urgent=not run.background)

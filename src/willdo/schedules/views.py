@@ -93,4 +93,4 @@ def moment_in_words(moment: datetime) -> str:
 
 
 def zone_of(tx: Tx, owner: str, config: Config) -> str:
-    return people.get(tx, owner).zone or config.settings.zone.key
+    return people.get(tx, owner).zone_under(config.settings).key

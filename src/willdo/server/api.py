@@ -20,6 +20,6 @@ def create_api(routers: Iterable[APIRouter], settings: ServerSettings, identitie
         api.include_router(router, responses=failures)
     answer_errors(api)
     api.add_middleware(Gate, settings=settings, identities=identities)
-    if origins := [origin.rstrip("/").lower() for origin in settings.cors_origins]:
+    if origins := settings.other_origins:
         api.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
     return api

@@ -31,7 +31,7 @@ class Gate:
         public = urlsplit(settings.public_url or "")
         self._hosts = {"localhost", settings.host.lower(), public.hostname}
         self._public_origin = f"{public.scheme}://{public.netloc}".lower()
-        self._other_origins = {origin.rstrip("/").lower() for origin in settings.cors_origins}
+        self._other_origins = settings.other_origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         has_started = False

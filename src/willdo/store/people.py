@@ -2,11 +2,15 @@
 
 from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
 from willdo.core.errors import NotFound
+from willdo.core.settings import Settings
+from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import JsonObject, Record
+from willdo.core.zones import find_zone
 from willdo.store import runs, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
@@ -42,6 +46,16 @@ class Person(Record):
     preferences: JsonObject
     notes: list[str]
     created_at: datetime
+
+    def zone_under(self, settings: Settings) -> ZoneInfo:
+        return find_zone(self.zone) if self.zone else settings.zone
+
+    def budget_under(self, settings: Settings) -> BudgetSettings:
+        return settings.budget.model_copy(update=self.budget)
+
+    def zone_after(self, wanted: str | None) -> str | None:
+        """What to store: `None` keeps their zone, and an empty name gives them the server's."""
+        return self.zone if wanted is None else (wanted and find_zone(wanted).key) or None
 
 
 def add(tx: Tx, owner: str, name: str, admin: bool = False) -> bool:

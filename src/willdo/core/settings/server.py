@@ -16,3 +16,8 @@ class ServerSettings(Section):
     """Origins of other pages that may call the API with a token, such as `http://localhost:3000`."""
     requests_per_minute: NonNegativeInt = 1_200
     """Requests that each person but the owner may make on one node. 0 turns the limit off."""
+
+    @property
+    def other_origins(self) -> list[str]:
+        """`cors_origins` as browsers send them."""
+        return [origin.rstrip("/").lower() for origin in self.cors_origins]

@@ -10,7 +10,6 @@ from willdo.agent.shared_state import Preferences, valid_notes
 from willdo.core.config import Config
 from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import Record
-from willdo.core.zones import find_zone
 from willdo.server.identity import Me
 from willdo.server.params import Body
 from willdo.store import people, usage
@@ -46,7 +45,7 @@ def routes(db: Database, config: Config) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["me"])
 
     def profile(person: Person) -> Profile:
-        zone = find_zone(person.zone or config.settings.timezone).key
+        zone = person.zone_under(config.settings).key
         return Profile.model_validate(dict(person) | {"zone": zone})
 
     @router.get("/me")
@@ -60,11 +59,9 @@ def routes(db: Database, config: Config) -> APIRouter:
     @router.get("/usage")
     async def show_usage(me: Me, days: Annotated[int, Query(ge=1, le=3_660)] = 30) -> UsageReport:
         person = await db.read(people.get, me.id)
-        today = db.clock().astimezone(find_zone(profile(person).zone)).date()
+        today = db.clock().astimezone(person.zone_under(config.settings)).date()
         items = await db.read(usage.since, me.id, today - timedelta(days=days - 1))
-        return UsageReport(
-            today=today, budget=config.settings.budget.model_copy(update=person.budget), items=items
-        )
+        return UsageReport(today=today, budget=person.budget_under(config.settings), items=items)
 
     return router
 
@@ -74,6 +71,6 @@ def _change(tx: Tx, owner: str, change: ProfileChange) -> Person:
     preferences = change.preferences.model_dump(exclude_unset=True) if change.preferences else {}
     notes = person.notes if change.notes is None else valid_notes(change.notes)
     check_notes(notes)
-    zone = person.zone if change.zone is None else (change.zone and find_zone(change.zone).key) or None
+    zone = person.zone_after(change.zone)
     people.change(tx, owner, preferences=person.preferences | preferences, notes=notes, zone=zone)
     return people.get(tx, owner)

@@ -9,7 +9,6 @@ from pydantic import Field
 from willdo.core.errors import Conflict
 from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import JsonObject, Record
-from willdo.core.zones import find_zone
 from willdo.server.identity import Admin
 from willdo.server.params import Body
 from willdo.store import full_text, memories, messages, people, tokens, topics
@@ -91,7 +90,7 @@ def _change(tx: Tx, owner: str, change: UserChange) -> Person:
     if change.admin is False:
         _not_the_owner(owner)
     admin = person.admin if change.admin is None else change.admin
-    zone = person.zone if change.zone is None else (change.zone and find_zone(change.zone).key) or None
+    zone = person.zone_after(change.zone)
     budget = change.budget.model_dump(exclude_unset=True) if change.budget else {}
     people.change(tx, owner, admin=admin, zone=zone, budget=person.budget | budget)
     return people.get(tx, owner)
