@@ -108,3 +108,31 @@ async def test_a_source_is_asked_for_each_person_and_cannot_replace_a_registered
     assert await bench.catalogue.toolbox("ann", Audience.CHAT).find("set_notes") == NOTES
     skills.clear()
     assert await bench.catalogue.search("ann", "water") == []
+
+
+async def test_a_thread_keeps_its_tools_and_new_ones_join_at_the_end(bench):
+    bench.catalogue.register(tool("tides", "High water.", prominence=Prominence.WHEN_RELEVANT))
+    thread = bench.catalogue.toolbox("owner", Audience.CHAT, "thread")
+    first = await shown(thread, "when is high water?", 1_000)
+    assert first[-1] == "tides"
+    assert await shown(thread, "thanks", 1_000) == first
+    assert await shown(thread, "mail it to Ann", 1_000) == [*first, "send_email"]
+    for owner, thread_id in ("ann", "thread"), ("owner", "another"):
+        assert (
+            await shown(bench.catalogue.toolbox(owner, Audience.CHAT, thread_id), "hi", 1_000) == first[:-1]
+        )
+    bench.config.update({"tools.deny": ["tides"]})
+    assert "tides" not in await shown(thread, "thanks", 1_000)
+
+
+async def test_with_little_room_a_threads_tools_change_only_for_a_request_that_needs_others(bench):
+    thread = bench.catalogue.toolbox("owner", Audience.CHAT, "thread")
+    first = await shown(thread, "how much is the pump vibrating?", 4)
+    assert await shown(thread, "thanks, why is that?", 4) == first
+    changed = await shown(thread, "will it rain?", 4)
+    assert "sky.getForecast" in changed and len(changed) == 4
+
+
+async def test_no_more_tools_are_shown_than_an_endpoint_takes(bench):
+    assert len(await bench.toolbox.all()) > 128
+    assert len(await bench.toolbox.select("convert it", 12_000)) <= 120

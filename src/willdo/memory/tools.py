@@ -45,13 +45,13 @@ def memory_tools(db: Database) -> list[Tool]:
     return [
         _changing(
             Tool("memory.save", "Remember one lasting fact, written as a sentence.", _texts("text"), save),
-            "memorise memorize keep mind note",
+            "remember memorise memorize keep mind",
         ),
         _changing(
             Tool("memory.correct", "Reword a memory.", _texts("id", "text"), correct),
-            "remember wrong actually changed moved anymore longer fix",
+            "wrong actually changed moved anymore longer fix",
         ),
-        _changing(Tool("memory.forget", "Erase a memory.", _texts("id"), forget), "delete remove"),
+        _changing(Tool("memory.forget", "Erase a memory.", _texts("id"), forget), "erase delete remove"),
         _reading(
             Tool("memory.search", "Find memories by words.", _texts("query"), search),
             "remember recall told forget wrong myself",
@@ -61,7 +61,7 @@ def memory_tools(db: Database) -> list[Tool]:
             Tool(
                 "memory.search_threads", "Find past conversations by words.", _texts("query"), search_threads
             ),
-            "remember recall earlier yesterday ago last said told talked discussed mentioned chat history",
+            "remember recall conversation earlier yesterday ago last said told talked discussed mentioned",
             # A reply in an old thread may quote a page or a mail.
             *Reads,
         ),

@@ -43,6 +43,7 @@ def authoring_tools(library: Library) -> list[Tool]:
             job_type=name,
             audiences=_AUTHORS,
             prominence=Prominence.WHEN_RELEVANT,
+            keywords="teach learn yourself reusable",
         )
 
     reader = Tool(
@@ -53,6 +54,7 @@ def authoring_tools(library: Library) -> list[Tool]:
         effect=Effect.READ_ONLY,
         audiences=_AUTHORS,
         prominence=Prominence.WHEN_RELEVANT,
+        keywords="source",
     )
     return [
         writer(CREATE, "Teach yourself a new, reusable skill.", ["name", "description"]),

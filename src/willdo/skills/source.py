@@ -36,6 +36,7 @@ class SkillTools(Source):
                 handler=partial(self._instructions, skill.name),
                 effect=Effect.READ_ONLY,
                 audiences=frozenset(Audience) - {Audience.PLAN},
+                keywords=skill.description,
                 prominence=Prominence.WHEN_RELEVANT,
             )
         return Tool(

@@ -19,6 +19,9 @@ from willdo.tools.selection import Selector, spec_tokens
 from willdo.tools.tool import Audience, Tool, Toolbox
 
 _SHELVES_KEPT = 64
+_THREADS_KEPT = 256
+_MOST_TOOLS = 120
+"""OpenAI takes 128 in a request, and a front end may bring a few."""
 _STARTING_SECONDS = {"select": 5, "all": 20}
 
 
@@ -47,6 +50,8 @@ class Catalogue:
         self._registered_names: set[str] = set()
         self._sources: list[Source] = []
         self._shelves: deque[_Shelf] = deque(maxlen=_SHELVES_KEPT)
+        self._shown: dict[tuple[str, str], list[str]] = {}
+        """By person and thread. It serves a model's cache, so it need not outlast a restart."""
 
     def register(self, *tools: Tool) -> None:
         """Tools that everyone has. They win over a source's tool of the same name."""
@@ -56,8 +61,9 @@ class Catalogue:
     def add_source(self, source: Source) -> None:
         self._sources.append(source)
 
-    def toolbox(self, owner: str, audience: Audience) -> Toolbox:
-        return _Toolbox(self, owner, audience)
+    def toolbox(self, owner: str, audience: Audience, thread_id: str | None = None) -> Toolbox:
+        """In chat, the tools that are selected stay the same through a thread as far as they can."""
+        return _Toolbox(self, owner, audience, thread_id if audience is Audience.CHAT else None)
 
     async def search(self, owner: str, query: str, limit: int = 20) -> list[Tool]:
         """Best match first, and no denied tool. An empty query lists them in order."""
@@ -129,6 +135,7 @@ class _Toolbox:
     catalogue: Catalogue
     owner: str
     audience: Audience
+    thread_id: str | None = None
 
     async def find(self, name: str) -> Tool:
         shelf = await self.catalogue._shelf_with(self.owner, name)
@@ -150,7 +157,18 @@ class _Toolbox:
         # A plan is nothing without its tools. A chat turn can do without a server that is slow to start.
         seconds = _STARTING_SECONDS["select" if self.audience is Audience.CHAT else "all"]
         shelf = await self.catalogue._settled_shelf(self.owner, seconds)
-        return (await shelf.selector()).select(request, self.audience, tokens, size or spec_tokens)
+        size = size or (lambda tool: max(spec_tokens(tool), tokens // _MOST_TOOLS))
+        selector, shown, thread = (
+            await shelf.selector(),
+            self.catalogue._shown,
+            (self.owner, self.thread_id or ""),
+        )
+        chosen = selector.select(request, self.audience, tokens, size, shown.pop(thread, ()))
+        if self.thread_id:
+            shown[thread] = [tool.name for tool in chosen]
+            if len(shown) > _THREADS_KEPT:
+                del shown[next(iter(shown))]
+        return chosen
 
     def denies(self, name: str) -> bool:
         return configured_policy(self.catalogue._config.settings.tools, name) is Policy.DENY

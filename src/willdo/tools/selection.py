@@ -5,20 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from willdo.core.model import estimate_tokens
+from willdo.tools.relevance import Relevance
 from willdo.tools.schemas import subschemas
-from willdo.tools.search import Index, gist
+from willdo.tools.search import Index
 from willdo.tools.tool import Audience, Effect, Prominence, Tool
-from willdo.tools.words import terms
 
 _CANDIDATES = 60
 _RELEVANT_SHOWN = 8
 _FALLBACKS = 12
 _BATCH = 2
-# Words that any request or parameter may hold, whatever it is about.
-_VAGUE = """
-    get give show tell find list make use set see say know new now one good day time thing given
-    id name number type value data text result
-"""
 
 
 def spec_tokens(tool: Tool) -> int:
@@ -30,7 +25,9 @@ class Selector:
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.index = Index(tools)
-        self._vague = frozenset(terms(_VAGUE))
+        self._relevance = Relevance()
+        self._topic = self._relevance.topic
+        self._tools = tools
         self._places = {tool.name: place for place, tool in enumerate(tools)}
         self._groups: dict[tuple[Audience, Prominence], list[Tool]] = defaultdict(list)
         self._producers: dict[tuple[str, frozenset[str]], Tool] = {}
@@ -42,30 +39,47 @@ class Selector:
                 self._producers.setdefault(("", product), tool)
 
     def select(
-        self, request: str, audience: Audience, tokens: int, size: Callable[[Tool], int]
+        self, request: str, audience: Audience, tokens: int, size: Callable[[Tool], int], shown: Sequence[str]
     ) -> list[Tool]:
+        """What was `shown` at the thread's last turn stays as it was, while there is room.
+
+        Tools come before the thread in a prompt, so at each change a local model reads it all again.
+        """
         always = self._groups[audience, Prominence.ALWAYS]
+        needed, spare = self._choose(request, audience, tokens - sum(map(size, always)), size)
+        earlier = [self._tools[self._places[name]] for name in shown if name in self._places]
+        kept = _once([tool for tool in earlier if audience in tool.audiences] + always + needed)
+        if earlier and _fit(kept, tokens, size):
+            return kept
+        return always + self._in_order(needed + spare)
+
+    def _choose(
+        self, request: str, audience: Audience, room: int, size: Callable[[Tool], int]
+    ) -> tuple[list[Tool], list[Tool]]:
+        """The tools for this request, and those that only fill the room that is left."""
         ordinary = self._groups[audience, Prominence.WHEN_ROOM]
-        room = tokens - sum(map(size, always))
         likely = self._likely(request, audience)
         relevant = [tool for tool in likely if tool.prominence is Prominence.WHEN_RELEVANT]
         if _fit(ordinary, room - sum(map(size, relevant)), size):
-            chosen = [*ordinary, *relevant]
-        else:
-            wanted = [*self._with_producers(likely, audience), *ordinary[:_FALLBACKS]]
-            chosen = list(_fill(wanted, room, size))
-        # What changes with the request goes last, so that a model's cache of the prompt's start is hit.
-        chosen.sort(key=lambda tool: (tool.prominence is Prominence.WHEN_RELEVANT, self._places[tool.name]))
-        return [*always, *chosen]
+            return self._in_order(ordinary + relevant), []
+        wanted = _once(self._with_producers(likely, audience))
+        needed = list(_fill(wanted, room, size))
+        others = [tool for tool in ordinary[:_FALLBACKS] if tool not in wanted]
+        return self._in_order(needed), list(_fill(others, room - sum(map(size, needed)), size))
+
+    def _in_order(self, tools: list[Tool]) -> list[Tool]:
+        """What changes with the request goes last, so that threads share the prompt's start."""
+        return sorted(
+            tools, key=lambda one: (one.prominence is Prominence.WHEN_RELEVANT, self._places[one.name])
+        )
 
     def _likely(self, request: str, audience: Audience) -> list[Tool]:
         found = [tool for tool in self.index.search(request, _CANDIDATES) if audience in tool.audiences]
-        words = self._topic(gist(request))
+        topic = self._topic(request)
         pointed_at = [
             tool.name
             for tool in found
-            if tool.prominence is Prominence.WHEN_RELEVANT
-            and words & self._topic(f"{tool.name} {tool.description} {tool.keywords}")
+            if tool.prominence is Prominence.WHEN_RELEVANT and self._relevance.points_at(topic, tool)
         ][:_RELEVANT_SHOWN]
         return [tool for tool in found if tool.prominence is Prominence.WHEN_ROOM or tool.name in pointed_at]
 
@@ -90,12 +104,13 @@ class Selector:
         inputs = [self._topic(parameter) for parameter in tool.parameters.get("required", ())]
         return [topic for topic in map(self._topic, fields) if topic and topic not in inputs]
 
-    def _topic(self, text: str) -> frozenset[str]:
-        return frozenset(terms(text)) - self._vague
-
 
 def _server(tool: Tool) -> str:
     return tool.name.partition(".")[0]
+
+
+def _once(tools: Iterable[Tool]) -> list[Tool]:
+    return list({tool.name: tool for tool in tools}.values())
 
 
 def _fit(tools: Iterable[Tool], room: int, size: Callable[[Tool], int]) -> bool:
@@ -107,7 +122,7 @@ def _fit(tools: Iterable[Tool], room: int, size: Callable[[Tool], int]) -> bool:
 
 
 def _fill(wanted: Iterable[Tool], room: int, size: Callable[[Tool], int]) -> Iterator[Tool]:
-    for tool in {tool.name: tool for tool in wanted}.values():
+    for tool in wanted:
         if (cost := size(tool)) <= room:
             room -= cost
             yield tool

@@ -68,7 +68,7 @@ class Tool:
     audiences: frozenset[Audience] = frozenset(Audience)
     prominence: Prominence = Prominence.WHEN_ROOM
     keywords: str = ""
-    """More words that search finds it by. The model never sees them."""
+    """More words that search finds it by, and that make it relevant in place of its description's."""
     timeout: float | None = None
     """Seconds, in place of the configured deadline."""
     composite: bool = False

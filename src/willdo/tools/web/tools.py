@@ -41,7 +41,7 @@ class Web(Source):
             reads=frozenset({Reads.OUTSIDE}),
             prominence=Prominence.WHEN_RELEVANT,
             keywords="http https www com org net url link site website article blog feed api download open "
-            "browse visit online internet search google news latest",
+            "read page webpage browse visit online internet search google news latest",
             concern=self._concern,
         )
         self._search_tool = Tool(
