@@ -73,3 +73,9 @@ def test_a_prompt_in_the_home_wins_and_may_hold_a_dollar(tmp_path):
     (tmp_path / "chat.md").write_text("\ufeffSpend under $5.\n")
 
     assert Prompts(tmp_path).render("chat") == "Spend under $5."
+
+
+def test_a_folder_in_place_of_the_file_is_told_as_such(tmp_path):
+    (tmp_path / "config.toml").mkdir()
+    with pytest.raises(InvalidInput, match=r"config\.toml cannot be read"):
+        Config(Home(tmp_path), {})

@@ -28,6 +28,7 @@ Two.
         CLEAN,
         "\ufeff\n" + CLEAN.replace("\n", " \r\n", 4),
         CLEAN.replace("'", ""),
+        CLEAN.replace("'", "").replace("PDF has", "PDF\n  has"),
         CLEAN.replace("name: pdf-forms", "Name: PDF Forms"),
         CLEAN.replace("name: pdf-forms\n", "license: MIT\nallowed-tools: Bash(git:*) Read\n"),
         CLEAN.replace("'Fill forms. ", ">\n  Fill forms.\n  ").replace("'", ""),
@@ -62,6 +63,13 @@ def test_a_manifest_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
 def test_a_skill_that_cannot_load_says_what_to_mend(contents, message):
     with pytest.raises(InvalidInput, match=message):
         read_skill(contents)
+
+
+def test_a_name_may_be_in_any_script():
+    names = [
+        read_skill({"SKILL.md": "---\ndescription: b\n---"}, name).name for name in ("Mu\u0308ll", "会议")
+    ]
+    assert names == ["müll", "会议"]
 
 
 def test_a_handlers_signature_is_its_schema():

@@ -132,6 +132,22 @@ def test_usual_slips_in_a_schema_are_mended_in_a_copy():
     assert normalise_schema(None) == {"type": "object", "properties": {}}
 
 
+def test_a_reference_may_go_by_an_anchor_or_the_schemas_own_id_and_never_outside():
+    def schema(reference):
+        count = {"$anchor": "count", "type": "integer"}
+        return {
+            "$id": "https://example.com/s",
+            "properties": {"n": {"$ref": reference}},
+            "$defs": {"c": count},
+        }
+
+    for reference in "#count", "#/$defs/c", "https://example.com/s#/$defs/c":
+        counter = replace(WRITER, parameters=normalise_schema(schema(reference)))
+        assert mend_arguments(counter, {"n": "3"}) == {"n": 3}
+    with pytest.raises(InvalidInput, match="not part of it"):
+        normalise_schema(schema("other.json"))
+
+
 def test_a_tuple_written_in_the_older_draft_is_checked():
     pair = {"type": "array", "items": [{"type": "number"}, {"type": "string"}]}
     paired = replace(WRITER, parameters=normalise_schema({"properties": {"pair": pair}}))

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from willdo.core.errors import InvalidInput
-from willdo.core.home import Home, write_private
+from willdo.core.home import Home, file_stamp, read_text, write_private
 from willdo.core.settings import ENVIRONMENT, Settings
 
 log = logging.getLogger(__name__)
@@ -24,15 +24,15 @@ class Config:
         """Why the file on disk is not the one in force."""
         self.from_environment = {place: name for name, place in ENVIRONMENT.items() if environment.get(name)}
         self._overrides = {place: environment[name].strip() for place, name in self.from_environment.items()}
-        self._stamp = self._file_stamp()
-        self._settings = self._parse(self._read())
+        self._stamp = file_stamp(self.home.config)
+        self._settings = self._parse(read_text(self.home.config))
 
     @property
     def settings(self) -> Settings:
-        if (stamp := self._file_stamp()) != self._stamp:
+        if (stamp := file_stamp(self.home.config)) != self._stamp:
             self._stamp = stamp
             try:
-                self._settings, self.problem = self._parse(self._read()), None
+                self._settings, self.problem = self._parse(read_text(self.home.config)), None
             except InvalidInput as error:
                 self.problem = str(error)
                 log.warning("%s The earlier settings stay in force.", error)
@@ -42,7 +42,7 @@ class Config:
         """Set dotted keys in the file, keeping its comments. `None` removes a key."""
         import tomlkit
 
-        text = self._read()
+        text = read_text(self.home.config)
         self._parse(text)
         document = tomlkit.parse(text)
         for place, value in changes.items():
@@ -51,21 +51,6 @@ class Config:
         self._parse(text)
         write_private(self.home.config, text)
         return self.settings
-
-    def _file_stamp(self) -> tuple[int, ...]:
-        try:
-            status = self.home.config.stat()
-        except FileNotFoundError:
-            return ()
-        return status.st_ino, status.st_mtime_ns, status.st_size
-
-    def _read(self) -> str:
-        try:
-            return self.home.config.read_text("utf-8-sig")
-        except FileNotFoundError:
-            return ""
-        except UnicodeDecodeError:
-            raise InvalidInput(f"{self.home.config} is not UTF-8 text. Save it as UTF-8.") from None
 
     def _parse(self, text: str) -> Settings:
         try:

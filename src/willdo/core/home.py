@@ -7,6 +7,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from willdo.core.errors import InvalidInput
+
 
 class Home:
     def __init__(self, folder: Path | None = None) -> None:
@@ -37,6 +39,27 @@ class Home:
         if not self.token_file.exists():
             write_private(self.token_file, secrets.token_urlsafe(32))
         return self.token_file.read_text("utf-8-sig").strip()
+
+
+def read_text(path: Path) -> str:
+    """A file that a person edits. One that is not there is empty."""
+    try:
+        return path.read_text("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def write_private(path: Path, text: str) -> None:

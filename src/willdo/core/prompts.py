@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from willdo.core.errors import InvalidInput
+from willdo.core.home import read_text
 
 
 class Prompts:
@@ -16,11 +16,8 @@ class Prompts:
         override = self._overrides / f"{name}.md"
         if not override.is_file():
             return _shipped(name).substitute(values).strip()
-        try:
-            # A person's own prompt may hold a price in dollars, which must stay as it is.
-            return Template(override.read_text("utf-8-sig")).safe_substitute(values).strip()
-        except UnicodeDecodeError:
-            raise InvalidInput(f"{override} is not UTF-8 text. Save it as UTF-8.") from None
+        # A person's own prompt may hold a price in dollars, which must stay as it is.
+        return Template(read_text(override)).safe_substitute(values).strip()
 
 
 @cache

@@ -1,15 +1,17 @@
 """Keeps known secrets out of logs, errors, prompts and skills."""
 
+from bisect import insort
 from typing import Any
 
 # Anything shorter is a placeholder such as "ollama", and hiding it would mangle ordinary text.
 _SHORTEST_SECRET = 12
-_secrets: set[str] = set()
+_secrets: list[str] = []
+"""Longest first, so that a secret which holds another is hidden whole."""
 
 
 def keep_secret(value: str | None) -> None:
-    if value and len(value) >= _SHORTEST_SECRET:
-        _secrets.add(value)
+    if value and len(value) >= _SHORTEST_SECRET and value not in _secrets:
+        insort(_secrets, value, key=lambda secret: -len(secret))
 
 
 def redact(value: Any) -> Any:

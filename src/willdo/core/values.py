@@ -30,6 +30,15 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def is_json(value: Json) -> bool:
+    """Python's JSON takes more than the standard does: NaN, infinity, and half of a character."""
+    try:
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, TypeError, RecursionError):
+        return False
+    return True
+
+
 def well_formed(value: Json) -> Json:
     """Half a surrogate pair, as in text that was cut inside an emoji, cannot be sent as UTF-8."""
     return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))

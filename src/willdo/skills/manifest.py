@@ -9,7 +9,7 @@ from willdo.core.values import JsonObject, shorten
 
 _FRONT_CHARACTERS = 20_000
 _FENCE = re.compile(r"^---+[^\S\n]*$", re.MULTILINE)
-_PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>].*)$", re.MULTILINE)
+_PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)$", re.MULTILINE)
 
 
 def read_manifest(text: str) -> tuple[JsonObject, str]:
@@ -52,4 +52,4 @@ def _load(text: str) -> Any:
 
 
 def _quoted(value: str) -> str:
-    return json.dumps(value.strip(), ensure_ascii=False)
+    return json.dumps(" ".join(value.split()), ensure_ascii=False)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 REQUESTS = 1_000
 _ERROR_CHARACTERS = 1_500
+_CLOCK: Literal["cpu", "wall"] = "cpu" if sys.platform == "linux" else "wall"
+"""A local model may keep every core busy, and waiting for one is not computing. Only Linux can tell."""
 
 # Only JSON text crosses the boundary, so nothing that comes out is larger than the sandbox's memory.
 _PRELUDE = """
@@ -85,7 +88,9 @@ class Sandbox:
         settings, self._was_used = self._config.settings.skills, True
         async with (
             self._places,
-            AsyncMonty(max_processes=1, request_timeout=settings.seconds + 60) as pool,
+            AsyncMonty(
+                max_processes=1, request_timeout=settings.seconds + 60, execution_clock=_CLOCK
+            ) as pool,
             pool.checkout(
                 script_name="skill",
                 limits={

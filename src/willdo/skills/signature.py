@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from willdo.core.errors import InvalidInput
 from willdo.core.limits import check_nesting
-from willdo.core.values import JsonObject
+from willdo.core.values import JsonObject, is_json
 from willdo.skills.folder import HANDLER
 
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
@@ -34,10 +34,8 @@ def parameters_of(code: str) -> JsonObject:
         "additionalProperties": False,
     }
     check_nesting(schema, "A type in `run`")
-    try:
-        json.dumps(schema, ensure_ascii=False).encode()
-    except ValueError:
-        raise InvalidInput("A default, Literal or docstring of `run` holds what JSON cannot carry.") from None
+    if not is_json(schema):
+        raise InvalidInput("A default, Literal or docstring of `run` holds what JSON cannot carry.")
     return schema
 
 

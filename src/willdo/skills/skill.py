@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from unicodedata import normalize
 
 from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.values import JsonObject, Record, shorten
@@ -16,7 +17,7 @@ HOSTS_KEY = "willdo-hosts"
 ANY_HOST = "*"
 CODE_CHARACTERS = 100_000
 _DESCRIPTION_CHARACTERS = 1_024
-_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
+_NAME = re.compile(r"(?=.{1,64}$)[^\W_]+(-[^\W_]+)*")
 _TOOL = re.compile(r"[\w./-]{1,200}")
 _HOST = re.compile(r"\*|(\*\.)?[\w.-]{1,253}(:\d{1,5})?", re.ASCII)
 
@@ -57,10 +58,10 @@ def read_skill(files: Files, folder_name: str = "") -> Skill:
 
 def skill_name(typed: str) -> str:
     """`Word Count` and `skill.word_count` are `word-count`."""
-    name = re.sub(r"[\s_-]+", "-", re.sub(r"^skill(\.|__)", "", typed.strip().lower()))
+    name = re.sub(r"[\s_-]+", "-", re.sub(r"^skill(\.|__)", "", normalize("NFKC", typed).strip().lower()))
     if not _NAME.fullmatch(name):
         raise InvalidInput(
-            f"{shorten(typed, 70)!r} cannot be a skill's name. Use up to 64 of a-z, 0-9 and inner hyphens."
+            f"{shorten(typed, 70)!r} cannot be a skill's name. Use up to 64 letters, digits and hyphens."
         )
     return name
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from willdo.core.errors import InvalidInput
 from willdo.core.limits import check_nesting
-from willdo.core.values import Json, JsonObject, shorten
+from willdo.core.values import Json, JsonObject, is_json, shorten
 from willdo.tools.schemas import alternatives, types_of, validator
 from willdo.tools.tool import Effect, Tool
 
@@ -26,7 +26,7 @@ def check_arguments(tool: Tool, args: Json) -> JsonObject:
         raise InvalidInput(f"{tool.name}: the arguments must be an object of names and values.")
     if problems := argument_problems(tool, args):
         raise InvalidInput(f"{tool.name}: {' '.join(problems)}")
-    if unsendable := [name for name, value in args.items() if not _is_json([name, value])]:
+    if unsendable := [name for name, value in args.items() if not is_json([name, value])]:
         raise InvalidInput(f"{tool.name}: {unsendable[0]!r} holds NaN, infinity or half of a character.")
     return args
 
@@ -46,9 +46,12 @@ def mend_arguments(tool: Tool, args: JsonObject) -> JsonObject:
 
 def filled_form(form: JsonObject, typed: JsonObject) -> JsonObject:
     """What a person typed into a form, as the types that it asks for, or `InvalidInput`."""
+    check_nesting(typed, "The answer")
     values = _Mender(form, may_guess=False).fields(typed, form)
     if problems := _problems(form, values):
         raise InvalidInput(" ".join(problems))
+    if not is_json(values):
+        raise InvalidInput("The answer holds NaN, infinity or half of a character.")
     return values
 
 
@@ -180,13 +183,4 @@ def _decoded(text: str, options: list[JsonObject]) -> Json:
     except (ValueError, RecursionError):
         return text
     kind = "integer" if isinstance(value, float) and value.is_integer() else _JSON_TYPES.get(type(value))
-    return text if kind is None or _refuse(options, kind) or not _is_json(value) else value
-
-
-def _is_json(value: Json) -> bool:
-    """Python's JSON takes more than the standard does. A server would get null, or lose its connection."""
-    try:
-        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
-    except (ValueError, TypeError):
-        return False
-    return True
+    return text if kind is None or _refuse(options, kind) or not is_json(value) else value

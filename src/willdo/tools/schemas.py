@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from copy import deepcopy
 from functools import lru_cache
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
 from willdo.core.errors import InvalidInput
 from willdo.core.limits import check_nesting
@@ -21,16 +20,23 @@ _HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf
 
 def normalise_schema(written: Json) -> JsonObject:
     """A copy of a tool's parameters with the usual slips mended. `InvalidInput` says why it cannot serve."""
-    check_nesting(written, "Its schema")
-    schema = deepcopy(written or {})
-    if not isinstance(schema, dict) or schema.setdefault("type", "object") != "object":
+    written = written or {}
+    if not isinstance(written, dict) or written.get("type", "object") != "object":
         raise InvalidInput("Its schema does not describe an object.")
-    schema["properties"] = schema.get("properties") or {}
+    return usable_schema(written | {"type": "object", "properties": written.get("properties") or {}})
+
+
+def usable_schema(written: Json) -> JsonObject:
+    """The same for a value of any type, as a tool's output may be."""
+    check_nesting(written, "Its schema")
+    if not isinstance(schema := deepcopy(written), dict):
+        raise InvalidInput("Its schema is not an object.")
     for part in subschemas(schema):
         _mend(part)
+    _check(schema)
+    for part in subschemas(schema):
         if isinstance(reference := part.get("$ref"), str) and _target(reference, schema) is None:
             raise InvalidInput(f"Its schema refers to {shorten(reference, 100)}, which is not part of it.")
-    _check(schema)
     return schema
 
 
@@ -94,15 +100,14 @@ def _check(schema: JsonObject) -> None:
 
 
 def _target(reference: str, root: JsonObject) -> Json:
-    if reference != "#" and not reference.startswith("#/"):
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    try:
+        return Registry().resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
+    except (Unresolvable, ValueError, TypeError, AttributeError):
         return None
-    target: Json = root
-    for escaped in unquote(reference).split("/")[1:]:
-        key = escaped.replace("~1", "/").replace("~0", "~")
-        if isinstance(target, list):
-            target = {str(index): item for index, item in enumerate(target)}
-        target = target.get(key) if isinstance(target, dict) else None
-    return target
 
 
 def _dialect(schema: JsonObject) -> "type[Validator]":

@@ -70,13 +70,6 @@ async def test_over_http_many_people_are_asked_at_once(booking):
     assert [one.asked[0][1].text for one in people] == [f"For t{n}?" for n in range(6)]
 
 
-async def test_an_answer_that_does_not_fit_the_form_is_asked_for_again(booking):
-    person = Person([Answer(text="lots"), Answer(text="2")])
-    assert await booking(person) == '{"seats":2,"window":false}'
-    assert "seats: 'lots' is not of type 'integer'" in person.asked[1][1].text
-    assert await booking(Person([Answer(text="lots")] * 3)) == "cancel"
-
-
-async def test_a_yes_or_no_fills_a_form_of_one_tick_box(booking):
+async def test_words_answer_a_form_that_needs_one_field(booking):
+    assert await booking(Person([Answer(text="2")])) == '{"seats":2,"window":false}'
     assert await booking(Person([Answer(text="No.")]), confirm=True) == '{"sure":false}'
-    assert await booking(Person([Answer(approved=True)]), confirm=True) == '{"sure":true}'

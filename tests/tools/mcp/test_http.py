@@ -47,12 +47,15 @@ async def test_headers_are_sent_and_a_large_result_and_a_new_tool_arrive(tmp_pat
             await until(lambda: "shop.grown" in bench.status("shop").tools)
 
 
-async def test_a_server_on_the_older_sse_transport_works(tmp_path):
+@pytest.mark.parametrize("said", [{"type": "sse"}, {}])
+async def test_a_server_on_the_older_sse_transport_works_whether_or_not_the_entry_says_so(tmp_path, said):
     async with (
         hosting(lambda _: shop().sse_app()) as url,
-        running(tmp_path, shop={"type": "sse", "url": f"{url}/sse"}) as bench,
+        running(tmp_path, shop=said | {"url": f"{url}/sse"}, typo={"url": f"{url}/see"}) as bench,
     ):
-        assert await bench.call("shop.order", size=1) == {"receipt": "x"}
+        assert await bench.call("shop.order", size=2_000_000) == {"receipt": "x" * 2_000_000}
+        with pytest.raises(Unavailable, match="HTTP 404"):
+            await bench.call("typo.order")
 
 
 @ERAS

@@ -34,6 +34,8 @@ def file(tmp_path):
         '{"mcpServers": {"docs": %s}}',
         '\ufeff{\r\n"mcpServers": {"docs": %s}\r\n}\r\n\r\n',
         '{"servers": {"docs": %s}, "inputs": [], "mcpServers": {}}',
+        '{"editor.fontSize": 12, "mcp": {"inputs": [], "servers": {"docs": %s}}}',
+        '{"context_servers": {"docs": %s}}',
         '// "quoted\n{"MCPServers": {/* a, */ "docs": %s, // last\n},}',
     ],
 )
@@ -132,3 +134,12 @@ def test_an_entrys_secrets_are_hidden_and_its_folders_are_not():
     secrets = "first-secret-1 second-secret-2 third-secret-3 fourth-secret-4 fifth-secret-5"
     assert set(redact(secrets).split()) == {"[secret]"}
     assert redact("/srv/some/folder /srv/other/folder") == "/srv/some/folder /srv/other/folder"
+
+
+def test_other_hosts_ways_with_variables_and_lists_of_tools_are_honoured():
+    env = {"AUTH": "Bearer $KEY", "PLAIN": "$UNSET", "PASS": "a$KEY", "GONE": None}
+    written = {"command": "mcp-remote", "args": ["Authorization:${AUTH}"], "env": env}
+    entry = read_entry(written | {"includeTools": ["a", "b"], "excludeTools": ["b"]}, {"KEY": "k"})
+    assert entry.target.args == ("Authorization:${AUTH}",)
+    assert entry.target.env == {"AUTH": "Bearer k", "PLAIN": "$UNSET", "PASS": "a$KEY"}
+    assert list(filter(entry.offers, "abc")) == ["a"]

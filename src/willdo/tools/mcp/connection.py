@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from enum import StrEnum
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from willdo.core.config import Config
 from willdo.core.errors import Unavailable
 from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject
-from willdo.tools.mcp.entry import Entry, Era
+from willdo.tools.mcp.entry import Endpoint, Entry, Era, Program
 from willdo.tools.mcp.listing import Listing, read_listing
 from willdo.tools.tool import Context
 
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _OPENING_SECONDS = 300
 """A first `npx` or `uvx` has a download to make."""
+_GUESS_SECONDS = 20
 _SHORTEST_REST = 0.5
 _LONGEST_REST = 60
 _SIGN_IN_LINK_SECONDS = 20 * 60
@@ -116,40 +118,53 @@ class Connection:
             rest = _SHORTEST_REST
             while True:
                 began = time.monotonic()
-                await self._attempt(self.entry.era)
+                await self._attempt()
                 lasted = time.monotonic() - began > _LONGEST_REST
                 rest = _SHORTEST_REST if lasted else rest
                 with anyio.move_on_after(_SIGN_IN_LINK_SECONDS if self.sign_in_url else rest):
                     await self._wanted.wait()
                 rest = min(rest * 2, _LONGEST_REST)
                 self._become(ServerState.CONNECTING, self.error)
-        self._link = None
         self._become(ServerState.DOWN, "It was stopped, changed or removed.")
 
-    async def _attempt(self, era: Era) -> None:
-        from willdo.tools.mcp.link import Link
-
-        link = Link(self.name, self.entry.target, self.log_file, self._sign_in())
-        error: Exception | None = None
-        try:
-            await self._hold(link, era)
-        except Exception as caught:
-            error = caught
-        was_connected, self._link = self._link is link, None
-        if error and not was_connected and era is Era.LEGACY and link.refused_handshake(error):
-            return await self._attempt(Era.MODERN)
+    async def _attempt(self) -> None:
+        """Connects as the entry says, or else in the other way that the server's refusal points to."""
+        target, era = self.entry.target, self.entry.era
+        link, error = await self._use(target, era)
+        if error and not link.has_served and era is Era.LEGACY and link.refused_handshake(error):
+            link, error = await self._use(target, Era.MODERN)
+        if isinstance(target, Endpoint) and not link.has_served and link.refused_transport():
+            older, its_error = await self._use(replace(target, is_sse=True), Era.LEGACY, _GUESS_SECONDS)
+            # Otherwise the address is likely wrong, which the first refusal says best.
+            if older.has_served or older.wants_sign_in(its_error):
+                link, error = older, its_error
         try:
             self.sign_in_url = await link.sign_in_url(error)
-            self._went_down(link.explain(error), was_connected)
+            self._went_down(link.explain(error), link.has_served)
         except Unavailable as no_link:
-            self._went_down(str(no_link), was_connected)
+            self._went_down(str(no_link), link.has_served)
 
-    async def _hold(self, link: "Link", era: Era) -> None:
-        with anyio.move_on_after(_OPENING_SECONDS) as opening:
+    async def _use(
+        self, target: Program | Endpoint, era: Era, seconds: float = _OPENING_SECONDS
+    ) -> "tuple[Link, Exception | None]":
+        """One link from start to end, and what ended it."""
+        from willdo.tools.mcp.link import Link
+
+        link = Link(self.name, target, self.log_file, self._sign_in())
+        try:
+            await self._hold(link, era, seconds)
+        except Exception as error:
+            return link, error
+        finally:
+            self._link = None
+        return link, None
+
+    async def _hold(self, link: "Link", era: Era, seconds: float) -> None:
+        with anyio.move_on_after(seconds) as opening:
             async with link.open(era):
                 await self._list(link)
                 opening.deadline = math.inf
-                self._link, self.sign_in_url = link, None
+                self._link, self.sign_in_url, link.has_served = link, None, True
                 self._wanted.clear()
                 self._become(ServerState.CONNECTED, None)
                 while await link.tools_changed():
@@ -157,12 +172,14 @@ class Connection:
                     with suppress(Exception), anyio.move_on_after(_OPENING_SECONDS):
                         await self._list(link)
         if opening.cancelled_caught:
-            raise TimeoutError(f"It did not answer in {_OPENING_SECONDS} s.")
+            raise TimeoutError(f"It did not answer in {seconds} s.")
 
     async def _list(self, link: "Link") -> None:
         described = await link.list_tools()
         if described != self._described:
-            self.listing = await asyncio.to_thread(read_listing, self.name, described, self.call)
+            self.listing = await asyncio.to_thread(
+                read_listing, self.name, described, self.call, self.entry.offers
+            )
             self._described = described
 
     def _went_down(self, cause: str, was_connected: bool) -> None:

@@ -6,20 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from mcp.types import ElicitRequestParams, ElicitRequestURLParams, ElicitResult
+from mcp.shared.exceptions import MCPError, UrlElicitationRequiredError
+from mcp.types import URL_ELICITATION_REQUIRED, ElicitRequestParams, ElicitRequestURLParams, ElicitResult
 
-from willdo.core.calls import Answer, Ask, QuestionKind
-from willdo.core.errors import InvalidInput
-from willdo.core.values import JsonObject
-from willdo.tools.arguments import filled_form
-from willdo.tools.results import parsed
+from willdo.core.calls import Ask, QuestionKind
+from willdo.tools.forms import fit_to_form
 from willdo.tools.tool import Context
 
 _ROUTING_SECONDS = 5
-_TRIES = 3
-_YES_OR_NO = dict.fromkeys(("yes", "y", "ok", "done", "true"), True) | dict.fromkeys(
-    ("no", "n", "false"), False
-)
 
 
 @dataclass(eq=False)
@@ -71,6 +65,16 @@ class OpenCalls:
             question.cancel()
         return ElicitResult(action="cancel") if question.cancelled() else question.result()
 
+    async def overcome(self, refusal: MCPError) -> bool:
+        """Whether the call was refused until the person had visited some pages, and they now have."""
+        if refusal.code != URL_ELICITATION_REQUIRED:
+            return False
+        visits = UrlElicitationRequiredError.from_error(refusal.error).elicitations
+        for visit in visits:
+            if (await self.elicit(None, visit)).action != "accept":
+                return False
+        return bool(visits)
+
     async def _asker(self) -> OpenCall | None:
         """The older protocol over stdio does not say which call asks. But only the others can end."""
         suspects, ticket = list(self.calls), object()
@@ -96,30 +100,7 @@ async def _put(params: ElicitRequestParams, call: OpenCall) -> ElicitResult:
     else:
         text, form = params.message, params.requested_schema
     ask = Ask(kind=QuestionKind.ELICITATION, text=text, form=form, tool=call.tool)
-    for _ in range(_TRIES):
-        answer = await call.context.caller.ask_and_hold(call.context.key, ask)
-        try:
-            return _result(answer, form)
-        except InvalidInput as error:
-            ask = ask.model_copy(update={"text": f"{text}\nThat answer does not fit. {error}"})
-    return ElicitResult(action="cancel")
-
-
-def _result(answer: Answer, form: JsonObject | None) -> ElicitResult:
-    """Words fill a form of one field, since a terminal or a chat has nothing else to answer with."""
-    fields = (form or {}).get("properties") or {}
-    said = _YES_OR_NO.get((answer.text or "").strip(" .!").lower()) if answer.text else answer.approved
-    if answer.approved is False or (not fields and not said):
+    answer = fit_to_form(form, await call.context.caller.ask_and_hold(call.context.key, ask))
+    if not answer.approved:
         return ElicitResult(action="decline")
-    if not form or not fields:
-        return ElicitResult(action="accept", content=form and {})
-    values = answer.args or parsed(answer.text or "{}")
-    needed = form.get("required") or list(fields)
-    if not answer.args and len(needed) == 1:
-        if fields.get(needed[0], {}).get("type") == "boolean" and said is not None:
-            values = {needed[0]: said}
-        elif answer.text:
-            values = {needed[0]: answer.text}
-    if not isinstance(values, dict):
-        raise InvalidInput(f"It takes a value for each of {', '.join(needed)}.")
-    return ElicitResult(action="accept", content=filled_form(form, values))
+    return ElicitResult(action="accept", content=None if form is None else answer.args)

@@ -12,6 +12,8 @@ from willdo.core.limits import RESULT_CHARACTERS
 from willdo.tools.mcp.entry import Endpoint
 from willdo.tools.mcp.sign_in import SignIn
 
+_EVENT_BYTES = 4 * RESULT_CHARACTERS
+
 
 @asynccontextmanager
 async def reach_endpoint(
@@ -24,7 +26,8 @@ async def reach_endpoint(
     if auth:
         await sign_in.guard_tokens(url)
     if endpoint.is_sse:
-        async with sse_client(url, headers=headers, auth=auth, sse_read_timeout=86_400) as streams:
+        older = sse_client(url, headers, auth=auth, sse_read_timeout=86_400, max_sse_event_size=_EVENT_BYTES)
+        async with older as streams:
             yield streams
         return
     http = httpx2.AsyncClient(
@@ -36,7 +39,7 @@ async def reach_endpoint(
         event_hooks={"response": [on_response]},
     )
     transport = streamable_http_client(
-        url, http_client=http, max_sse_event_size=4 * RESULT_CHARACTERS, keep_open_on_network_error=True
+        url, http_client=http, max_sse_event_size=_EVENT_BYTES, keep_open_on_network_error=True
     )
     async with http, transport as streams:
         yield streams

@@ -12,6 +12,7 @@ from willdo.core.redaction import keep_secret
 from willdo.core.values import Json, JsonObject
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
+_BARE_VARIABLE = re.compile(r"(?<!\S)\$([A-Z_][A-Z0-9_]*)$")
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|auth|credential|cookie|dsn|(?:\b|_)(?:pat|pass|pwd)\b")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 _SHAPES = {str: "text", list: 'a list, as in ["a", "b"]', dict: "an object", bool: "true or false"}
@@ -47,6 +48,11 @@ class Endpoint:
 class Entry:
     target: Program | Endpoint
     era: Era
+    only: tuple[str, ...] | None = None
+    without: tuple[str, ...] = ()
+
+    def offers(self, tool: str) -> bool:
+        return tool not in self.without and (self.only is None or tool in self.only)
 
 
 def read_entry(written: Json, environment: Mapping[str, str]) -> Entry | None:
@@ -63,7 +69,9 @@ def read_entry(written: Json, environment: Mapping[str, str]) -> Entry | None:
     era = fields.text("protocol").lower() or Era.LEGACY
     if era not in list(Era):
         raise InvalidInput('protocol must be "legacy" or "modern".')
-    return Entry(_program(command, fields) if command else _endpoint(url, fields), Era(era))
+    target = _program(command, fields) if command else _endpoint(url, fields)
+    only = None if fields.get("includetools", list) is None else fields.texts("includetools")
+    return Entry(target, Era(era), only, fields.texts("disabledtools") + fields.texts("excludetools"))
 
 
 class _Fields:
@@ -81,19 +89,32 @@ class _Fields:
         return self.expanded(self.get(key, str) or "", key).strip()
 
     def table(self, key: str) -> dict[str, str]:
-        written = self.get(key, dict) or {}
-        return {name: self.expanded(value, f"{key}.{name}") for name, value in written.items()}
+        written = {name: value for name, value in (self.get(key, dict) or {}).items() if value is not None}
+        return {name: self.expanded(self._braced(value), f"{key}.{name}") for name, value in written.items()}
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        return tuple(self.expanded(one, f"Each of {key}") for one in self.get(key, list) or ())
 
     def expanded(self, value: Json, place: str) -> str:
         if isinstance(value, int | float):
             return str(value).lower()
         if not isinstance(value, str) or "\0" in value:
             raise InvalidInput(f"{place} must be text.")
-        return _VARIABLE.sub(lambda found: self._variable(found[1], found[2], place), value)
+        return _VARIABLE.sub(lambda found: self._variable(found, place), value)
 
-    def _variable(self, name: str, default: str | None, place: str) -> str:
+    def _braced(self, value: Json) -> Json:
+        """`$KEY` stands for a variable only if that is set, since a password may look the same."""
+        found = _BARE_VARIABLE.search(value) if isinstance(value, str) else None
+        return (
+            f"{value[: found.start()]}${{{found[1]}}}" if found and found[1] in self._environment else value
+        )
+
+    def _variable(self, found: re.Match[str], place: str) -> str:
+        name, default = found.groups()
         value = self._environment.get("HOME" if name == "userHome" else name)
         value = value if value or default is None else default
+        if value is None and place == "Each of args" and name in (self.get("env", dict) or {}):
+            return found[0]  # Programs such as mcp-remote fill these in from their own environment.
         if value is None:
             raise InvalidInput(f"{place} uses ${{{name}}}, which is not set. Set it, or write its value.")
         _guard(name, value)
@@ -101,8 +122,7 @@ class _Fields:
 
 
 def _program(command: str, fields: _Fields) -> Program:
-    args = [fields.expanded(one, "Each of args") for one in fields.get("args", list) or ()]
-    env = fields.table("env")
+    args, env = fields.texts("args"), fields.table("env")
     for name, value in env.items():
         _guard(name, value)
     for earlier, argument in zip(["", *args], args, strict=False):

@@ -1,9 +1,8 @@
 """One connection to a server through the MCP SDK, from its opening to its loss."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,30 +11,30 @@ from mcp import Client, types
 from mcp.client.oauth import AuthorizationRequiredError
 from mcp.shared.exceptions import MCPError
 
-from willdo.core.errors import TooLarge, Unavailable
+from willdo import __version__
+from willdo.core.errors import Unavailable
 from willdo.core.values import Json, JsonObject
 from willdo.tools.mcp.child import last_words, run_child
 from willdo.tools.mcp.elicitation import CURRENT_CALL, OpenCalls
 from willdo.tools.mcp.endpoint import reach_endpoint
 from willdo.tools.mcp.entry import Endpoint, Era, Program
 from willdo.tools.mcp.outcome import describe, failure_of, innermost, result_of, was_turned_away
+from willdo.tools.mcp.pages import Pages
 from willdo.tools.mcp.sign_in import SignIn
 from willdo.tools.tool import Context
-
-TOOLS_PER_SERVER = 50_000
-_PAGES = 5_000
 
 
 class Link:
     def __init__(self, server: str, target: Program | Endpoint, log_file: Path, sign_in: SignIn) -> None:
         self.is_lost = False
+        self.has_served = False
         self._server = server
         self._target = target
         self._log_file = log_file
         self._sign_in = sign_in
         self._news = asyncio.Event()
         self._open_calls = OpenCalls()
-        self._listed: list[Json] = []
+        self._pages = Pages()
         self._http_status: int | None = None
         self._sign_in_need: AuthorizationRequiredError | None = None
         self._client: Client
@@ -45,10 +44,10 @@ class Link:
         self._client = Client(
             self._streams(),
             mode="legacy" if era is Era.LEGACY else "auto",
-            client_info=types.Implementation(name="willdo", version=version("willdo")),
+            client_info=types.Implementation(name="willdo", version=__version__),
             elicitation_callback=self._open_calls.elicit,
             message_handler=self._on_message,
-            middleware=[self._take_listing],
+            middleware=[self._pages.intercept],
             # The effect has happened by then, so a result that strays from its schema is still the result.
             validate_tool_results=False,
         )
@@ -60,18 +59,7 @@ class Link:
                 listening.cancel()
 
     async def list_tools(self) -> list[Json]:
-        """Every page, as the server wrote it."""
-        offers = self._client.server_capabilities
-        if offers.tools is None and (offers.resources or offers.prompts):
-            return []
-        self._listed, cursor = [], None
-        for _ in range(_PAGES):
-            cursor = (await self._client.list_tools(cursor=cursor)).next_cursor
-            if len(self._listed) > TOOLS_PER_SERVER:
-                break
-            if not cursor:
-                return self._listed
-        raise TooLarge(f"Its list has over {TOOLS_PER_SERVER:,} tools or {_PAGES:,} pages.")
+        return await self._pages.read(self._client)
 
     async def tools_changed(self) -> bool:
         """Waits until the server's tools change, or else the connection is lost."""
@@ -86,7 +74,7 @@ class Link:
     async def call(self, tool: str, args: JsonObject, context: Context) -> Json:
         with self._open_calls.track(f"{self._server}.{tool}", context) as call:
             try:
-                reply = await self._client.call_tool(tool, args)
+                reply = await self._reply(tool, args)
             except Exception as error:
                 if isinstance(error, AuthorizationRequiredError):
                     self._sign_in_need = error
@@ -101,8 +89,15 @@ class Link:
             return await self._sign_in.link(self._server, need)
         return None
 
+    def wants_sign_in(self, error: BaseException | None) -> bool:
+        return error is not None and isinstance(innermost(error), AuthorizationRequiredError)
+
     def refused_handshake(self, error: BaseException) -> bool:
         return type(innermost(error)) is MCPError and self._http_status in (None, 200, 400)
+
+    def refused_transport(self) -> bool:
+        """How a server that knows only the older SSE transport answers the first request."""
+        return self._http_status in (400, 404, 405)
 
     def explain(self, error: BaseException | None) -> str:
         cause = describe(error) if error else "Connection closed."
@@ -114,6 +109,14 @@ class Link:
         if (self._http_status or 0) >= 400:
             return f"It answered HTTP {self._http_status}. Check its url and headers in mcp.json."
         return cause
+
+    async def _reply(self, tool: str, args: JsonObject) -> types.CallToolResult:
+        try:
+            return await self._client.call_tool(tool, args)
+        except MCPError as refusal:
+            if not await self._open_calls.overcome(refusal):
+                raise
+        return await self._client.call_tool(tool, args)
 
     @asynccontextmanager
     async def _streams(self) -> AsyncIterator[Any]:
@@ -130,17 +133,6 @@ class Link:
             if (call := CURRENT_CALL.get()) and not call.questions:
                 call.http_status = response.status_code
 
-    async def _take_listing(
-        self, message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]
-    ) -> JsonObject:
-        """The SDK would refuse a whole page for one bad tool, so it is shown only the sound ones."""
-        result = await call_next(message)
-        if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
-            return result
-        if CURRENT_CALL.get() is None:
-            self._listed += tools
-        return result | {"tools": [_outline(tool) for tool in tools if _has_parameters(tool)]}
-
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._news.set()
@@ -153,6 +145,7 @@ class Link:
         while True:
             with suppress(Exception):
                 async with self._client.listen(tools_list_changed=True) as changes:
+                    self._news.set()  # Nobody tells of a change from before this moment.
                     async for _ in changes:
                         self._news.set()
             await asyncio.sleep(30)
@@ -182,18 +175,3 @@ class _Watched:
     async def __aexit__(self, *_: object) -> None:
         self._on_end()
         await self._stream.aclose()
-
-
-def _has_parameters(tool: Json) -> bool:
-    schema = tool.get("inputSchema") if isinstance(tool, dict) else None
-    properties = schema.get("properties") if isinstance(schema, dict) else None
-    is_sound = isinstance(properties, dict) and all(isinstance(one, dict) for one in properties.values())
-    return is_sound and isinstance(tool.get("name"), str)
-
-
-def _outline(tool: JsonObject) -> JsonObject:
-    """All that the SDK needs of a tool: which of its arguments go into HTTP headers."""
-    return {
-        "name": tool["name"],
-        "inputSchema": {"type": "object", "properties": tool["inputSchema"]["properties"]},
-    }

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import indent
 
 from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge
-from willdo.core.home import write_private
+from willdo.core.home import read_text, write_private
 from willdo.core.values import Json, JsonObject
 
 FILE_BYTES = 1_000_000
@@ -16,7 +16,7 @@ _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[}\]])")
 _TOKEN = re.compile(r"[^\s,:]")
-_TABLES = ("mcpservers", "mcp_servers", "servers")
+_TABLES = ("mcpservers", "mcp_servers", "servers", "context_servers")
 
 
 @dataclass(frozen=True)
@@ -73,16 +73,10 @@ class ServerList:
         write_private(self._path, f"{self._text[:place]}{',' * bool(ends)}\n{written}{self._text[place:]}")
 
     def _read(self) -> str:
-        try:
-            if self._path.stat().st_size > FILE_BYTES:
-                raise TooLarge(f"{self._path} is over {FILE_BYTES:,} bytes. Shorten it.")
-            return self._path.read_text("utf-8-sig")
-        except FileNotFoundError:
-            return ""
-        except UnicodeDecodeError:
-            raise InvalidInput(f"{self._path} is not UTF-8 text. Save it as UTF-8.") from None
-        except OSError as error:
-            raise InvalidInput(f"{self._path} cannot be read: {error.strerror}.") from None
+        text = read_text(self._path)
+        if len(text) > FILE_BYTES:
+            raise TooLarge(f"{self._path} is over {FILE_BYTES:,} bytes. Shorten it.")
+        return text
 
     def _check_syntax(self) -> None:
         try:
@@ -96,7 +90,7 @@ class ServerList:
             raise self._fault(0, 'It must be an object, as in {"mcpServers": {}}.')
 
     def _find_tables(self) -> list[_Member]:
-        members = list(self._members(self._json.index("{")))
+        members = list(self._settings(self._json.index("{")))
         for member in members:
             is_table = member.key.lower() in _TABLES
             if is_table and not isinstance(member.value, dict):
@@ -104,6 +98,12 @@ class ServerList:
             if not is_table and _holds_a_server({member.key: member.value}):
                 raise self._fault(member.start, f'Servers go inside "mcpServers", not at {member.key}.')
         return [member for member in members if member.key.lower() in _TABLES]
+
+    def _settings(self, object_start: int) -> Iterator[_Member]:
+        """An editor's settings file has the servers one level down, under "mcp"."""
+        for member in self._members(object_start):
+            is_section = member.key == "mcp" and isinstance(member.value, dict) and "servers" in member.value
+            yield from self._members(member.value_start) if is_section else [member]
 
     def _find_servers(self) -> dict[str, _Member]:
         servers: dict[str, _Member] = {}

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, Unavailable
+from willdo.core.home import file_stamp
 from willdo.core.values import Json, JsonObject, Record
 from willdo.tools.catalogue import Source, wire_form
 from willdo.tools.mcp.connection import Connection, ServerState
@@ -127,7 +128,7 @@ class McpServers(Source):
         return [server for name, server in self._servers.items() if may_use(settings, owner, name)]
 
     def _follow_file(self) -> None:
-        stamp = self._file_stamp()
+        stamp = file_stamp(self._config.home.mcp)
         if self._is_running and stamp != self._stamp:
             self._stamp, self.problem = stamp, None
             try:
@@ -135,13 +136,6 @@ class McpServers(Source):
             except InvalidInput as error:
                 self.problem = str(error)
                 log.warning("%s The servers stay as they were.", error)
-
-    def _file_stamp(self) -> tuple[int, ...]:
-        try:
-            file = self._config.home.mcp.stat()
-        except OSError:
-            return ()
-        return file.st_ino, file.st_mtime_ns, file.st_size
 
     def _apply(self, entries: JsonObject) -> None:
         servers = {name: self._server(name, written) for name, written in entries.items()}

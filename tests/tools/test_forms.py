@@ -1,0 +1,51 @@
+import pytest
+
+from willdo.core.calls import Answer
+from willdo.core.errors import InvalidInput
+from willdo.tools.forms import fit_to_form
+
+TITLED = {"type": "string", "oneOf": [{"const": "#F00", "title": "Red"}, {"const": "#0F0", "title": "Green"}]}
+NUMBER = {"type": "integer"}
+
+
+def form(**fields):
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+@pytest.mark.parametrize(
+    ("field", "answer", "value"),
+    [
+        (NUMBER, Answer(text="2"), 2),
+        (NUMBER | {"default": 5}, Answer(approved=True), 5),
+        ({"type": "string"}, Answer(text="no"), "no"),
+        ({"type": "boolean"}, Answer(text="Yes."), True),
+        ({"type": "boolean"}, Answer(text="n"), False),
+        ({"type": "boolean"}, Answer(approved=True), True),
+        (TITLED, Answer(text="red"), "#F00"),
+        (TITLED, Answer(args={"it": "#0F0"}), "#0F0"),
+        ({"enum": ["s", "m"], "enumNames": ["Small", "Medium"]}, Answer(text="small"), "s"),
+        ({"enum": ["Small", "Medium"]}, Answer(text="medium"), "Medium"),
+    ],
+)
+def test_words_titles_and_defaults_fill_a_form(field, answer, value):
+    fitted = fit_to_form(form(it=field), answer)
+    assert (fitted.approved, fitted.args) == (True, {"it": value})
+    assert fit_to_form(form(it=field), fitted) == fitted
+
+
+@pytest.mark.parametrize(
+    ("fields", "answer", "said"),
+    [
+        ({"seats": NUMBER}, Answer(text="lots"), "seats: 'lots' is not of type 'integer'"),
+        ({"a": NUMBER, "b": NUMBER}, Answer(text="2"), "a value for each of a, b"),
+        ({"a": {"type": "number"}}, Answer(args={"a": float("nan")}), "NaN"),
+    ],
+)
+def test_an_answer_that_does_not_fit_says_why(fields, answer, said):
+    with pytest.raises(InvalidInput, match=said):
+        fit_to_form(form(**fields), answer)
+
+
+def test_with_no_fields_only_a_yes_agrees():
+    answers = Answer(approved=True), Answer(text="Done!"), Answer(text="later"), Answer(approved=False)
+    assert [fit_to_form(None, answer).approved for answer in answers] == [True, True, False, False]
