@@ -10,6 +10,7 @@ def stranger(willdo, **headers):
 async def test_only_health_answers_without_the_token(willdo):
     async with stranger(willdo) as nobody, stranger(willdo, Authorization="Bearer guess") as guesser:
         assert (await nobody.get("/health")).json() == {"status": "ok"}
+        assert (await nobody.head("/health")).status_code == 200
         for http in (nobody, guesser):
             refusals = [
                 await http.get("/api/runs"),

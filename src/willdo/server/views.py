@@ -58,18 +58,19 @@ def run_view(tx: Tx, owner: str, run_id: str) -> RunView:
 def whole_view(tx: Tx, now: Standing) -> RunView:
     plan = now.run.plan or now.run.spec.get("plan")
     trajectory = [Call(**dict(call)) for call in calls.of_run(tx, now.run.id)]
-    is_cut_off = now.status is RunStatus.CANCELLED
-    steps = _steps_when_cut_off(now.run.steps, trajectory) if is_cut_off else now.run.steps
+    is_cut_off = now.status in (RunStatus.CANCELLED, RunStatus.FAILED)
+    steps = _settled(now.run.steps, trajectory) if is_cut_off else now.run.steps
     lines = Plan.from_json(plan).lines() if plan else None
     return _view(now, plan=plan, plan_lines=lines, steps=steps, trajectory=trajectory)
 
 
-def _steps_when_cut_off(steps: Sequence[StepOutline], trajectory: Sequence[Call]) -> list[StepOutline]:
-    """Steps' statuses are stored when a leg ends, which a cancelled one does not get to."""
+def _settled(steps: Sequence[StepOutline], trajectory: Sequence[Call]) -> list[StepOutline]:
+    """Steps' statuses are stored when a leg ends. If one was cut off, its calls say how far each step got."""
     called = {call.step for call in trajectory}
     done = called - {call.step for call in trajectory if call.status is not CallStatus.DONE}
     failed = {call.step for call in trajectory if call.status is CallStatus.FAILED}
-    ended = dict.fromkeys(done, StepStatus.DONE) | dict.fromkeys(failed, StepStatus.FAILED)
+    stored = {step.id: step.status for step in steps if step.status in (StepStatus.DONE, StepStatus.FAILED)}
+    ended = dict.fromkeys(done, StepStatus.DONE) | dict.fromkeys(failed, StepStatus.FAILED) | stored
     return [step.model_copy(update={"status": ended.get(step.id, StepStatus.SKIPPED)}) for step in steps]
 
 

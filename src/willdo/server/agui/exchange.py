@@ -5,11 +5,13 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from typing import Annotated
 
 from ag_ui import core as ag
 from fastapi import APIRouter
+from pydantic import BeforeValidator
 
-from willdo.core.errors import Conflict, NotFound, Unavailable
+from willdo.core.errors import Conflict, Unavailable
 from willdo.core.events import MessageAdded
 from willdo.core.faults import explain
 from willdo.core.messages import Message, Role
@@ -19,19 +21,22 @@ from willdo.runs.driver import DRAIN_SECONDS
 from willdo.runs.kind import notice_id
 from willdo.runs.service import Runs
 from willdo.runs.watch import Standing, Watch
-from willdo.server.agui.interrupts import interrupts
+from willdo.server.agui.interrupts import answer_in, interrupted, interrupts
 from willdo.server.agui.live_state import LiveState
-from willdo.server.agui.messages import answer_in, to_client, what_was_said
+from willdo.server.agui.messages import to_client, what_was_said, without_the_unknown
 from willdo.server.agui.rendering import Rendering
 from willdo.server.identity import Me
 from willdo.server.streams import KEEP_ALIVE, EventStream
-from willdo.store import messages, questions, runs, topics
+from willdo.store import messages, runs, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
+from willdo.store.questions import Question
 from willdo.store.runs import Run, RunStatus
 from willdo.store.topics import News
 
 log = logging.getLogger(__name__)
+
+Sent = Annotated[ag.RunAgentInput, BeforeValidator(without_the_unknown)]
 
 
 class Restarting(Unavailable):
@@ -44,7 +49,7 @@ def routes(service: Runs) -> APIRouter:
 
     @router.post("/agui", response_class=EventStream)
     @router.post("/shared-state-read-write", response_class=EventStream)
-    async def run_agent(me: Me, sent: ag.RunAgentInput) -> EventStream:
+    async def run_agent(me: Me, sent: Sent) -> EventStream:
         """With nothing new in `messages`, this loads the thread and joins its turn if one is active."""
         return EventStream(_Exchange(service, me.id, sent).stream())
 
@@ -58,7 +63,7 @@ class _Exchange:
         self._sent = sent
         self._said = what_was_said(owner, sent)
         self._state = LiveState(service.db, self._said)
-        self._asked: list[ag.Interrupt] = []
+        self._resumed: dict[str, None] = {}
         self._watches: dict[str, Watch] = {}
         self._exits = AsyncExitStack()
 
@@ -67,30 +72,35 @@ class _Exchange:
             await self._answer_interrupts()
             (await self._watch(self._said.run_id)).from_the_start()
             turns = await self._db.write(self._accept)
-            watches = {turn.id: await self._watch(turn.id) for turn in turns}
-            out = await self._open(turns)
+            watches = [await self._watch(turn.id) for turn in turns]
+            out, stored = await self._open(turns)
             yield out.take()
             try:
-                for run_id, watch in watches.items():
-                    out.run_id = run_id
+                now = None
+                for turn, watch in zip(turns, watches, strict=True):
+                    if now:
+                        _hand_over(out, now)
+                    out.turn_to(turn)
+                    _catch_up(out, turn, stored)
                     while not (now := await self._follow(watch, out)):
                         yield out.take() or KEEP_ALIVE
-                    await self._end(out, now, is_last=run_id == turns[-1].id)
+                    await self._catch_up_with_other_nodes(out, now.run)
+                await self._end(out, now)
             except Exception as error:
                 # The turn goes on without this stream, so its calls are left open.
-                self._fail(out, explain(error), type(error).__name__)
-            if not turns:
-                self._finish(out)
+                _fail(out, explain(error), type(error).__name__)
             yield out.take()
 
     async def _answer_interrupts(self) -> None:
+        owner, thread_id = self._said.owner, self._said.thread_id
         for resume in self._sent.resume or ():
-            # The client must address every interrupt before it may run again, even one answered elsewhere.
-            with suppress(NotFound, Conflict):
-                question = await self._db.read(questions.get, self._said.owner, resume.interrupt_id)
+            if question := await self._db.read(interrupted, owner, thread_id, resume):
                 self._said = replace(self._said, resumes=question.run_id)
+                self._resumed[question.run_id] = None
                 await self._watch(question.run_id)
-                await self._service.answer(self._said.owner, question.id, answer_in(resume, question))
+                # A client must address every interrupt, even one that was answered elsewhere.
+                with suppress(Conflict):
+                    await self._service.answer(owner, question.id, answer_in(resume, question))
 
     async def _watch(self, run_id: str) -> Watch:
         if run_id not in self._watches:
@@ -109,36 +119,35 @@ class _Exchange:
         return self._watches[run_id]
 
     def _accept(self, tx: Tx) -> list[Run]:
-        """The turns to stream. There are two when a resume comes with a new message."""
-        said = self._said
-        self._state.begin(tx, said)
-        turns = [run] if (run := take_in(tx, self._service, said)) else []
-        if run and said.resumes and run.id != said.resumes:
-            turns.insert(0, runs.get(tx, said.owner, said.resumes))
-        return turns
+        """The turns to stream: those that were resumed, and then the one for what was said."""
+        self._state.begin(tx, self._said)
+        turns = [runs.get(tx, self._said.owner, run_id) for run_id in self._resumed]
+        run = take_in(tx, self._service, self._said)
+        return [*turns, run] if run and run.id not in self._resumed else turns
 
-    async def _open(self, turns: Sequence[Run]) -> Rendering:
-        """The start, the state, and for a client that comes back, what it has missed."""
+    async def _open(self, turns: Sequence[Run]) -> tuple[Rendering, Sequence[Message]]:
+        """The start and the state. Returns the stored messages too, for a client that may lack some."""
         said, run = self._said, turns[0] if turns else None
         is_new = run is not None and run.id == said.run_id
-        is_load = (not is_new and not said.resumes) or (is_new and await self._has_missed_news())
+        is_load = await self._has_missed_news() if is_new else not said.resumes
         stored = (
             await self._db.read(messages.after, said.owner, said.thread_id) if is_load or not is_new else []
         )
-        known = [message.id for message in (stored if is_load else said.messages)]
-        out = Rendering(run.id if run else "", known)
-        ids = {
-            "thread_id": said.thread_id,
-            "run_id": self._sent.run_id,
-            "parent_run_id": self._sent.parent_run_id,
-        }
-        out.send(ag.RunStartedEvent.model_validate(ids | {"metadata": run and {"willdoRunId": turns[-1].id}}))
-        plan = {"plan": out.plan_state(run.steps)} if run and run.steps else {}
+        out = Rendering(message.id for message in (stored if is_load else said.messages))
+        out.send(
+            ag.RunStartedEvent(
+                thread_id=said.thread_id,
+                run_id=self._sent.run_id,
+                parent_run_id=self._sent.parent_run_id,
+                protocol_version=ag.PROTOCOL_VERSION,
+                metadata={"willdoRunId": turns[-1].id} if turns else None,
+            )
+        )
+        plan = {"plan": out.plan_state(run.id, run.steps)} if run and run.steps else {}
         out.send(ag.StateSnapshotEvent(snapshot=self._state.given | plan))
         if is_load:
             out.send(ag.MessagesSnapshotEvent(messages=list(to_client(stored, self._sent.messages))))
-        _catch_up(out, run, stored)
-        return out
+        return out, stored
 
     async def _has_missed_news(self) -> bool:
         """Whether a job or schedule has reported to the thread, unseen by a client that keeps its history."""
@@ -160,39 +169,40 @@ class _Exchange:
                 out.render(event)
         return now if now and now.is_at_rest else None
 
-    async def _end(self, out: Rendering, now: Standing, is_last: bool) -> None:
-        if not self._db.is_sqlite and (now.run.id != self._said.run_id or now.run.leg > 1):
-            # Another node may have driven it, and its last events may still be on their way.
+    async def _catch_up_with_other_nodes(self, out: Rendering, run: Run) -> None:
+        """Another node may have driven it, and its last events may still be on their way."""
+        if not self._db.is_sqlite and (run.id != self._said.run_id or run.leg > 1):
             latest = await self._db.read(messages.newest, self._said.owner, self._said.thread_id, Slice())
-            _catch_up(out, now.run, latest.items[::-1])
-        if now.status is RunStatus.WAITING:
-            self._asked += await self._db.read(interrupts, now.run, now.questions)
-        if not is_last:
-            _hand_over(out, now)
-        elif now.status is RunStatus.FAILED:
-            out.close()
+            _catch_up(out, run, latest.items[::-1])
+
+    async def _end(self, out: Rendering, last: Standing | None) -> None:
+        if last and last.status is RunStatus.FAILED:
             out.abandon_calls("Not done. The turn failed.")
-            self._fail(out, now.run.error or "The turn failed.", now.run.reason)
-        elif self._asked and now.status is not RunStatus.CANCELLED:
-            self._finish(out, ag.RunFinishedInterruptOutcome(interrupts=self._asked))
-        elif now.status is RunStatus.CANCELLED:
-            out.close()
+            _fail(out, last.run.error or "The turn failed.", last.run.reason)
+        elif last and last.status is RunStatus.CANCELLED:
             out.abandon_calls("Not done. The turn was stopped.")
             self._finish(out, ag.RunFinishedCancelledOutcome())
         else:
-            self._finish(out)
+            self._finish(out, await self._what_is_left(out, last.questions if last else []))
 
-    def _finish(self, out: Rendering, outcome: ag.RunFinishedOutcome | None = None) -> None:
+    async def _what_is_left(self, out: Rendering, met: Sequence[Question]) -> ag.RunFinishedOutcome | None:
+        if asked := await self._db.read(interrupts, self._said.owner, self._said.thread_id, met):
+            return ag.RunFinishedInterruptOutcome(interrupts=asked)
+        calls = out.unanswered_calls
+        return ag.RunFinishedSuccessOutcome(pending_tool_call_ids=calls) if calls else None
+
+    def _finish(self, out: Rendering, outcome: ag.RunFinishedOutcome | None) -> None:
         out.close()
         out.send(
             ag.RunFinishedEvent(thread_id=self._said.thread_id, run_id=self._sent.run_id, outcome=outcome)
         )
 
-    def _fail(self, out: Rendering, message: str, code: str | None) -> None:
-        error_id = new_id()
-        log.warning("errorId %s: %s", error_id, message)
-        out.close()
-        out.send(ag.RunErrorEvent(message=message, code=code, metadata={"errorId": error_id}))
+
+def _fail(out: Rendering, message: str, code: str | None) -> None:
+    error_id = new_id()
+    log.warning("errorId %s: %s", error_id, message)
+    out.close()
+    out.send(ag.RunErrorEvent(message=message, code=code, metadata={"errorId": error_id}))
 
 
 def _hand_over(out: Rendering, now: Standing) -> None:
@@ -204,7 +214,7 @@ def _hand_over(out: Rendering, now: Standing) -> None:
         out.render(MessageAdded(Message(id=now.run.id, role=Role.ASSISTANT, text=now.run.error)))
 
 
-def _catch_up(out: Rendering, run: Run | None, stored: Sequence[Message]) -> None:
+def _catch_up(out: Rendering, run: Run, stored: Sequence[Message]) -> None:
     for message in stored:
-        if run and message.run_id == run.id:
+        if message.run_id == run.id:
             out.render(MessageAdded(message))

@@ -1,18 +1,21 @@
-"""AG-UI's messages and resumes in willdo's terms, and back."""
+"""AG-UI's messages in willdo's terms, and back."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 from ag_ui import core as ag
 
-from willdo.core.calls import Answer, QuestionKind
 from willdo.core.errors import InvalidInput
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.values import Json, JsonObject, as_text
 from willdo.runs.chat import Said
-from willdo.store.questions import Question
 from willdo.tools.results import parsed
 
+log = logging.getLogger(__name__)
+
 _LONGEST_ID = 200
+_ROLES = ("developer", "system", "assistant", "user", "tool", "activity", "reasoning")
+_PARTS = ("text", "image", "audio", "video", "document")
 
 
 def what_was_said(owner: str, sent: ag.RunAgentInput) -> Said:
@@ -45,28 +48,14 @@ def what_was_said(owner: str, sent: ag.RunAgentInput) -> Said:
     )
 
 
-def answer_in(resume: ag.ResumeEntry, question: Question) -> Answer:
-    payload = resume.payload
-    if resume.status == "cancelled":
-        return Answer(approved=False)
-    if not isinstance(payload, dict):
-        return (
-            Answer(approved=payload)
-            if isinstance(payload, bool)
-            else Answer(text=payload and as_text(payload))
-        )
-    if question.kind is QuestionKind.ELICITATION and not payload.keys() & {"approved", "editedArgs"}:
-        return Answer(approved=True, args=payload)
-    approved, args = payload.get("approved"), payload.get("editedArgs")
-    if not isinstance(approved, bool | None) or not isinstance(args, dict | None):
-        raise InvalidInput("In a resume, `approved` is true or false, and `editedArgs` is an object.")
-    text = payload.get("text") or payload.get("reason")
-    return Answer(
-        text=as_text(text) if text else None,
-        approved=approved,
-        args=args,
-        always=payload.get("always") is True,
-    )
+def without_the_unknown(body: Json) -> Json:
+    """A client of another version may send roles and parts that this one lacks. They are left out."""
+    if isinstance(body, dict) and "messages" in body:
+        body["messages"] = _known(body["messages"], "role", _ROLES)
+        for message in body["messages"] if isinstance(body["messages"], list) else ():
+            if isinstance(message, dict) and "content" in message:
+                message["content"] = _known(message["content"], "type", _PARTS)
+    return body
 
 
 def to_client(messages: Sequence[Message], its_own: Sequence[ag.Message]) -> Iterator[ag.Message]:
@@ -91,13 +80,27 @@ def to_client(messages: Sequence[Message], its_own: Sequence[ag.Message]) -> Ite
             yield ag.AssistantMessage(id=message.id, content=message.text, tool_calls=calls or None)
 
 
+def _known(items: Json, key: str, kinds: Sequence[str]) -> Json:
+    """What is malformed stays, to be refused."""
+    if not isinstance(items, list):
+        return items
+    named = [item.get(key) if isinstance(item, dict) else None for item in items]
+    kept = [
+        item for item, kind in zip(items, named, strict=True) if kind in kinds or not isinstance(kind, str)
+    ]
+    if len(kept) < len(items):
+        log.warning("An AG-UI client sent a %s that is none of %s. It was left out.", key, ", ".join(kinds))
+    return kept
+
+
 def _from_client(message: ag.Message) -> Message | None:
     match message:
         case ag.UserMessage():
             text, attachments = _content(message.content)
             return Message(id=message.id, role=Role.USER, text=text, attachments=attachments)
         case ag.ToolMessage():
-            text = _content(message.content)[0] or message.error or "(empty)"
+            said = [message.error and f"Error: {message.error}", _content(message.content)[0]]
+            text = "\n".join(filter(None, said)) or "(empty)"
             return Message(id=message.id, role=Role.TOOL, text=text, tool_call_id=message.tool_call_id)
         case ag.AssistantMessage():
             calls = tuple(_call(call) for call in message.tool_calls or ())

@@ -9,12 +9,15 @@ from willdo.core.events import MessageAdded, PlanStarted, StepChanged, StepOutli
 from willdo.core.messages import Message, Role
 from willdo.core.model import Delta
 from willdo.core.values import Json, JsonObject, as_text, derived_id
+from willdo.store.runs import Run
 
 
 class Rendering:
-    def __init__(self, run_id: str, known_messages: Iterable[str]) -> None:
-        self.run_id = run_id
+    def __init__(self, known_messages: Iterable[str]) -> None:
         self.unanswered_calls: list[str] = []
+        self._run_id = ""
+        self._client_tools: set[str] = set()
+        self._own_calls: set[str] = set()
         self._sent = set(known_messages)
         self._out: list[str] = []
         self._writing: str | None = None
@@ -23,6 +26,10 @@ class Rendering:
         self._reasonings = 0
         self._step_places: dict[str, int] = {}
         self._open_steps: set[str] = set()
+
+    def turn_to(self, run: Run) -> None:
+        self._run_id, self._own_calls = run.id, set()
+        self._client_tools = {tool["name"] for tool in run.spec.get("client_tools", ())}
 
     def take(self) -> str:
         text, self._out = "".join(self._out), []
@@ -41,14 +48,14 @@ class Rendering:
             case MessageAdded(message) if message.id not in self._sent:
                 self._finish(message)
             case PlanStarted(_, steps):
-                self.change_state("/plan", self.plan_state(steps))
+                self.change_state("/plan", self.plan_state(self._run_id, steps))
             case StepChanged(step, status) if step in self._step_places:
                 self.change_state(f"/plan/steps/{self._step_places[step]}/status", status)
                 self._mark_step(step, is_running=status is StepStatus.RUNNING)
 
-    def plan_state(self, steps: Sequence[StepOutline]) -> JsonObject:
+    def plan_state(self, run_id: str, steps: Sequence[StepOutline]) -> JsonObject:
         self._step_places = {step.id: place for place, step in enumerate(steps)}
-        return {"run_id": self.run_id, "steps": [step.model_dump(mode="json") for step in steps]}
+        return {"run_id": run_id, "steps": [step.model_dump(mode="json") for step in steps]}
 
     def close(self) -> None:
         self._close_message()
@@ -56,7 +63,9 @@ class Rendering:
             self._mark_step(step, is_running=False)
 
     def abandon_calls(self, why: str) -> None:
-        for call_id in self.unanswered_calls.copy():
+        """Those of this turn. A call of the client's own tool is never willdo's to answer."""
+        self.close()
+        for call_id in [one for one in self.unanswered_calls if one in self._own_calls]:
             self._finish(Message(id=derived_id(call_id), role=Role.TOOL, text=why, tool_call_id=call_id))
 
     def _write(self, message_id: str, delta: Delta) -> None:
@@ -93,6 +102,8 @@ class Rendering:
         self._close_message()
         for call in message.tool_calls:
             self.unanswered_calls.append(call.id)
+            if call.name not in self._client_tools:
+                self._own_calls.add(call.id)
             self.send(
                 ag.ToolCallStartEvent(
                     tool_call_id=call.id, tool_call_name=call.name, parent_message_id=message.id

@@ -29,6 +29,7 @@ class Status(Record):
 def routes(db: Database, config: Config, models: Router) -> APIRouter:
     router = APIRouter(tags=["status"])
 
+    @router.head("/health", include_in_schema=False)
     @router.get("/health")
     async def health() -> Health:
         return Health()
