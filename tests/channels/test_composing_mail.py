@@ -1,5 +1,6 @@
 import email
 import email.policy
+from email.header import decode_header, make_header
 
 import pytest
 from hypothesis import example, given, settings
@@ -23,7 +24,9 @@ HEADERS = [
 
 def as_received(subject="", body="", to="ann@example.org"):
     mail = compose("me@example.org", to, subject, body, date=wall_clock(), key="1")
-    assert mail.content.isascii() and max(map(len, mail.content.split(b"\r\n"))) <= 998
+    assert mail.content.isascii() and b"\0" not in mail.content
+    assert all(len(line) <= 76 for line in mail.content.split(b"\r\n") if b"=?utf-8?" in line)
+    assert max(map(len, mail.content.split(b"\r\n"))) <= 998
     return email.message_from_bytes(mail.content, policy=email.policy.default)
 
 
@@ -40,6 +43,7 @@ def test_any_subject_stays_one_header_and_reads_as_written(subject):
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\r"), max_size=300))
+@example("a\0b")
 @example("From here\n.\n" + "long " * 500)
 def test_any_body_reads_as_written(body):
     assert as_received(body=body + "\n").get_content().replace("\r\n", "\n") == body + "\n"
@@ -71,6 +75,8 @@ def test_recipients_are_read_as_people_write_them(written):
         "ann@example.org\r\nBcc: eve@example.org",
         "Lee, Ann <ann@example.org>",
         "ann@straße.example",
+        "ann..lee@example.org",
+        "ann.@example.org",
     ],
 )
 def test_an_unclear_recipient_is_refused_and_never_guessed_at(written):
@@ -81,3 +87,9 @@ def test_an_unclear_recipient_is_refused_and_never_guessed_at(written):
 def test_too_many_recipients_are_refused():
     with pytest.raises(TooLarge, match="50 addresses"):
         parties([f"p{number}@example.org" for number in range(51)])
+
+
+@pytest.mark.parametrize("name", ["山田" * 150, "=?utf-8?q?bo=40example.org?=", "Zoë Lee"])
+def test_a_recipients_name_reads_as_written(name):
+    written = dict(as_received(to=f"{name} <ann@example.org>").raw_items())["To"]
+    assert str(make_header(decode_header(written))).split() == [*name.split(), "<ann@example.org>"]

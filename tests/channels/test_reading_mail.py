@@ -1,3 +1,4 @@
+import imaplib
 from email.message import EmailMessage
 from zoneinfo import ZoneInfo
 
@@ -10,6 +11,11 @@ from willdo.channels.mail.account import reading_server
 from willdo.core.errors import InvalidInput, NotFound, ToolError, Unavailable
 
 BERLIN = ZoneInfo("Europe/Berlin")
+ODD = [
+    b"From: =?utf-8?b?a?= <a@example.org>\r\nSubject: =?utf-8?b?a?=\r\n\r\nOne",
+    "From: Zoë <zoe@example.org>\r\nSubject: Grüße\r\n\r\nTwo".encode(),
+    b"Subject: =?none?q?Hi?=\r\nContent-Type: text/plain; charset=none\r\n\r\nThree",
+]
 
 
 def mail(sender, subject, body, date="Mon, 04 Jan 2027 09:00:00 +0000", attachment=None, **content):
@@ -27,6 +33,10 @@ def dovecot(authority):
     with imap_server(authority) as server:
         with server.connect() as client:
             client.create("Archive")
+            client.create("Lists.Odd")
+            for odd in ODD:
+                client.append("Lists.Odd", None, None, odd)
+            client.append("Archive", r"(\Deleted)", None, mail("ann@example.org", "Invoice 5", "Gone."))
             old = mail("Ann <ann@example.org>", "Invoice 7", "Pay by Friday.", attachment="7.pdf")
             client.append("INBOX", r"(\Seen)", '"04-Jan-2020 09:00:00 +0000"', old)
             for folder, content in [
@@ -55,6 +65,8 @@ def server(dovecot, config):
         ({}, ["Sale", "Grüße", "Invoice 7"]),
         ({"words": "friday pay"}, ["Invoice 7"]),
         ({"words": "Köln"}, ["Grüße"]),
+        ({"words": "Köln aus schöne", "from": "Zoë"}, ["Grüße"]),
+        ({"words": "Köln Zürich"}, []),
         ({"from": "ann@example.org"}, ["Invoice 7"]),
         ({"unread": True}, ["Sale", "Grüße"]),
         ({"since": "2025-12-31", "subject": "sale"}, ["Sale"]),
@@ -65,6 +77,25 @@ def server(dovecot, config):
 def test_a_search_finds_the_newest_first(server, wanted, subjects):
     found = imap.search(server, "INBOX", wanted, 10, BERLIN)
     assert ([one["subject"] for one in found["mails"]], found["total"]) == (subjects, len(subjects))
+
+
+def test_words_beyond_ascii_are_sent_as_literals(server, monkeypatch):
+    """Dovecot takes them in quotes too, so only the bytes on the line can tell."""
+    sent, send = [], imaplib.IMAP4.send
+    monkeypatch.setattr(imaplib.IMAP4, "send", lambda client, data: sent.append(data) or send(client, data))
+    imap.search(server, "INBOX", {"words": "Köln"}, 10, BERLIN)
+    assert [data for data in sent if not data.isascii()] == ["Köln".encode()]
+
+
+def test_a_mail_with_broken_or_raw_headers_is_found_and_read(server):
+    found = imap.search(server, "Lists.Odd", {}, 10, BERLIN)["mails"]
+    assert [one["subject"] for one in found] == ["Hi", "Grüße", "utf-8?b?a?="]
+    assert found[1]["from"] == "Zoë <zoe@example.org>"
+    assert [imap.read(server, "Lists.Odd", uid, BERLIN)["body"] for uid in (1, 2, 3)] == [
+        "One",
+        "Two",
+        "Three",
+    ]
 
 
 def test_a_mail_is_read_as_text_and_stays_unread(server, dovecot):
@@ -81,13 +112,15 @@ def test_another_folder_can_be_searched_over_tls(dovecot, config):
     settings = config.update(
         dovecot.settings | {"mail.imap_port": dovecot.tls_port, "mail.imap_security": "SSL"}
     )
-    found = imap.search(reading_server(settings.mail, "owner"), "archive", {}, 1, BERLIN)
+    found = imap.search(reading_server(settings.mail, "owner"), "archive", {}, 2, BERLIN)
     assert [one["subject"] for one in found["mails"]] == ["Invoice 6"]
 
 
 def test_each_fault_names_its_mend(server, config):
     with pytest.raises(NotFound, match=r"There are: .*Archive"):
         imap.search(server, "Spam", {}, 10, BERLIN)
+    with pytest.raises(NotFound, match=r"Lists\.Odd"):
+        imap.search(server, "Lists", {}, 10, BERLIN)
     with pytest.raises(NotFound, match="no mail 99"):
         imap.read(server, "INBOX", 99, BERLIN)
     with pytest.raises(InvalidInput, match="Write a date"):

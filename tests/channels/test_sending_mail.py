@@ -83,10 +83,10 @@ async def test_a_mail_that_may_have_gone_is_asked_about_and_not_sent_again(willd
 
 async def test_a_notice_goes_by_mail(willdo, smtp):
     willdo.configure(smtp.settings)
-    channel = await willdo.post("/api/channels", {"kind": "mail", "address": " Ann <ann@example.org> "})
+    channel = await willdo.post("/api/channels", {"kind": "mail", "address": " Ann <Ann@example.org> "})
     await willdo.post(f"/api/channels/{channel['id']}/test")
     [mail] = await eventually(lambda: smtp.mails)
-    assert (mail["To"], mail["Auto-Submitted"]) == ("ann@example.org", "auto-generated")
+    assert (mail["To"], mail["Auto-Submitted"]) == ("Ann@example.org", "auto-generated")
     assert mail["Subject"].startswith("[willdo] This is a test")
 
 
@@ -120,4 +120,4 @@ async def test_one_refused_recipient_stops_the_mail_for_all(config, smtp, reply,
     smtp.refusals["bo@example.org"] = reply
     with pytest.raises(error, match=rf"bo@example.org \({reply}\), so nothing was sent"):
         await send_with(config, smtp.settings, to="ann@example.org, bo@example.org")
-    assert smtp.mails == []
+    assert (smtp.mails, smtp.goodbyes) == ([], 1)

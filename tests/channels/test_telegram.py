@@ -156,7 +156,8 @@ async def test_commands_list_and_cancel_with_no_model(willdo, telegram, model):
     await willdo.post("/api/schedules", {"request": "remind me every Monday at 9am to stretch"})
     telegram.says("/jobs")
     telegram.says("/Schedules@willdo_test_bot")
-    telegram.says()
+    telegram.says(write_access_allowed={"from_request": True})
+    telegram.says(voice={"file_id": "1", "file_unique_id": "1", "duration": 3})
     telegram.says("Think")
     await telegram.shown(f"Book a trip (waiting: Which day?) /cancel_{job}")
     assert "stretch" in (await telegram.shown("(next Mon "))["text"].lower()
@@ -169,6 +170,7 @@ async def test_commands_list_and_cancel_with_no_model(willdo, telegram, model):
     telegram.says("/cancel x")
     await asyncio.gather(telegram.shown("Which job?"), telegram.shown("There is no run 'x'"))
     assert [run["status"] for run in (await willdo.get("/api/runs"))["items"]] == ["cancelled"] * 2
+    assert sum("only text" in message["text"] for message in telegram.messages) == 1
     assert len(model.requests) == 2
 
 

@@ -88,3 +88,12 @@ def test_an_option_too_long_for_its_button_is_written_out():
 
 def test_a_reply_past_the_limit_says_where_the_rest_is():
     assert posts("word " * 10_000)[-1].content.text.endswith("The rest is at http://page")
+
+
+def test_what_telegram_would_drop_from_an_argument_is_spelt_out():
+    [post] = posts("Run it?", kind="approval", args={"path": "a\u2028b\u030a"})
+    assert styled(post.content, "pre") == ["a<U+2028>b<U+030A>"]
+
+
+def test_no_part_is_one_that_telegram_takes_for_empty():
+    assert [post.content.text.strip("\u200b") for post in posts("a" + "\u200b" * 9_000 + "b")] == ["a", "b"]

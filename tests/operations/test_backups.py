@@ -1,4 +1,5 @@
 import asyncio
+import zipfile
 
 import pytest
 
@@ -73,3 +74,13 @@ def test_a_file_that_is_no_backup_is_refused(tmp_path):
 
     with pytest.raises(InvalidInput, match="not a whole backup"):
         restore(Config(Willdo(tmp_path / "home", {}).home, {}), tmp_path / "notes.zip")
+
+
+def test_a_damaged_backup_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "backup.zip", "w", zipfile.ZIP_DEFLATED) as zipped:
+        zipped.writestr("willdo.db", "rows " * 1_000)
+    whole = (tmp_path / "backup.zip").read_bytes()
+    (tmp_path / "backup.zip").write_bytes(whole[:39] + b"\xff" * 4 + whole[43:])
+
+    with pytest.raises(InvalidInput, match="not a whole backup"):
+        restore(Config(Willdo(tmp_path / "home", {}).home, {}), tmp_path / "backup.zip")

@@ -46,8 +46,8 @@ class BotApi(Receiver):
     def settings(self):
         return {"telegram.token": TOKEN, "telegram.api_url": self.url}
 
-    def says(self, text=None, chat=ANN, reply_to=None, kind="private"):
-        message = _message(next(self._message_ids), chat, kind) | {"from": _user(chat)}
+    def says(self, text=None, chat=ANN, reply_to=None, kind="private", **content):
+        message = _message(next(self._message_ids), chat, kind) | {"from": _user(chat), **content}
         extras = {"text": text, "reply_to_message": reply_to and _message(reply_to["message_id"], chat)}
         return self.send(message=message | {name: value for name, value in extras.items() if value})
 

@@ -42,6 +42,7 @@ class Smtp:
     def __init__(self):
         self.settings = {}
         self.envelopes = []
+        self.goodbyes = 0
         self.refusals = {}
         """Replies, by the recipient that gets them."""
         self.hangs_up = False
@@ -54,6 +55,10 @@ class Smtp:
     async def handle_RCPT(self, server, session, envelope, address, options):
         envelope.rcpt_tos.append(address)
         return self.refusals.get(address, "250 OK" if session.authenticated else "530 Sign in first")
+
+    async def handle_QUIT(self, server, session, envelope):
+        self.goodbyes += 1
+        return "221 Bye"
 
     async def handle_DATA(self, server, session, envelope):
         self.envelopes.append(envelope)

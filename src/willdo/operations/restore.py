@@ -2,6 +2,7 @@
 
 import tempfile
 import zipfile
+import zlib
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -43,7 +44,7 @@ def _unpack(archive: Path, folder: Path) -> Home:
             zipped.extractall(folder)
         with opened(f"sqlite:///{unpacked.database}") as engine:
             migrate(engine, unpacked.backups)
-    except (zipfile.BadZipFile, KeyError, StoreDown):
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, StoreDown):
         raise InvalidInput(
             f"{archive} is not a whole backup. Give a file that `willdo backup` made."
         ) from None

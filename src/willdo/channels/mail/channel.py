@@ -25,9 +25,8 @@ class MailChannels:
 
         settings = self.config.settings.mail
         server, subject = sending_server(settings, channel.owner), f"[willdo] {letter.title}"
-        sender, body = settings.address or "", letter.one_way_text
-        mail = compose(
-            sender, channel.address, subject, body, date=self.clock(), key=letter.id, automatic=True
-        )
+        # The label keeps the address's letter case, which only the receiving server may ignore.
+        sender, to, body = settings.address or "", channel.label, letter.one_way_text
+        mail = compose(sender, to, subject, body, date=self.clock(), key=letter.id, automatic=True)
         await smtp.send(server, mail)
         return Sent()

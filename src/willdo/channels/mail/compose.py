@@ -17,7 +17,8 @@ LONGEST_SUBJECT = 900
 LONGEST_BODY = 1_000_000
 _LONGEST_ENTRY = 400
 
-_ADDRESS = r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(?:\.[\w-]+)*"
+_ATOM = r"[\w!#$%&'*+/=?^`{|}~-]+"
+_ADDRESS = rf"{_ATOM}(?:\.{_ATOM})*@[\w-]+(?:\.[\w-]+)*"
 # A name may not hold an address, or the person could approve one and the mail go to another.
 _NAME = r'"[^"@\\\x00-\x1f]*"|[^"<>@\\\x00-\x1f]*'
 _ENTRY = re.compile(rf"(?P<bare>{_ADDRESS})|(?P<name>{_NAME}) *<(?P<inner>{_ADDRESS})>", re.ASCII)
@@ -31,7 +32,9 @@ class Party:
     address: str
 
     def __str__(self) -> str:
-        return formataddr((self.name, self.address))
+        if _is_plain(self.name):
+            return formataddr((self.name, self.address))
+        return f"{_encoded(self.name)}\n <{self.address}>"
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def compose(
     message.set_raw("Message-ID", f"<{key}@{author.address.partition('@')[2]}>")
     if automatic:
         message.set_raw("Auto-Submitted", "auto-generated")
-    message.set_content(body)
+    message.set_content(body, cte="quoted-printable" if "\0" in body else None)
     return Mail(author.address, tuple(dict.fromkeys(one.address for one in recipients)), message.as_bytes())
 
 
@@ -92,8 +95,15 @@ def _party(entry: str) -> Party:
 
 
 def _subject_header(subject: str) -> str:
-    """One line. Whatever a reader would decode or refold is encoded, so that it comes out as it went in."""
     line = " ".join(subject.split())
-    if line.isascii() and line.isprintable() and "=?" not in line:
-        return line
-    return Header(line, "utf-8", header_name="Subject").encode()
+    return line if _is_plain(line) else _encoded(line)
+
+
+def _is_plain(words: str) -> bool:
+    """Whatever a reader would decode or refold must be encoded, so that it comes out as it went in."""
+    return words.isascii() and words.isprintable() and "=?" not in words
+
+
+def _encoded(words: str) -> str:
+    """Folded so that each line fits beside the longest of the headers' names."""
+    return Header(words, "utf-8", maxlinelen=76, header_name="Subject").encode()

@@ -4,10 +4,13 @@ import imaplib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
+from email.errors import HeaderParseError
+from email.header import decode_header
 from zoneinfo import ZoneInfo
 
 import imap_tools
 from imap_tools import AND, BaseMailBox, MailMessage
+from imap_tools.utils import quote
 
 from willdo.channels.mail.account import Server
 from willdo.core.errors import InvalidInput, NotFound, TooLarge, ToolError, Unavailable
@@ -19,9 +22,9 @@ _FAULTS = (imap_tools.ImapToolsError, imaplib.IMAP4.error, OSError, UnicodeError
 
 
 def search(server: Server, folder: str, wanted: JsonObject, limit: int, zone: ZoneInfo) -> JsonObject:
-    criteria = _criteria(wanted)
+    criteria, phrases = _criteria(wanted), _phrases(wanted)
     with _opened(server, folder) as mailbox:
-        uids = mailbox.uids(criteria, "US-ASCII" if criteria.isascii() else "UTF-8")
+        uids = _matching(mailbox, criteria, phrases)
         newest = sorted(uids, key=int)[-limit:]
         found = sorted(_fetch(mailbox, newest, headers_only=True), key=lambda mail: -int(mail.uid or 0))
     return {"total": len(uids), "mails": [_heading(mail, zone) for mail in found]}
@@ -76,28 +79,45 @@ def _sign_in(mailbox: BaseMailBox, server: Server) -> None:
     login = mailbox.login if (server.username + password).isascii() else mailbox.login_utf8
     try:
         login(server.username, password, initial_folder=None)
+    except imaplib.IMAP4.abort:
+        raise  # The line dropped, which says nothing about the password.
     except (imap_tools.MailboxLoginError, imaplib.IMAP4.error):
         raise ToolError(f"{server} refused the sign-in. Check `mail.username` and `mail.password`.") from None
 
 
 def _examine(mailbox: BaseMailBox, folder: str) -> None:
     """Read-only, so that the server itself refuses any change."""
-    names = [one.name for one in mailbox.folder.list()]
+    names = [one.name for one in mailbox.folder.list() if "\\noselect" not in map(str.lower, one.flags)]
     alike = [name for name in names if name.casefold() == folder.strip().casefold()]
     if not alike:
         raise NotFound(f"There is no folder {folder[:80]!r}. There are: {', '.join(names[:50])}.")
     mailbox.folder.set(folder if folder in alike else alike[0], readonly=True)
 
 
+def _matching(mailbox: BaseMailBox, criteria: str, phrases: list[tuple[str, str]]) -> set[str]:
+    """A quoted string must be ASCII. Any other goes as a literal, and imaplib sends one in a command."""
+    plain = " ".join([criteria, *(f"{key} {quote(text)!s}" for key, text in phrases if text.isascii())])
+    found = []
+    try:
+        for key, text in phrases:
+            if not text.isascii():
+                mailbox.client.literal = text.encode()  # type: ignore[assignment]
+                found.append(set(mailbox.uids(f"{plain} {key}", "UTF-8")))
+        return set.intersection(*found) if found else set(mailbox.uids(plain))
+    except imap_tools.MailboxUidsError as error:
+        raise ToolError(f"The mail server refused that search ({error}). Try plainer words.") from None
+
+
 def _criteria(wanted: JsonObject) -> str:
-    terms: JsonObject = {
-        "text": _one_line(wanted.get("words", "")).split(),
-        "from_": _one_line(wanted.get("from", "")),
-        "subject": _one_line(wanted.get("subject", "")),
-        "date_gte": wanted.get("since") and _day(wanted["since"]),
-    }
-    terms = {name: value for name, value in terms.items() if value}
-    return str(AND(all=True, **terms, **({"seen": False} if wanted.get("unread") else {})))  # type: ignore[arg-type]
+    since = {"date_gte": _day(wanted["since"])} if wanted.get("since") else {}
+    return str(AND(deleted=False, **since, **({"seen": False} if wanted.get("unread") else {})))  # type: ignore[arg-type]
+
+
+def _phrases(wanted: JsonObject) -> list[tuple[str, str]]:
+    """What to look for, each with the search key that says where."""
+    words, sender, subject = (_one_line(wanted.get(name, "")) for name in ("words", "from", "subject"))
+    phrases = [*(("TEXT", word) for word in words.split()), ("FROM", sender), ("SUBJECT", subject)]
+    return [(key, text) for key, text in phrases if text]
 
 
 def _one_line(text: str) -> str:
@@ -115,7 +135,19 @@ def _day(text: str) -> date:
 def _fetch(mailbox: BaseMailBox, uids: list[str], headers_only: bool) -> list[MailMessage]:
     if not uids:
         return []
-    return list(mailbox.fetch(AND(uid=uids), mark_seen=False, headers_only=headers_only, bulk=True))
+    found = mailbox.fetch(AND(uid=uids), mark_seen=False, headers_only=headers_only, bulk=True)
+    return [_with_readable_headers(mail) for mail in found]
+
+
+def _with_readable_headers(mail: MailMessage) -> MailMessage:
+    """A header that cannot be decoded is left encoded, or one such mail would fail every search."""
+    for part in mail.obj.walk():
+        for name, value in part.items():
+            try:
+                decode_header(value)
+            except HeaderParseError:
+                part.replace_header(name, value.replace("=?", ""))
+    return mail
 
 
 def _heading(mail: MailMessage, zone: ZoneInfo) -> JsonObject:

@@ -10,6 +10,8 @@ from willdo.channels.mail.compose import Mail
 from willdo.core.errors import ToolCut, ToolError, Unavailable, WilldoError
 
 _STEP_SECONDS = 60
+# A server may scan a mail for minutes before it answers, and giving up leaves the outcome unknown.
+_TAKING_SECONDS = 200
 _GOODBYE_SECONDS = 2
 _FAULTS = (aiosmtplib.SMTPException, OSError, ValueError)
 
@@ -27,8 +29,11 @@ async def send(server: Server, mail: Mail) -> None:
     try:
         await _address(client, server, mail)
         await _hand_over(client, server, mail)
-        with suppress(*_FAULTS):
-            await client.quit(timeout=_GOODBYE_SECONDS)
+    except WilldoError:
+        await _say_goodbye(client)
+        raise
+    else:
+        await _say_goodbye(client)
     finally:
         client.close()
 
@@ -61,11 +66,16 @@ async def _address(client: aiosmtplib.SMTP, server: Server, mail: Mail) -> None:
 
 async def _hand_over(client: aiosmtplib.SMTP, server: Server, mail: Mail) -> None:
     try:
-        await client.data(mail.content)
+        await client.data(mail.content, timeout=_TAKING_SECONDS)
     except _FAULTS as error:
         if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
             raise _refusal(server, "the mail", error) from None
         raise ToolCut(f"{server} went silent while it was taking the mail.") from None
+
+
+async def _say_goodbye(client: aiosmtplib.SMTP) -> None:
+    with suppress(*_FAULTS):
+        await client.quit(timeout=_GOODBYE_SECONDS)
 
 
 def _refusal(server: Server, what: str, error: aiosmtplib.SMTPResponseException) -> WilldoError:

@@ -75,7 +75,8 @@ class Api:
         if (query := update.callback_query) and query.message:
             press = Press(query.id, query.data or "")
             return Update(update_id, chat.id, user.name, about=query.message.message_id, press=press)
-        if message := update.message:
+        # Telegram's own notes, as that a message was pinned, come as messages with neither of these.
+        if (message := update.message) and (message.text or message.effective_attachment):
             about = message.reply_to_message.message_id if message.reply_to_message else None
             return Update(update_id, chat.id, user.name, message.text or "", about)
         return None

@@ -14,6 +14,7 @@ from willdo.store.questions import Question
 LONGEST_TEXT = 40_000
 MOST_OPTION_BUTTONS = 12
 _LONGEST_LABEL = 40
+_DROPPED_BY_TELEGRAM = "\u2028\u2029\u030a\u0333\u033f"
 _YES_AND_NO = {
     QuestionKind.APPROVAL: ("Approve", "Deny"),
     QuestionKind.UNKNOWN_OUTCOME: ("Run it again", "Leave it"),
@@ -43,14 +44,11 @@ def _asking(question: Question, page: str) -> tuple[Styled, tuple[Button, ...]]:
         return _open_question(question, page)
     yes, no = _YES_AND_NO[question.kind]
     accept, refuse = Button(yes, f"{question.id}:yes"), Button(no, f"{question.id}:no")
-    if (
-        len(question.text + json.dumps(question.args, ensure_ascii=False) + (question.detail or ""))
-        > LONGEST_TEXT
-    ):
+    whole = question.text + json.dumps(question.args, ensure_ascii=False) + (question.detail or "")
+    if len(whole) > LONGEST_TEXT:
         # Nothing can be approved from a part of it.
-        return Styled(f"{shorten(question.text, 500)}\n\nThis is too long to show here. Read it at {page}"), (
-            refuse,
-        )
+        excuse = f"{shorten(question.text, 500)}\n\nThis is too long to show here. Read it at {page}"
+        return Styled(excuse), (refuse,)
     content = _in_full(question)
     fields = list((question.form or {}).get("properties", ()))
     if fields:
@@ -100,4 +98,4 @@ def _as_written(value: Json) -> str:
 def _visible(text: str) -> str:
     """Characters that would be dropped, unseen, or able to reorder what is around them are spelt out."""
     hidden = {one for one in set(text) - {"\n", "\t"} if unicodedata.category(one) in ("Cc", "Cf", "Cs")}
-    return text.translate({ord(one): f"<U+{ord(one):04X}>" for one in hidden})
+    return text.translate({ord(one): f"<U+{ord(one):04X}>" for one in hidden.union(_DROPPED_BY_TELEGRAM)})

@@ -1,11 +1,14 @@
 """Text with its styles kept beside it. There is no markup to escape, and it can be cut anywhere."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 LONGEST_MESSAGE = 4_096
 """In UTF-16 units, as Telegram counts."""
 MOST_SPANS = 100
+# Telegram refuses a message of these alone as empty, and the parts after it would never go.
+_BLANK = re.compile(r"[\s\x00-\x1f\u180e\u200b-\u200f\u202a-\u202e\u2800\ufeff\ufffc]*")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Styled:
         start = 0
         while start < len(self.text):
             end = self._cut_after(start)
-            if self.text[start:end].strip():
+            if not _BLANK.fullmatch(self.text, start, end):
                 yield self._between(start, start + len(self.text[start:end].rstrip()))
             start = end
 
