@@ -21,8 +21,7 @@ async def names(willdo):
     return [skill["name"] for skill in (await willdo.get("/api/skills"))["items"]]
 
 
-async def test_a_skill_is_asked_for_mended_approved_and_then_used_by_a_schedule(process, model):
-    process.start()
+async def test_a_skill_is_asked_for_mended_approved_and_then_used_by_a_schedule(willdo, model):
     model.say(
         Turn(calls=[("create_skill", {"name": "double-it", "description": "Make a number bigger."})]),
         Turn(calls=[("ask_user", {"question": "By how much?"})]),
@@ -30,28 +29,27 @@ async def test_a_skill_is_asked_for_mended_approved_and_then_used_by_a_schedule(
         create(),
         "It doubles numbers.",
     )
-    stream = await process.chat("Make me a skill that makes a number bigger.")
+    stream = await willdo.chat("Make me a skill that makes a number bigger.")
     assert stream.text == "I'll write that skill and test it. You'll see the code before it goes live."
-    await process.answer(await process.question(), text="Twice.")
+    await willdo.answer(await willdo.question(), text="Twice.")
 
-    approval = await process.question()
+    approval = await willdo.question()
     mend = model.requests[-1]["messages"][-1]["content"]
     assert "test_doubles failed. tests.py, line 4: AssertionError: assert 3 == 4" in mend
-    assert (DOUBLE in approval["detail"], await names(process)) == (True, [])
+    assert (DOUBLE in approval["detail"], await names(willdo)) == (True, [])
 
-    process.kill()
-    process.start()
-    await process.answer(approval, approved=True)
-    assert (await process.run_when(approval["run_id"]))["answer"] == "It doubles numbers."
+    await willdo.restart()
+    await willdo.answer(approval, approved=True)
+    assert (await willdo.run_when(approval["run_id"]))["answer"] == "It doubles numbers."
 
     plan = {"steps": [{"id": "twice", "tool": "skill.double_it", "args": {"n": 21}}]}
-    schedule = await process.post("/api/schedules", {"rule": "in 2 seconds", "title": "Double", "plan": plan})
+    schedule = await willdo.post("/api/schedules", {"rule": "in 1 second", "title": "Double", "plan": plan})
 
     async def fired():
-        firings = (await process.get(f"/api/schedules/{schedule['id']}/firings"))["items"]
+        firings = (await willdo.get(f"/api/schedules/{schedule['id']}/firings"))["items"]
         return firings and firings[0]["run_id"]
 
-    run = await process.run_when(await eventually(fired))
+    run = await willdo.run_when(await eventually(fired))
     assert (run["status"], run["trajectory"][0]["result"], len(model.requests)) == ("done", 42, 5)
 
 

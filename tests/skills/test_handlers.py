@@ -59,10 +59,10 @@ async def test_code_can_recover_from_a_failed_call_but_not_from_a_denied_one(wil
 
 async def test_misbehaving_code_ends_in_a_clear_error_while_the_server_serves(willdo):
     secrets = willdo.add_tool("vault.open", effect=Effect.READ_ONLY)
-    willdo.home.config.write_text("[skills]\nseconds = 1.5\nmegabytes = 32\n")
+    willdo.home.config.write_text("[skills]\nseconds = 0.8\nmegabytes = 32\n")
     (willdo.home.skills / "own").mkdir(parents=True)
     cases = {
-        "while True: pass": "computed for more than 1.5 seconds",
+        "while True: pass": "computed for more than 0.8 seconds",
         "return 'a' * 10**12": "more than 32 MB of memory",
         "return [[0] * 10**6 for _ in range(100)]": "more than 32 MB of memory",
         "return run()": "RecursionError",

@@ -49,7 +49,7 @@ def test_a_manifest_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ({"SKILL.md": "---\nname: a\n---"}, "no `description:`"),
         ({"SKILL.md": "---\nname: ../a\ndescription: b\n---"}, "cannot be a skill's name"),
         ({"SKILL.md": "---\nname: a\ndescription: 'b\n---"}, "not YAML.*line 3"),
-        ({"SKILL.md": "---\n" + "[" * 5_000 + "\n---"}, "not YAML"),
+        ({"SKILL.md": "---\n" + "- " * 2_000 + "\n---"}, "not YAML"),
         (files("def run(): ...", tools="git.*"), "whole names"),
         (files("def run(): ...", tools="skill.demo"), "cannot call a skill"),
         (files("def run(): ...", tools="web.fetch"), "must declare its hosts"),

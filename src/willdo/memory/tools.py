@@ -1,6 +1,6 @@
 """The tools through which the model uses memory."""
 
-from dataclasses import replace
+from functools import partial
 
 from willdo.core.values import JsonObject
 from willdo.memory import facts
@@ -9,6 +9,7 @@ from willdo.memory.words import search_words
 from willdo.store import memories
 from willdo.store.database import Database
 from willdo.store.paging import Slice
+from willdo.tools.schemas import TEXT, object_of
 from willdo.tools.tool import Bookkeeping, Context, Effect, Prominence, Reads, Tool
 
 _RESULTS = 8
@@ -42,42 +43,45 @@ def memory_tools(db: Database) -> list[Tool]:
             ]
         }
 
+    occasional = partial(Tool, prominence=Prominence.WHEN_RELEVANT)
+    changing = partial(occasional, effect=Effect.IDEMPOTENT, bookkeeping=Bookkeeping.LASTING)
+    reading = partial(occasional, effect=Effect.READ_ONLY)
     return [
-        _changing(
-            Tool("memory.save", "Remember one lasting fact, written as a sentence.", _texts("text"), save),
-            "remember memorise memorize keep mind",
+        changing(
+            "memory.save",
+            "Remember one lasting fact, written as a sentence.",
+            _texts("text"),
+            save,
+            keywords="remember memorise memorize keep mind",
         ),
-        _changing(
-            Tool("memory.correct", "Reword a memory.", _texts("id", "text"), correct),
-            "wrong actually changed moved anymore longer fix",
+        changing(
+            "memory.correct",
+            "Reword a memory.",
+            _texts("id", "text"),
+            correct,
+            keywords="wrong actually changed moved anymore longer fix",
         ),
-        _changing(Tool("memory.forget", "Erase a memory.", _texts("id"), forget), "erase delete remove"),
-        _reading(
-            Tool("memory.search", "Find memories by words.", _texts("query"), search),
-            "remember recall told forget wrong myself",
-            Reads.PRIVATE,
+        changing("memory.forget", "Erase a memory.", _texts("id"), forget, keywords="erase delete remove"),
+        reading(
+            "memory.search",
+            "Find memories by words.",
+            _texts("query"),
+            search,
+            keywords="remember recall told forget wrong myself",
+            reads=frozenset({Reads.PRIVATE}),
         ),
-        _reading(
-            Tool(
-                "memory.search_threads", "Find past conversations by words.", _texts("query"), search_threads
-            ),
-            "remember recall conversation earlier yesterday ago last said told talked discussed mentioned",
+        reading(
+            "memory.search_threads",
+            "Find past conversations by words.",
+            _texts("query"),
+            search_threads,
+            keywords="remember recall conversation chat history earlier yesterday ago last said told talked "
+            "discussed mentioned",
             # A reply in an old thread may quote a page or a mail.
-            *Reads,
+            reads=frozenset(Reads),
         ),
     ]
 
 
-def _changing(tool: Tool, keywords: str) -> Tool:
-    lasting = replace(tool, effect=Effect.IDEMPOTENT, bookkeeping=Bookkeeping.LASTING)
-    return replace(lasting, prominence=Prominence.WHEN_RELEVANT, keywords=keywords)
-
-
-def _reading(tool: Tool, keywords: str, *reads: Reads) -> Tool:
-    reader = replace(tool, effect=Effect.READ_ONLY, reads=frozenset(reads))
-    return replace(reader, prominence=Prominence.WHEN_RELEVANT, keywords=keywords)
-
-
 def _texts(*names: str) -> JsonObject:
-    properties = {name: {"type": "string"} for name in names}
-    return {"type": "object", "properties": properties, "required": list(names)}
+    return object_of(dict.fromkeys(names, TEXT), names)

@@ -12,20 +12,20 @@ from willdo.skills.manifest import read_manifest
 from willdo.skills.review import review
 from willdo.skills.skill import Skill, read_skill, skill_name
 from willdo.store import skills
+from willdo.tools.schemas import TEXT, list_of, object_of
 from willdo.tools.tool import Audience, Context, Effect, Prominence, Tool
 
 CREATE = "create_skill"
 UPDATE = "update_skill"
 
-_TEXT = {"type": "string"}
-_NAMES = {"type": "array", "items": _TEXT}
-_FROM_CHAT = {"name": _TEXT, "description": _TEXT}
+_NAMES = list_of(TEXT)
+_FROM_CHAT = {"name": TEXT, "description": TEXT}
 _IN_JOB = _FROM_CHAT | {
-    "code": _TEXT,
-    "tests": _TEXT,
+    "code": TEXT,
+    "tests": TEXT,
     "tools": _NAMES,
     "hosts": _NAMES,
-    "instructions": _TEXT,
+    "instructions": TEXT,
 }
 _AUTHORS = frozenset({Audience.CHAT, Audience.JOB})
 
@@ -35,8 +35,8 @@ def authoring_tools(library: Library) -> list[Tool]:
         return Tool(
             name=name,
             description=description,
-            parameters=_object(_IN_JOB, required),
-            chat_parameters=_object(_FROM_CHAT, list(_FROM_CHAT)),
+            parameters=object_of(_IN_JOB, required),
+            chat_parameters=object_of(_FROM_CHAT, _FROM_CHAT),
             handler=partial(_install, library, name),
             preview=partial(_preview, library, name),
             effect=Effect.IDEMPOTENT,
@@ -49,7 +49,7 @@ def authoring_tools(library: Library) -> list[Tool]:
     reader = Tool(
         name="read_skill",
         description="Show a skill's source.",
-        parameters=_object({"name": _TEXT}, ["name"]),
+        parameters=object_of({"name": TEXT}, ["name"]),
         handler=partial(_read, library),
         effect=Effect.READ_ONLY,
         audiences=_AUTHORS,
@@ -112,7 +112,3 @@ async def _base_version(library: Library, tool: str, owner: str, name: str) -> i
     if await library.db.read(skills.find, owner, name):
         raise Conflict(f"There is a skill {name} already. Choose another name, or ask to change that one.")
     return 0
-
-
-def _object(properties: JsonObject, required: list[str]) -> JsonObject:
-    return {"type": "object", "properties": properties, "required": required}

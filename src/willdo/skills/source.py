@@ -10,6 +10,7 @@ from willdo.skills.library import Library
 from willdo.skills.manifest import read_manifest
 from willdo.skills.skill import Skill
 from willdo.tools.catalogue import Source
+from willdo.tools.schemas import TEXT, object_of
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Reads, Tool
 
 _FILES_NAMED = 50
@@ -32,7 +33,7 @@ class SkillTools(Source):
             return Tool(
                 name=skill.tool_name,
                 description=f"Read the instructions of a skill: {skill.description}",
-                parameters={"type": "object", "properties": {"file": {"type": "string"}}},
+                parameters=object_of({"file": TEXT}),
                 handler=partial(self._instructions, skill.name),
                 effect=Effect.READ_ONLY,
                 audiences=frozenset(Audience) - {Audience.PLAN},

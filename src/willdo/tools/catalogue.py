@@ -22,7 +22,7 @@ _SHELVES_KEPT = 64
 _THREADS_KEPT = 256
 _MOST_TOOLS = 120
 """OpenAI takes 128 in a request, and a front end may bring a few."""
-_STARTING_SECONDS = {"select": 5, "all": 20}
+_STARTING_SECONDS = 20
 
 
 class Source(Protocol):
@@ -45,6 +45,8 @@ class Source(Protocol):
 
 class Catalogue:
     def __init__(self, config: Config) -> None:
+        self.chat_waits: float = 5
+        """Seconds of a server's start that a chat turn waits for, since it can do without its tools."""
         self._config = config
         self._registered: tuple[Tool, ...] = ()
         self._registered_names: set[str] = set()
@@ -67,7 +69,7 @@ class Catalogue:
 
     async def search(self, owner: str, query: str, limit: int = 20) -> list[Tool]:
         """Best match first, and no denied tool. An empty query lists them in order."""
-        shelf = await self._settled_shelf(owner, _STARTING_SECONDS["all"])
+        shelf = await self._settled_shelf(owner, _STARTING_SECONDS)
         if not query.strip():
             return shelf.usable[:limit]
         return (await shelf.selector()).index.search(query, limit)
@@ -149,13 +151,12 @@ class _Toolbox:
         return matches[0]
 
     async def all(self) -> Sequence[Tool]:
-        return self._offered(await self.catalogue._settled_shelf(self.owner, _STARTING_SECONDS["all"]))
+        return self._offered(await self.catalogue._settled_shelf(self.owner, _STARTING_SECONDS))
 
     async def select(
         self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
     ) -> list[Tool]:
-        # A plan is nothing without its tools. A chat turn can do without a server that is slow to start.
-        seconds = _STARTING_SECONDS["select" if self.audience is Audience.CHAT else "all"]
+        seconds = self.catalogue.chat_waits if self.audience is Audience.CHAT else _STARTING_SECONDS
         shelf = await self.catalogue._settled_shelf(self.owner, seconds)
         size = size or (lambda tool: max(spec_tokens(tool), tokens // _MOST_TOOLS))
         selector, shown, thread = (

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from willdo.core.values import Json, JsonObject, shorten
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
+TEXT = {"type": "string"}
 _HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 _HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
 
@@ -38,6 +39,15 @@ def usable_schema(written: Json) -> JsonObject:
         if isinstance(reference := part.get("$ref"), str) and _target(reference, schema) is None:
             raise InvalidInput(f"Its schema refers to {shorten(reference, 100)}, which is not part of it.")
     return schema
+
+
+def object_of(properties: JsonObject, required: Iterable[str] = ()) -> JsonObject:
+    names = list(required)
+    return {"type": "object", "properties": properties} | ({"required": names} if names else {})
+
+
+def list_of(items: JsonObject) -> JsonObject:
+    return {"type": "array", "items": items}
 
 
 def validator(schema: JsonObject) -> "Validator":

@@ -2,6 +2,7 @@
 
 from willdo.core.values import Json, JsonObject
 from willdo.core.zones import find_zone
+from willdo.tools.schemas import TEXT, object_of
 from willdo.tools.tool import Context, Effect, Tool
 
 
@@ -19,11 +20,8 @@ async def _now(args: JsonObject, context: Context) -> Json:
 NOW = Tool(
     name="clock.now",
     description="The date and time now.",
-    parameters={"type": "object", "properties": {"zone": {"type": "string", "description": "IANA name"}}},
-    output={
-        "type": "object",
-        "properties": {field: {"type": "string"} for field in ("time", "date", "weekday", "zone")},
-    },
+    parameters=object_of({"zone": TEXT | {"description": "IANA name"}}),
+    output=object_of(dict.fromkeys(["time", "date", "weekday", "zone"], TEXT)),
     handler=_now,
     effect=Effect.READ_ONLY,
     keywords="today current weekday timezone hour",

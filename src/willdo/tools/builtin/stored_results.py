@@ -6,6 +6,7 @@ from itertools import islice
 from willdo.core.errors import InvalidInput
 from willdo.core.values import Json, JsonObject, as_text, shorten
 from willdo.tools.results import shape
+from willdo.tools.schemas import TEXT, object_of
 from willdo.tools.tool import Audience, Context, Effect, Prominence, Reads, Tool
 
 _SLICE_CHARACTERS = 2_000
@@ -58,16 +59,7 @@ def _matches(text: str, words: str, start: int) -> Json:
 QUERY = Tool(
     name="results.query",
     description="Read more of a cut result: by JMESPath, words to find, or start offset.",
-    parameters={
-        "type": "object",
-        "properties": {
-            "id": {"type": "string"},
-            "path": {"type": "string"},
-            "find": {"type": "string"},
-            "start": {"type": "integer"},
-        },
-        "required": ["id"],
-    },
+    parameters=object_of({"id": TEXT, "path": TEXT, "find": TEXT, "start": {"type": "integer"}}, ["id"]),
     handler=_query,
     effect=Effect.READ_ONLY,
     # The result may come from an earlier run, whose reading this run knows nothing of.

@@ -8,11 +8,11 @@ from urllib.parse import quote
 from willdo.core.errors import Forbidden, InvalidInput, NotFound, TooLarge, ToolError
 from willdo.core.home import write_private
 from willdo.core.values import Json, JsonObject, new_id, shorten
+from willdo.tools.schemas import TEXT, list_of, object_of
 from willdo.tools.tool import Context, Effect, Reads, Tool
 
 FILE_BYTES = 5_000_000
 ENTRIES_LISTED = 5_000
-_TEXT = {"type": "string"}
 
 
 class Workspace:
@@ -24,8 +24,8 @@ class Workspace:
             Tool(
                 name="workspace.read",
                 description="Read a text file.",
-                parameters=_object(path=_TEXT) | {"required": ["path"]},
-                output=_TEXT,
+                parameters=object_of({"path": TEXT}, ["path"]),
+                output=TEXT,
                 handler=self._handler(_read),
                 effect=Effect.READ_ONLY,
                 reads=frozenset(Reads),
@@ -34,8 +34,8 @@ class Workspace:
             Tool(
                 name="workspace.write",
                 description="Create or replace a text file.",
-                parameters=_object(path=_TEXT, text=_TEXT) | {"required": ["path", "text"]},
-                output=_object(path=_TEXT, bytes={"type": "integer"}),
+                parameters=object_of({"path": TEXT, "text": TEXT}, ["path", "text"]),
+                output=object_of({"path": TEXT, "bytes": {"type": "integer"}}),
                 handler=self._handler(_write),
                 effect=Effect.IDEMPOTENT,
                 keywords="save document report",
@@ -43,10 +43,8 @@ class Workspace:
             Tool(
                 name="workspace.list",
                 description="List a folder's files.",
-                parameters=_object(path=_TEXT),
-                output=_object(
-                    files={"type": "array", "items": _TEXT}, folders={"type": "array", "items": _TEXT}
-                ),
+                parameters=object_of({"path": TEXT}),
+                output=object_of({"files": list_of(TEXT), "folders": list_of(TEXT)}),
                 handler=self._handler(_list),
                 effect=Effect.READ_ONLY,
                 reads=frozenset({Reads.PRIVATE}),
@@ -120,7 +118,3 @@ def _list(root: Path, path: Path, _: JsonObject) -> Json:
     for entry in entries[:ENTRIES_LISTED]:
         listing["folders" if entry.is_dir() else "files"].append(entry.relative_to(root).as_posix())
     return listing | ({"left_out": len(entries) - ENTRIES_LISTED} if len(entries) > ENTRIES_LISTED else {})
-
-
-def _object(**properties: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": properties}

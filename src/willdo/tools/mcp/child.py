@@ -72,7 +72,8 @@ def _command_line(program: Program) -> list[str]:
     if words and _exists(words[0], program):
         return [*words, *program.args]
     raise Unavailable(
-        f"There is no program {program.command}. Install it, or give its full path in mcp.json."
+        f"There is no program {program.command}. Install it and run `willdo restart`, "
+        "or give its full path in mcp.json."
     )
 
 

@@ -6,6 +6,7 @@ from willdo.core.config import Config
 from willdo.core.values import JsonObject
 from willdo.store.database import Database
 from willdo.tools.catalogue import Source
+from willdo.tools.schemas import TEXT, list_of, object_of
 from willdo.tools.tool import Context, Effect, Prominence, Reads, Tool
 from willdo.tools.web.addresses import is_written_in, web_address
 from willdo.tools.web.download import Downloader
@@ -14,8 +15,12 @@ from willdo.tools.web.said import own_words
 from willdo.tools.web.search import search
 
 FETCH = "web.fetch"
-_TEXT = {"type": "string"}
-_HIT = {"type": "object", "properties": dict.fromkeys(["title", "url", "snippet"], _TEXT)}
+_HIT = object_of(dict.fromkeys(["title", "url", "snippet"], TEXT))
+_FETCH_PARAMETERS = {
+    "url": TEXT,
+    "links": {"type": "boolean", "description": "Keep its links"},
+    "hosts": list_of(TEXT) | {"description": "Optional: go to no others"},
+}
 
 
 class Web(Source):
@@ -26,16 +31,8 @@ class Web(Source):
         self.fetch = Tool(
             name=FETCH,
             description="Read a web page as text.",
-            parameters={
-                "type": "object",
-                "properties": {
-                    "url": _TEXT,
-                    "links": {"type": "boolean", "description": "Keep its links"},
-                    "hosts": {"type": "array", "items": _TEXT, "description": "Optional: go to no others"},
-                },
-                "required": ["url"],
-            },
-            output={"type": "object", "properties": dict.fromkeys(["url", "title", "text"], _TEXT)},
+            parameters=object_of(_FETCH_PARAMETERS, ["url"]),
+            output=object_of(dict.fromkeys(["url", "title", "text"], TEXT)),
             handler=self._fetch,
             effect=Effect.READ_ONLY,
             reads=frozenset({Reads.OUTSIDE}),
@@ -47,12 +44,8 @@ class Web(Source):
         self._search_tool = Tool(
             name="web.search",
             description="Search the web.",
-            parameters={
-                "type": "object",
-                "properties": {"query": {**_TEXT, "minLength": 1, "maxLength": 1_000}},
-                "required": ["query"],
-            },
-            output={"type": "object", "properties": {"results": {"type": "array", "items": _HIT}}},
+            parameters=object_of({"query": {**TEXT, "minLength": 1, "maxLength": 1_000}}, ["query"]),
+            output=object_of({"results": list_of(_HIT)}),
             handler=self._search,
             effect=Effect.READ_ONLY,
             reads=frozenset({Reads.OUTSIDE}),
