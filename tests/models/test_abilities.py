@@ -65,6 +65,41 @@ async def test_ollama_is_asked_again_once_the_model_is_loaded(route, serve):
     assert not {"tools", "chat_template_kwargs"} & set(server.requests[0])
 
 
+async def test_ollama_is_not_left_to_its_hot_default_temperature(route, serve):
+    router = route(server := serve(lambda _: "Hi.", pages={"/api/ps": {"models": []}}), name=None)
+    for temperature in (None, 0):
+        await ask(router, temperature=temperature)
+    assert [request["temperature"] for request in server.requests] == [0.6, 0]
+
+
+async def test_a_llama_cpp_with_several_models_is_asked_about_the_one_in_use(route, serve):
+    dummy = {"role": "router", "default_generation_settings": {"n_ctx": 0}}
+    router = route(serve(pages={"/props": dummy, "/props?model=scripted": LLAMA_CPP["/props"]}), name=None)
+    assert await router.model(Tier.FAST, urgent=True).window() == 8192
+
+
+@pytest.mark.parametrize(
+    ("props", "is_held"),
+    [
+        (LLAMA_CPP["/props"], True),
+        (LLAMA_CPP["/props"] | {"chat_template_caps": {"supports_tools": True}}, False),
+        (LLAMA_CPP["/props"] | {"chat_template": "{{ '<think>' }}"}, False),
+        ({}, False),
+    ],
+)
+async def test_only_a_plain_model_on_llama_cpp_is_held_to_a_grammar(route, serve, props, is_held):
+    server = serve(lambda _: "Hi.", pages={"/props": props})
+    await ask(route(server, name=None), grammar='root ::= "Hi."')
+    assert ("grammar" in server.requests[0]) is is_held
+
+
+async def test_a_grammar_that_is_refused_is_left_out(route, serve):
+    server = serve(pages=LLAMA_CPP)
+    server.say(Turn("Failed to parse grammar", status=400), "Hi.")
+    assert (await ask(route(server, name=None), grammar="root ::=")).text == "Hi."
+    assert ["grammar" in request for request in server.requests] == [True, False]
+
+
 async def test_pages_that_hang_do_not_hold_up_a_reply(route, serve):
     server = serve(lambda _: "Hi.", pages={"/props": Turn(hold=threading.Event())})
     router = route(server)

@@ -47,6 +47,18 @@ async def test_reasoning_that_uses_up_the_room_is_not_paid_for_twice(router, ser
         await ask(router)
 
 
+async def test_a_filtered_reply_is_not_taken_for_a_whole_one(router, server):
+    server.say(Turn("The first half", finish="content_filter"))
+    with pytest.raises(ModelError, match="content filter"):
+        await ask(router)
+
+
+async def test_an_error_that_comes_in_a_list_is_told_in_its_own_words(router, server):
+    server.say(Turn(body=[{"error": {"code": 400, "message": "Bad region"}}], status=400))
+    with pytest.raises(ModelError, match=r"answered 400: Bad region\.$"):
+        await ask(router)
+
+
 async def test_retry_after_is_waited_for_in_either_form(route, server, waits):
     router = route(server, options={"clock": lambda: datetime(2030, 1, 1, tzinfo=UTC)})
     server.say(

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -139,6 +140,34 @@ async def test_attachments_become_content_parts_unless_the_model_cannot_see(rout
     first, second = (said(request)[1][1] for request in server.requests)
     assert first == [{"type": "text", "text": "Look"}, PICTURE]
     assert second.startswith("Look\n[An attachment was left out")
+
+
+@pytest.mark.parametrize("complaint", ["invalid message format", "image URLs are not currently supported"])
+async def test_an_attachment_that_is_refused_fails_no_turn_and_blinds_no_later_one(router, server, complaint):
+    server.say(Turn(complaint, status=400), "I cannot see it.", "A cat.")
+    for _ in range(2):
+        await ask(router, user("Look", attachments=(PICTURE,)))
+    assert server.requests[0] == server.requests[2]
+    assert "left out" in said(server.requests[1])[1][1]
+
+
+async def test_a_choice_at_the_top_of_a_schema_is_not_sent(router, server):
+    server.say("Fine.")
+    either = replace(WEATHER, parameters=WEATHER.parameters | {"anyOf": [{"required": ["days"]}]})
+    await ask(router, tools=[either])
+    assert server.requests[0]["tools"][0]["function"]["parameters"] == WEATHER.parameters
+
+
+async def test_calls_are_marked_as_unsigned_for_an_endpoint_that_wants_signatures(router, server):
+    complaint = [
+        {"error": {"message": "Function call is missing a thought_signature in functionCall parts."}}
+    ]
+    server.say(Turn(body=complaint, status=400), "Rain.")
+    await ask(router, "Go", assistant("", "a"), result("a"), tools=[WEATHER])
+    first, second = (request["messages"][2]["tool_calls"][0] for request in server.requests)
+    assert second == first | {
+        "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
+    }
 
 
 async def test_tools_as_text_and_their_example_go_before_the_part_that_changes(route, server):

@@ -35,6 +35,8 @@ class Request:
     thinking: bool = False
     reads_reasoning: bool = False
     """The caller finds its answer in the reasoning too, so a reply with nothing else is not empty."""
+    grammar: str | None = None
+    """The form of a good reply, in GBNF. Only some models are held to it, so the reply is still checked."""
 
 
 class Usage(Record):

@@ -4,6 +4,7 @@ import asyncio
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from urllib.parse import urlencode
 
 from willdo.core.values import Json, JsonObject
 from willdo.models.transport import Address, Transport
@@ -26,6 +27,8 @@ class Abilities:
     window: int | None = None
     slots: int | None = None
     native_tools: bool | None = None
+    takes_grammar: bool = False
+    """A grammar is known to help only a model whose template is plain, with no tools and no reasoning."""
     loaded: bool = True
     """If not, the window is a guess until the first reply has loaded the model."""
 
@@ -39,6 +42,9 @@ async def find_abilities(transport: Transport, address: Address, model: str | No
         raise listing
     listed = _entries(listing, "data")
     model = model or next(iter(chat_models(listing)), None)
+    if isinstance(props, dict) and props.get("role") == "router":
+        # A llama.cpp that serves several models has a page for each.
+        props = await transport.page(address, f"/props?{urlencode({'model': model})}") or props
     if isinstance(props, dict) and "default_generation_settings" in props:
         return _llama_cpp(model, props)
     if isinstance(running, dict) and isinstance(running.get("models"), list):
@@ -65,7 +71,15 @@ def _llama_cpp(model: str | None, props: JsonObject) -> Abilities:
         case _:
             native_tools = None
     window = _count(props["default_generation_settings"], "n_ctx")
-    return Abilities(Server.LLAMA_CPP, model or "default", window, _count(props, "total_slots"), native_tools)
+    return Abilities(
+        Server.LLAMA_CPP,
+        model or "default",
+        window,
+        _count(props, "total_slots"),
+        native_tools,
+        takes_grammar=native_tools is False and "think" not in str(props.get("chat_template")).lower(),
+        loaded=bool(window),
+    )
 
 
 def _ollama(model: str | None, running: JsonObject, shown: Json) -> Abilities:
@@ -76,7 +90,9 @@ def _ollama(model: str | None, running: JsonObject, shown: Json) -> Abilities:
         return Abilities(Server.OLLAMA, model, native_tools=native_tools)
     stated = re.search(r"num_ctx\s+(\d+)", str(shown.get("parameters")))
     window = _count(running, "context_length") or (int(stated[1]) if stated else None)
-    return Abilities(Server.OLLAMA, model, window or _WINDOW_BEFORE_LOADING, None, native_tools, bool(window))
+    return Abilities(
+        Server.OLLAMA, model, window or _WINDOW_BEFORE_LOADING, native_tools=native_tools, loaded=bool(window)
+    )
 
 
 def _entries(page: Json, key: str) -> list[JsonObject]:

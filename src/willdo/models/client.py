@@ -20,6 +20,8 @@ from willdo.models.writing.body import Body, write_body
 
 _SMALLEST_GUESSED_WINDOW = 2048
 _MOST_ADAPTATIONS = 12
+# Given none, Ollama's chat completions route takes 1.0, whatever the model's own default is.
+_OLLAMA_TEMPERATURE = 0.6
 
 
 class Client:
@@ -122,19 +124,26 @@ class Client:
             raise Outage(f"{self.model} said nothing for {silence:g} seconds. {mend}", retries=0) from None
         reply = reader.finish()
         if remember:
-            self._dialect = dialect
+            # One attachment that could not be read says nothing of the next.
+            self._dialect = replace(dialect, no_attachments=False)
         if finished := reader.finish_reason is not None:
             self._opens_in_thought[request.thinking] = reader.thoughts.opened_unseen
         return reply.model_copy(update={"usage": reader.usage(reply, body.tokens)}), finished
 
     def _starting_dialect(self) -> Dialect:
         """Ollama has a switch of its own for thinking, and OpenAI has neither."""
-        is_ollama = self.endpoint.abilities.server is Server.OLLAMA
+        abilities = self.endpoint.abilities
+        is_ollama = abilities.server is Server.OLLAMA
         foreign = {"chat_template_kwargs" if is_ollama else "reasoning_effort"}
+        if not abilities.takes_grammar:
+            foreign.add("grammar")
         if self.target.endpoint == OPENAI_URL:
             foreign |= {"chat_template_kwargs", "max_tokens"}
         return replace(
-            self._dialect, rejected=self._dialect.rejected | foreign, text_tools=not self.native_tools
+            self._dialect,
+            rejected=self._dialect.rejected | foreign,
+            text_tools=not self.native_tools,
+            temperature=_OLLAMA_TEMPERATURE if is_ollama else None,
         )
 
     def _allowed(self, dialect: Dialect) -> Dialect:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from willdo.core.values import JsonObject
 
-_OPTIONAL = ("stream_options", "chat_template_kwargs", "reasoning_effort", "temperature")
+_OPTIONAL = ("stream_options", "chat_template_kwargs", "reasoning_effort", "temperature", "grammar")
 _LENGTH_LIMITS = ("max_tokens", "max_completion_tokens")
 _NO_SUPPORT = (
     r"(not support|unsupported|n't support|not (enabled|allowed|permitted)|only supported|unknown|unrecogni)"
@@ -18,6 +18,7 @@ _LESSONS = {
     "no_attachments": rf"(image|audio|multimodal|vision).{{0,60}}{_NO_SUPPORT}|not a multimodal|"
     rf"{_NO_SUPPORT}.{{0,60}}(image|audio|multimodal|vision)|support image input",
     "echo_reasoning": r"missing.{0,20}reasoning_content|reasoning_content.{0,60}(missing|passed back)",
+    "signed_calls": r"missing a thought_signature",
 }
 _OVERFLOW = (
     r"exceed_context_size|context_length_exceeded|context (length|size|window)|maximum model length|"
@@ -40,6 +41,10 @@ class Dialect:
     no_attachments: bool = False
     echo_reasoning: bool = False
     """The reasoning that led to a call must be sent back with it."""
+    signed_calls: bool = False
+    """Gemini wants a signature on each earlier call, or else its word for having none."""
+    temperature: float | None = None
+    """For a request that states none."""
 
 
 def adapted(dialect: Dialect, sent: JsonObject, status: int, complaint: str) -> Dialect:
@@ -59,6 +64,8 @@ def adapted(dialect: Dialect, sent: JsonObject, status: int, complaint: str) -> 
         rf"({_NO_SUPPORT}\w*|extra|unexpected) (request )?(param|field|arg|input)", complaint
     ):
         return replace(dialect, rejected=dialect.rejected | set(_OPTIONAL))
+    if bad_request and any(isinstance(message["content"], list) for message in sent["messages"]):
+        return replace(dialect, no_attachments=True)
     return dialect
 
 

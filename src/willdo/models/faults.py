@@ -75,6 +75,7 @@ def _message(body: str, target: Target) -> str:
         said = json.loads(body)
     except (ValueError, RecursionError):
         said = body
+    said = said[0] if isinstance(said, list) and said else said
     for key in "error", "detail", "message":
         said = said.get(key, said) if isinstance(said, dict) else said
     return (

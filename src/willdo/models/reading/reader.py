@@ -1,5 +1,6 @@
 """Reads one streamed reply."""
 
+from willdo.core.errors import ModelError
 from willdo.core.messages import ToolCall
 from willdo.core.model import Delta, OnDelta, Reply, Request, Usage, estimate_tokens
 from willdo.core.values import Json, JsonObject, as_text, new_id
@@ -52,6 +53,8 @@ class Reader:
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
 
     def finish(self) -> Reply:
+        if self.finish_reason == "content_filter":
+            raise ModelError("The provider's content filter stopped this reply. Reword the request.")
         cut_short = self.finish_reason in ("length", "max_tokens")
         self.thoughts.finish()
         if self.thoughts.wrongly_presumed and not cut_short:

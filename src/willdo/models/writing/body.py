@@ -17,6 +17,9 @@ _REPLY_TOKENS = 2048
 # A reply's first word decides whether a tool is called, and at a server's usual 0.8 that is a lottery.
 _STEADY = 0.2
 _UNSEEN = "[An attachment was left out here: this model cannot read it.]"
+_UNSIGNED = "skip_thought_signature_validator"
+# Hosted providers refuse the whole request for one of these at a schema's top. A call is still held to them.
+_NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "enum", "not")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ def write_body(
         "tools": tools or None,
         "stream": True,
         "stream_options": {"include_usage": True},
-        "temperature": temperature,
+        "temperature": dialect.temperature if temperature is None else temperature,
+        "grammar": request.grammar,
         "max_completion_tokens" if "max_tokens" in dialect.rejected else "max_tokens": limit,
         "chat_template_kwargs": {"enable_thinking": request.thinking},
         "reasoning_effort": None if request.thinking else "none",
@@ -85,6 +89,8 @@ def _message(message: Message, names: WireNames, dialect: Dialect) -> JsonObject
             }
             for call in message.tool_calls
         ]
+        if dialect.signed_calls:
+            sent["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": _UNSIGNED}}
         if dialect.echo_reasoning:
             sent["reasoning_content"] = message.reasoning
     return sent
@@ -100,6 +106,7 @@ def _content(message: Message, dialect: Dialect) -> Json:
 
 
 def _tool(tool: ToolSpec, names: WireNames) -> JsonObject:
-    parameters = {"type": "object", "properties": {}} | tool.parameters
+    schema = {key: value for key, value in tool.parameters.items() if key not in _NOT_AT_THE_TOP}
+    parameters = {"type": "object", "properties": {}} | schema
     function = {"name": names.wire(tool.name), "description": tool.description, "parameters": parameters}
     return {"type": "function", "function": function}
