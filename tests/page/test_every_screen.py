@@ -8,7 +8,7 @@ pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)
 
 AUDIT = """async () => {
     const { violations } = await axe.run({ resultTypes: ["violations"] });
-    const boxes = [...document.querySelectorAll("html, .scroller")];
+    const boxes = [...document.querySelectorAll("html, .scroller, .tabs")];
     const sideways = boxes.filter(box => box.scrollWidth > box.clientWidth);
     return [
         ...violations.filter(found => ["serious", "critical"].includes(found.impact))

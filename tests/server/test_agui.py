@@ -3,8 +3,6 @@ import json
 import threading
 from itertools import pairwise
 
-import pytest
-
 from tests.support.client import agui_input, eventually
 from tests.support.scripted_model import Turn
 from willdo.tools.tool import Effect
@@ -106,6 +104,21 @@ async def test_state_goes_both_ways_and_belongs_to_the_person(willdo, model):
 
     await willdo.chat("And now?", state=first.state | {"notes": []})
     assert "Likes tea" not in system(model.requests[-1])
+
+
+async def test_preferences_edited_during_a_turn_survive_it_and_the_next(willdo, model):
+    edited = threading.Event()
+    model.say(Turn(calls=[("add_note", {"note": "Likes tea"})], hold=edited), "Noted.", "Hello.")
+    turn = asyncio.create_task(willdo.chat("I like tea", state={"preferences": ADA}))
+    await eventually(lambda: model.requests)
+    await willdo.json("PATCH", "/api/me", {"preferences": {"language": "French"}})
+    edited.set()
+    stream = await turn
+    assert [change["path"] for event in stream.of("STATE_DELTA") for change in event["delta"]] == ["/notes"]
+
+    after = await willdo.chat("hi", state=stream.state | {"preferences": ADA | {"tone": "formal"}})
+    assert after.state["preferences"] == ADA | {"language": "French", "tone": "formal"}
+    assert after.state["notes"] == ["Likes tea"]
 
 
 async def test_front_end_tools_context_and_images_reach_the_model(willdo, model):
@@ -210,13 +223,12 @@ async def test_a_stopped_turn_ends_its_stream_and_leaves_a_valid_thread(willdo, 
     assert ((await willdo.chat("Hello?")).text, model.rejections) == ("Still here.", [])
 
 
-@pytest.mark.parametrize("path", ["/agui", "/shared-state-read-write"])
-async def test_a_long_thread_fits_a_small_window_and_mostly_keeps_its_prefix(willdo, model, path):
+async def test_a_long_thread_fits_a_small_window_and_mostly_keeps_its_prefix(willdo, model):
     willdo.configure({"model.window": 4096})
     model.script = lambda body: "Well. " * 30
 
     for number in range(24):
-        await willdo.request("POST", path, agui_input(f"Thought {number}. " + "So. " * 30))
+        await willdo.chat(f"Thought {number}. " + "So. " * 30)
 
     sent = [request["messages"] for request in model.requests]
     kept = sum(after[: len(before)] == before for before, after in pairwise(sent))

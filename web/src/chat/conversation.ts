@@ -59,8 +59,12 @@ export class Conversation {
   async answer(question: QuestionView, body: GivenAnswer) {
     if (this.isStreaming.value || question.run_id !== this.lastTurn.value?.id)
       return void (await api.post("/api/questions/{question_id}/answer", { question_id: question.id, body }));
-    const payload = { ...body, editedArgs: body.args };
-    await this.stream([], [{ interruptId: question.id, status: "resolved", payload }]);
+    const isDeclined = question.kind === "elicitation" && !body.approved;
+    const payload = isDeclined ? undefined : { ...body, editedArgs: body.args };
+    await this.stream(
+      [],
+      [{ interruptId: question.id, status: payload ? "resolved" : "cancelled", payload }],
+    );
   }
 
   async stop() {

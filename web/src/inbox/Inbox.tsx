@@ -83,10 +83,12 @@ function NoticeRow({
         <time class="grow" dateTime={notice.created_at}>
           {when(notice.created_at)}
         </time>
-        {notice.report && <a href={to("inbox", "reports", notice.report)}>Report</a>}
-        {notice.schedule_id && <a href={to("schedules", notice.schedule_id)}>Schedule</a>}
-        {notice.thread_id && <a href={to("chat", notice.thread_id)}>Chat</a>}
-        {notice.run_id && <a href={to("jobs", notice.run_id)}>Run</a>}
+        <span class="row facts">
+          {notice.report && <a href={to("inbox", "reports", notice.report)}>Report</a>}
+          {notice.schedule_id && <a href={to("schedules", notice.schedule_id)}>Schedule</a>}
+          {notice.thread_id && <a href={to("chat", notice.thread_id)}>Chat</a>}
+          {notice.run_id && <a href={to("jobs", notice.run_id)}>Run</a>}
+        </span>
       </div>
       <Markdown text={notice.text} />
       <div class="row">{children}</div>

@@ -5,7 +5,7 @@ import { usePages, useSettled } from "../api/load";
 import type { Memory as Fact } from "../api/schema";
 import { Button, IconButton } from "../ui/Button";
 import { confirmFirst } from "../ui/confirm";
-import { Form, Input, Search } from "../ui/Form";
+import { Form, Input, Line, Search } from "../ui/Form";
 import { Icon } from "../ui/Icon";
 import { Screen } from "../ui/Screen";
 import { Empty, List } from "../ui/states";
@@ -15,11 +15,7 @@ export function Memory() {
   const [typed, setTyped] = useState("");
   const query = useSettled(typed);
   const facts = usePages((limit) => api.get("/api/memories", { query, limit }), [query, news.memories.value]);
-  async function save({ text = "" }, form: HTMLFormElement) {
-    await api.post("/api/memories", { body: { text } });
-    form.reset();
-    facts.reload();
-  }
+  const save = (text: string) => api.post("/api/memories", { body: { text } }).then(facts.reload);
   const empty = (
     <Empty icon="book" title={query ? "Nothing matches" : "Nothing is remembered yet"}>
       Lasting facts are kept here. A few of them join a chat when they bear on it.
@@ -32,15 +28,7 @@ export function Memory() {
   );
   return (
     <Screen title="Memory" actions={exporting}>
-      <Form submit="Remember" onSubmit={save} isInline>
-        <input
-          name="text"
-          aria-label="A fact to remember"
-          placeholder="A fact to remember"
-          autoComplete="off"
-          required
-        />
-      </Form>
+      <Line label="A fact to remember" submit="Remember" onSubmit={save} />
       <div class="stack">
         {(typed || query || !!facts.data?.length) && <Search label="Search memory" onInput={setTyped} />}
         <List pages={facts} empty={empty}>

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { api } from "../api/client";
 import type { GivenAnswer, QuestionKind, QuestionView } from "../api/schema";
 import { Button } from "../ui/Button";
-import { Form } from "../ui/Form";
+import { Form, Line } from "../ui/Form";
 import { Icon } from "../ui/Icon";
 import { Markdown } from "../ui/Markdown";
 import { readFields, type Schema, SchemaFields } from "../ui/SchemaFields";
@@ -62,9 +62,7 @@ function Words({ question, onAnswer }: Answering) {
           ))}
         </div>
       )}
-      <Form submit="Answer" onSubmit={({ text }) => onAnswer({ text })} isInline>
-        <input name="text" aria-label="Your answer" placeholder="Your answer" autoComplete="off" required />
-      </Form>
+      <Line label="Your answer" submit="Answer" onSubmit={(text) => onAnswer({ text })} />
     </>
   );
 }

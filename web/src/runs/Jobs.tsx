@@ -3,15 +3,15 @@ import { api } from "../api/client";
 import { news } from "../api/live";
 import { usePages, useRepeat } from "../api/load";
 import type { RunView } from "../api/schema";
-import { go, to } from "../shell/route";
+import { to } from "../shell/route";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
-import { Form, Input, Segments } from "../ui/Form";
+import { Form, Input, Line, Segments } from "../ui/Form";
 import { Screen } from "../ui/Screen";
 import { StatusMark } from "../ui/Status";
 import { Empty, List } from "../ui/states";
-import { compact, humanize, when } from "../ui/words";
-import { tokens } from "./PlanCard";
+import { compact, humanize, tokens, when } from "../ui/words";
+import { startRun } from "./start";
 
 const FILTERS = { job: "Jobs", plan: "Plans", "": "All runs" };
 const KINDS: Record<string, string> = { turn: "Chat turn", firing: "Scheduled run" };
@@ -28,7 +28,6 @@ export function Jobs() {
     runs.reload,
     !!runs.data?.some((run) => run.status === "running" || run.status === "queued") && 2000,
   );
-  const start = async ({ goal = "" }) => go("jobs", (await api.post("/api/runs", { body: { goal } })).id);
   const empty = (
     <Empty icon="graph" title="Nothing has run yet">
       A job works in the background, asks when it needs you, and leaves its answer in your inbox.
@@ -41,9 +40,12 @@ export function Jobs() {
   );
   return (
     <Screen title="Jobs" actions={write}>
-      <Form submit="Start" onSubmit={start} isInline>
-        <input name="goal" aria-label="A new job" placeholder="Describe a job to start" required />
-      </Form>
+      <Line
+        label="A new job"
+        placeholder="Describe a job to start"
+        submit="Start"
+        onSubmit={(goal) => startRun({ goal })}
+      />
       <div class="stack">
         <Segments label="Show" hidesLabel options={FILTERS} value={kind} onChange={setKind} />
         <List pages={runs} empty={empty}>
@@ -80,10 +82,9 @@ function RunRow({ run }: { run: RunView }) {
 }
 
 function WrittenPlan({ onClose }: { onClose(): void }) {
-  const run = async ({ plan = "" }) => go("jobs", (await api.post("/api/runs", { body: { plan } })).id);
   return (
     <Dialog label="Run a written plan" onClose={onClose}>
-      <Form submit="Run" onSubmit={run}>
+      <Form submit="Run" onSubmit={({ plan }) => startRun({ plan })}>
         <Input
           label="Plan"
           hint="Call lines, JSON or YAML. It is checked before anything runs, and needs no model."

@@ -4,16 +4,16 @@ import type { RunView } from "../api/schema";
 import { QuestionCard } from "../questions/QuestionCard";
 import { to } from "../shell/route";
 import { Button, CopyButton } from "../ui/Button";
-import { Form } from "../ui/Form";
+import { Line } from "../ui/Form";
 import { Markdown } from "../ui/Markdown";
 import { Screen, Section } from "../ui/Screen";
 import { Status } from "../ui/Status";
 import { Await, Problem } from "../ui/states";
 import { toast } from "../ui/toast";
-import { duration, plural, when } from "../ui/words";
+import { duration, plural, tokens, when } from "../ui/words";
 import { useRun } from "./follow";
 import { kindOf } from "./Jobs";
-import { PlanCard, tokens } from "./PlanCard";
+import { PlanCard } from "./PlanCard";
 import { Timeline } from "./Timeline";
 
 export function RunScreen({ id }: { id: string }) {
@@ -83,18 +83,7 @@ function Facts({ run }: { run: RunView }) {
 }
 
 function Tell({ id }: { id: string }) {
-  async function tell({ text = "" }, form: HTMLFormElement) {
+  const tell = async (text: string) =>
     toast((await api.post("/api/runs/{run_id}/messages", { run_id: id, body: { text } })).message);
-    form.reset();
-  }
-  return (
-    <Form submit="Send" onSubmit={tell} isInline>
-      <input
-        name="text"
-        aria-label="Tell this job something"
-        placeholder="Tell this job something"
-        required
-      />
-    </Form>
-  );
+  return <Line label="Tell this job something" submit="Send" onSubmit={tell} />;
 }

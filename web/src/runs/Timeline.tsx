@@ -4,7 +4,7 @@ import { Button } from "../ui/Button";
 import { Fold } from "../ui/Fold";
 import { lookOf, StatusMark } from "../ui/Status";
 import { duration } from "../ui/words";
-import { CallDetail } from "./PlanCard";
+import { CallDetail } from "./CallDetail";
 
 const SHOWN_AT_FIRST = 100;
 

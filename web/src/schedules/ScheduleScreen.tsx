@@ -4,7 +4,7 @@ import { useLoad, usePages } from "../api/load";
 import type { Firing, ScheduleView } from "../api/schema";
 import { QuestionCard } from "../questions/QuestionCard";
 import { go, to } from "../shell/route";
-import { Button } from "../ui/Button";
+import { Button, IconButton } from "../ui/Button";
 import { Result } from "../ui/Code";
 import { confirmFirst } from "../ui/confirm";
 import { Fold } from "../ui/Fold";
@@ -22,8 +22,16 @@ export function ScheduleScreen({ id }: { id: string }) {
     () => api.get("/api/schedules/{schedule_id}", { schedule_id: id }),
     [news.schedules.value, news.questions.value],
   );
+  const remove = () =>
+    confirmFirst({
+      title: "Delete this schedule?",
+      text: "It will not fire again, and its history goes with it.",
+      verb: "Delete",
+      act: () => api.delete("/api/schedules/{schedule_id}", { schedule_id: id }).then(() => go("schedules")),
+    });
+  const actions = loaded.data && <IconButton icon="trash" label="Delete this schedule" onClick={remove} />;
   return (
-    <Screen title={loaded.data?.title ?? "Schedule"} back={to("schedules")}>
+    <Screen title={loaded.data?.title ?? "Schedule"} back={to("schedules")} actions={actions}>
       <Await loaded={loaded}>{(schedule) => <Schedule schedule={schedule} />}</Await>
     </Screen>
   );
@@ -60,13 +68,6 @@ function Schedule({ schedule }: { schedule: ScheduleView }) {
 }
 
 function Actions({ schedule: { id: schedule_id, status } }: { schedule: ScheduleView }) {
-  const remove = () =>
-    confirmFirst({
-      title: "Delete this schedule?",
-      text: "It will not fire again, and its history goes with it.",
-      verb: "Delete",
-      act: () => api.delete("/api/schedules/{schedule_id}", { schedule_id }).then(() => go("schedules")),
-    });
   return (
     <div class="row">
       <Button icon="play" onClick={() => api.post("/api/schedules/{schedule_id}/run", { schedule_id })}>
@@ -85,9 +86,6 @@ function Actions({ schedule: { id: schedule_id, status } }: { schedule: Schedule
       <a class="button" href={to("schedules", schedule_id, "edit")}>
         <Icon name="edit" /> Edit
       </a>
-      <Button icon="trash" onClick={remove}>
-        Delete
-      </Button>
     </div>
   );
 }

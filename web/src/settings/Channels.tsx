@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
-import { useLoad, useRepeat } from "../api/load";
+import { useLoad, usePages, useRepeat } from "../api/load";
 import type { ChannelView, Pairing } from "../api/schema";
 import { Button, IconButton } from "../ui/Button";
 import { Code } from "../ui/Code";
@@ -14,9 +14,8 @@ import { clock, humanize } from "../ui/words";
 const KINDS = { telegram: "Telegram", mail: "Mail", webhook: "Webhook" };
 
 export function Channels() {
-  const loaded = useLoad(() => api.get("/api/channels"));
+  const loaded = usePages(() => api.get("/api/channels"));
   const [kind, setKind] = useState<keyof typeof KINDS>("telegram");
-  const channels = loaded.data?.items;
   async function add({ address = "", as_json }: Values, form: HTMLFormElement) {
     await api.post("/api/channels", { body: { kind: kind as "mail", address, as_json: !!as_json } });
     form.reset();
@@ -28,7 +27,7 @@ export function Channels() {
         title="Your channels"
         hint="Notices and questions go to each of them, as well as to the inbox."
       >
-        <List pages={{ ...loaded, data: channels }} empty={<p class="muted">None yet.</p>}>
+        <List pages={loaded} empty={<p class="muted">None yet.</p>}>
           {(channel) => <Channel key={channel.id} channel={channel} onChanged={loaded.reload} />}
         </List>
       </Section>
@@ -41,7 +40,7 @@ export function Channels() {
           onChange={(kind: keyof typeof KINDS) => setKind(kind)}
         />
         {kind === "telegram" ? (
-          <Telegram key={channels?.length} onWaiting={loaded.reload} />
+          loaded.data && <Telegram key={loaded.data.length} onWaiting={loaded.reload} />
         ) : (
           <Form key={kind} submit="Add" onSubmit={add}>
             {kind === "mail" && <Input name="address" label="Mail address" type="email" required />}

@@ -4,7 +4,7 @@ import { api } from "../api/client";
 import type { ModelSettings, Preset, Tier, TierView, Trial } from "../api/schema";
 import { Button } from "../ui/Button";
 import { Fold } from "../ui/Fold";
-import { Form, Input, Select, type Values } from "../ui/Form";
+import { Amounts, Form, Input, Select, type Values } from "../ui/Form";
 import { Icon } from "../ui/Icon";
 import { Problem } from "../ui/states";
 import { duration, plural } from "../ui/words";
@@ -107,17 +107,7 @@ export function EndpointForm({ tier, saved, presets, onChosen }: Props) {
         />
         <Fold summary="Window, limits and prices" isKept>
           <div class="fields">
-            {Object.entries(NUMBERS).map(([name, label]) => (
-              <Input
-                key={name}
-                name={name}
-                label={label}
-                type="number"
-                min={0}
-                step="any"
-                initial={kept?.[name as "window"] || ""}
-              />
-            ))}
+            <Amounts labels={NUMBERS} each={(name) => ({ initial: kept?.[name] || "" })} />
             <Select name="tool_calls" label="Tool calls" options={TOOL_CALLS} initial={kept?.tool_calls} />
           </div>
         </Fold>

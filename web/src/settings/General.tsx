@@ -5,6 +5,7 @@ import { Button } from "../ui/Button";
 import { Form, Input, Segments } from "../ui/Form";
 import { Section } from "../ui/Screen";
 import { toast } from "../ui/toast";
+import { zoneName } from "../ui/words";
 
 const THEMES = { system: "As the system", light: "Light", dark: "Dark" };
 const NOTIFICATIONS = {
@@ -38,7 +39,7 @@ function Zone() {
   const zone = me.value?.zone;
   const here = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const save = ({ zone = "" }) => changeProfile({ zone }).then(() => toast("Saved"));
-  const adopt = here !== zone && (
+  const adopt = here !== zoneName() && (
     <Button onClick={() => save({ zone: here })}>Use this browser’s: {here}</Button>
   );
   return (

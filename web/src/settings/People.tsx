@@ -1,12 +1,12 @@
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
-import { useLoad } from "../api/load";
+import { usePages } from "../api/load";
 import type { Token, UserView } from "../api/schema";
 import { Button, IconButton } from "../ui/Button";
 import { Code } from "../ui/Code";
 import { confirmFirst } from "../ui/confirm";
 import { Dialog } from "../ui/Dialog";
-import { Check, Form, Input, type Values } from "../ui/Form";
+import { Amounts, Check, Form, Line, readAmounts, type Values } from "../ui/Form";
 import { Section } from "../ui/Screen";
 import { List } from "../ui/states";
 import { day } from "../ui/words";
@@ -14,29 +14,20 @@ import { day } from "../ui/words";
 const LIMITS = { day_tokens: "Tokens for a day", day_cost: "Money for a day" };
 
 export function People() {
-  const loaded = useLoad(() => api.get("/api/users"));
+  const loaded = usePages(() => api.get("/api/users"));
   const [token, showToken] = useState<Token>();
-  async function add({ name = "" }, form: HTMLFormElement) {
+  async function add(name: string) {
     showToken(await api.post("/api/users", { body: { name: name.trim() } }));
-    form.reset();
     loaded.reload();
   }
   return (
     <Section title="People" hint="Each has their own chats, notes, memory, schedules and channels.">
-      <List pages={{ ...loaded, data: loaded.data?.items }} empty={null}>
+      <List pages={loaded} empty={null}>
         {(person) => (
           <Person key={person.name} person={person} onChanged={loaded.reload} onToken={showToken} />
         )}
       </List>
-      <Form submit="Add" onSubmit={add} isInline>
-        <input
-          name="name"
-          aria-label="A new person’s name"
-          placeholder="A name, in one word"
-          autoComplete="off"
-          required
-        />
-      </Form>
+      <Line label="A new person’s name" placeholder="A name, in one word" submit="Add" onSubmit={add} />
       {token && (
         <Dialog label={`A token for ${token.name}`} onClose={() => showToken(undefined)}>
           <p class="muted">It is shown only now. They sign in with it at {location.origin}.</p>
@@ -90,8 +81,7 @@ function Person({ person, onChanged, onToken }: Props) {
 
 function Rights({ person, onChanged, onClose }: Omit<Props, "onToken"> & { onClose(): void }) {
   async function save(values: Values) {
-    const given = Object.keys(LIMITS).filter((name) => values[name]);
-    const budget = Object.fromEntries(given.map((name) => [name, Number(values[name])]));
+    const budget = readAmounts(LIMITS, values);
     await api.patch("/api/users/{name}", { name: person.name, body: { admin: !!values.admin, budget } });
     onChanged();
     onClose();
@@ -106,19 +96,14 @@ function Rights({ person, onChanged, onClose }: Omit<Props, "onToken"> & { onClo
           initial={person.admin}
         />
         <div class="fields">
-          {Object.entries(LIMITS).map(([name, label]) => (
-            <Input
-              key={name}
-              name={name}
-              label={label}
-              type="number"
-              min={0}
-              step="any"
-              placeholder="As for everyone"
-              initial={person.budget[name] as number}
-              required={name in person.budget}
-            />
-          ))}
+          <Amounts
+            labels={LIMITS}
+            each={(name) => ({
+              placeholder: "As for everyone",
+              initial: person.budget[name] as number,
+              required: name in person.budget,
+            })}
+          />
         </div>
       </Form>
     </Dialog>

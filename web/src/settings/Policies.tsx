@@ -22,7 +22,7 @@ export function Policies() {
     <>
       <Section
         title="Your rules"
-        hint="Without a rule, a tool that only reads runs freely and any other asks first. Deny beats all."
+        hint="Without a rule, reading and willdo’s own bookkeeping run freely, and all else asks first. Deny beats all."
       >
         <Await loaded={settings}>{({ tools }) => <Rules settings={tools} set={set} />}</Await>
       </Section>

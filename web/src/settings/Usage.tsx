@@ -1,13 +1,12 @@
 import { api } from "../api/client";
 import { useLoad } from "../api/load";
-import type { BudgetSettings, Spending, UsageReport } from "../api/schema";
+import type { Spending, UsageReport } from "../api/schema";
 import { me } from "../api/session";
-import { tokens } from "../runs/PlanCard";
-import { Check, Form, Input, type Values } from "../ui/Form";
+import { Amounts, Check, Form, readAmounts, type Values } from "../ui/Form";
 import { Section } from "../ui/Screen";
 import { Await } from "../ui/states";
 import { toast } from "../ui/toast";
-import { compact, humanize } from "../ui/words";
+import { compact, humanize, tokens } from "../ui/words";
 import { DAYS, sum, UsageChart } from "./UsageChart";
 
 const LIMITS = {
@@ -102,7 +101,7 @@ function Breakdown({ items }: { items: Spending[] }) {
 function Budget({ onSaved }: { onSaved(): void }) {
   const settings = useLoad(() => api.get("/api/settings"));
   async function save(values: Values) {
-    const limits = Object.fromEntries(Object.keys(LIMITS).map((name) => [name, Number(values[name])]));
+    const limits = readAmounts(LIMITS, values);
     await api.patch("/api/settings", {
       body: { budget: { ...limits, include_chat: !!values.include_chat } },
     });
@@ -118,18 +117,7 @@ function Budget({ onSaved }: { onSaved(): void }) {
         {({ budget }) => (
           <Form submit="Save" onSubmit={save}>
             <div class="fields pairwise">
-              {Object.entries(LIMITS).map(([name, label]) => (
-                <Input
-                  key={name}
-                  name={name}
-                  label={label}
-                  type="number"
-                  min={0}
-                  step={name.endsWith("tokens") ? 1 : "any"}
-                  initial={Number(budget[name as keyof BudgetSettings])}
-                  required
-                />
-              ))}
+              <Amounts labels={LIMITS} each={(name) => ({ initial: budget[name], required: true })} />
             </div>
             <Check name="include_chat" label="Hold chat to these limits too" initial={budget.include_chat} />
           </Form>

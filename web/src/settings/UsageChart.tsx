@@ -1,6 +1,5 @@
 import type { Spending } from "../api/schema";
-import { tokens } from "../runs/PlanCard";
-import { compact } from "../ui/words";
+import { compact, tokens } from "../ui/words";
 
 export const DAYS = 30;
 

@@ -16,7 +16,7 @@ import { Skills } from "../skills/Skills";
 import { Confirmation } from "../ui/confirm";
 import { Dialog } from "../ui/Dialog";
 import { isMenuOpen, Screen } from "../ui/Screen";
-import { Empty, Problem } from "../ui/states";
+import { Empty, Problem, Ticked } from "../ui/states";
 import { Toast } from "../ui/toast";
 import { Entrance } from "./Entrance";
 import { route } from "./route";
@@ -103,7 +103,11 @@ function Banners() {
       {!isOnline.value && (
         <p class="banner">willdo cannot be reached. This page catches up when it is back.</p>
       )}
-      {status.value?.config_problem && <p class="banner">{status.value.config_problem}</p>}
+      {status.value?.config_problem && (
+        <p class="banner">
+          <Ticked text={status.value.config_problem} />
+        </p>
+      )}
     </div>
   );
 }

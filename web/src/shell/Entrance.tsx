@@ -1,7 +1,7 @@
 import { isRefused } from "../api/client";
 import { entryProblem, signInWith } from "../api/session";
 import { Code } from "../ui/Code";
-import { Form } from "../ui/Form";
+import { Line } from "../ui/Form";
 import { Problem } from "../ui/states";
 import mark from "./mark.svg";
 
@@ -17,9 +17,7 @@ export function Entrance() {
       </p>
       <Code text="willdo login" language="terminal" />
       <p class="muted">Or use the token that you were given.</p>
-      <Form submit="Sign in" onSubmit={({ token = "" }) => signInWith(token)} isInline>
-        <input name="token" type="password" aria-label="Token" placeholder="Token" required />
-      </Form>
+      <Line label="Token" type="password" submit="Sign in" onSubmit={signInWith} />
     </main>
   );
 }

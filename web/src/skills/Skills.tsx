@@ -2,9 +2,10 @@ import { useRef } from "preact/hooks";
 import { api } from "../api/client";
 import { news } from "../api/live";
 import { useLoad } from "../api/load";
+import { startRun } from "../runs/start";
 import { go, to } from "../shell/route";
 import { attempt, Button } from "../ui/Button";
-import { Form } from "../ui/Form";
+import { Line } from "../ui/Form";
 import { Screen } from "../ui/Screen";
 import { Caution, Empty, List } from "../ui/states";
 
@@ -12,16 +13,7 @@ const LARGEST_FILE = 1_000_000;
 
 export function Skills() {
   const loaded = useLoad(() => api.get("/api/skills"), [news.skills.value]);
-  async function make({ wish = "" }) {
-    go(
-      "jobs",
-      (
-        await api.post("/api/runs", {
-          body: { goal: `Make a skill that ${wish}`, task_type: "create_skill" },
-        })
-      ).id,
-    );
-  }
+  const make = (wish: string) => startRun({ goal: `Make a skill that ${wish}`, task_type: "create_skill" });
   const empty = (
     <Empty icon="spark" title="No skills yet">
       Describe one and willdo writes it, tests it in a sandbox, and shows you the code before it goes live.
@@ -29,15 +21,7 @@ export function Skills() {
   );
   return (
     <Screen title="Skills" actions={<Import />}>
-      <Form submit="Make it" onSubmit={make} isInline>
-        <input
-          name="wish"
-          aria-label="Make a skill that"
-          placeholder="Make a skill that…"
-          autoComplete="off"
-          required
-        />
-      </Form>
+      <Line label="Make a skill that" placeholder="Make a skill that…" submit="Make it" onSubmit={make} />
       {loaded.data?.problems.map((problem) => (
         <Caution key={problem} text={problem} />
       ))}

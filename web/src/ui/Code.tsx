@@ -3,9 +3,10 @@ import { Button, CopyButton } from "./Button";
 import { plural } from "./words";
 
 const SHOWN_AT_FIRST = 20_000;
+const DEEPEST_HANG = 16;
 const DIFF_LINES: Record<string, string> = { "+": "added", "-": "removed", "@": "muted" };
 // Controls and direction marks, which could make one thing read as another.
-const UNSEEN = /(?![\t\n\u200c\u200d]|\r\n)[\p{Cc}\p{Cf}]/gu;
+const UNSEEN = /(?![\t\n\u200c\u200d]|\r\n)[\p{Cc}\p{Cf}\u2028\u2029]/gu;
 
 export function Code({ text, language }: { text: string; language?: string }) {
   const [showsAll, setShowsAll] = useState(false);
@@ -16,7 +17,9 @@ export function Code({ text, language }: { text: string; language?: string }) {
         <span class="grow clip">{language}</span>
         <CopyButton text={text} />
       </div>
-      <pre tabIndex={0}>{language === "diff" ? shown.split(/^/m).map(diffLine) : shown}</pre>
+      <pre tabIndex={0}>
+        {showsAll && language !== "diff" ? shown : shown.split(/(?<=\n)/).map((text) => line(text, language))}
+      </pre>
       {!showsAll && text.length > SHOWN_AT_FIRST && (
         <Button look="quiet" onClick={() => setShowsAll(true)}>
           Show all {plural(text.length, "character")}
@@ -63,6 +66,15 @@ function revealed(text: string): string {
   );
 }
 
-function diffLine(line: string) {
-  return <span class={DIFF_LINES[line.charAt(0)]}>{line}</span>;
+/** What wraps hangs under its own line, so that indentation keeps its meaning on a narrow screen. */
+function line(text: string, language?: string) {
+  const hang = Math.min(text.search(/[^ ]|$/), DEEPEST_HANG) + 2;
+  return (
+    <span
+      class={language === "diff" ? DIFF_LINES[text.charAt(0)] : undefined}
+      style={{ paddingLeft: `${hang}ch`, textIndent: `-${hang}ch` }}
+    >
+      {text}
+    </span>
+  );
 }

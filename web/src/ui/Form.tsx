@@ -51,6 +51,31 @@ export function Form({ submit, onSubmit, otherActions, isInline, children }: For
   );
 }
 
+interface LineProps {
+  label: string;
+  placeholder?: string;
+  type?: "password";
+  submit: string;
+  onSubmit(text: string): Promise<unknown>;
+}
+
+/** A form of one line, which is emptied once its text has been taken. */
+export function Line({ label, placeholder = label, type, submit, onSubmit }: LineProps) {
+  const send = ({ text = "" }, form: HTMLFormElement) => onSubmit(text).then(() => form.reset());
+  return (
+    <Form submit={submit} onSubmit={send} isInline>
+      <input
+        name="text"
+        type={type as "text"}
+        aria-label={label}
+        placeholder={placeholder}
+        autoComplete="off"
+        required
+      />
+    </Form>
+  );
+}
+
 interface FieldProps {
   label: string;
   hint?: ComponentChildren;
@@ -112,6 +137,33 @@ export function Input({
       )}
     </Field>
   );
+}
+
+interface AmountsProps<Name extends string> {
+  /** Each field's name, and what it is called. */
+  labels: Record<Name, string>;
+  each(name: Name): Partial<InputProps>;
+}
+
+/** Numbers that cannot be negative. Tokens are whole. */
+export function Amounts<Name extends string>({ labels, each }: AmountsProps<Name>) {
+  return (Object.keys(labels) as Name[]).map((name) => (
+    <Input
+      key={name}
+      name={name}
+      label={labels[name]}
+      type="number"
+      min={0}
+      step={name.endsWith("tokens") ? 1 : "any"}
+      {...each(name)}
+    />
+  ));
+}
+
+/** Those of them that were filled in. */
+export function readAmounts(labels: object, values: Values): Record<string, number> {
+  const given = Object.keys(labels).filter((name) => values[name]);
+  return Object.fromEntries(given.map((name) => [name, Number(values[name])]));
 }
 
 interface ChoiceProps extends FieldProps {

@@ -89,19 +89,10 @@ export function Tabs({
   return (
     <nav class="tabs" aria-label={label}>
       {Object.entries(tabs).map(([address, name]) => (
-        <a
-          key={address}
-          ref={address === current ? intoView : undefined}
-          href={address}
-          aria-current={address === current ? "page" : undefined}
-        >
+        <a key={address} href={address} aria-current={address === current ? "page" : undefined}>
           {name}
         </a>
       ))}
     </nav>
   );
-}
-
-function intoView(tab: HTMLElement | null) {
-  queueMicrotask(() => tab?.scrollIntoView({ block: "nearest", inline: "center" }));
 }

@@ -1,4 +1,5 @@
 /** Numbers, times and names as people read them. Times are in the person's zone, not the browser's. */
+import type { Usage } from "../api/schema";
 import { me } from "../api/session";
 
 const DAY_MS = 86_400_000;
@@ -9,6 +10,10 @@ export function plural(count: number, noun: string): string {
 
 export function compact(count: number): string {
   return new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 }).format(count);
+}
+
+export function tokens(usage: Usage): number {
+  return usage.input_tokens + usage.output_tokens;
 }
 
 export function humanize(name: string): string {
@@ -44,6 +49,16 @@ export function when(moment: string): string {
   return `${day(moment)}, ${clock(moment)}`;
 }
 
+/** The person's zone by the name that this browser has for it. */
+export function zoneName(): string {
+  return new Intl.DateTimeFormat("en", { timeZone: timeZone() }).resolvedOptions().timeZone;
+}
+
+/** A browser takes an offset as "+05:30", and not as "UTC+05:30". */
+function timeZone(): string | undefined {
+  return me.value?.zone.replace(/^UTC(?=[+-])/, "");
+}
+
 function calendarDay(date: Date): string {
   return format({ dateStyle: "short" }, date, "sv");
 }
@@ -51,7 +66,7 @@ function calendarDay(date: Date): string {
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 function format(options: Intl.DateTimeFormatOptions, date: Date, locale?: string): string {
-  const wanted = { ...options, timeZone: me.value?.zone };
+  const wanted = { ...options, timeZone: timeZone() };
   const key = JSON.stringify([locale, wanted]);
   const known = formats.get(key) ?? new Intl.DateTimeFormat(locale, wanted);
   formats.set(key, known);
