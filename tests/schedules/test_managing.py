@@ -160,3 +160,9 @@ async def test_no_id_reaches_another_persons_schedule_or_report(willdo, schedule
         assert (await guest.request(method, path, body)).status_code == 404, path
     for path in ("/api/schedules", "/api/schedules/agenda", "/api/reports"):
         assert (await guest.get(path))["items"] == [] != (await willdo.get(path))["items"]
+
+
+async def test_a_title_that_nobody_chose_follows_its_instruction(scheduler):
+    schedule = await scheduler.add("remind me every Monday to call Dr. Ito. Ask about the scan")
+    assert schedule["title"] == "Call Dr. Ito"
+    assert (await scheduler.edit(schedule, instruction="Call the lab"))["title"] == "Call the lab"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from icalendar import Calendar, Event, vRecur
 
+from willdo.core.zones import is_offset
 from willdo.store.schedules import Schedule
 from willdo.when import Rule, describe, fires, to_rrule
 
@@ -29,9 +29,7 @@ def _event(schedule: Schedule, first: datetime) -> Event:
     event.add("summary", schedule.task.title)
     event.add("description", f"{schedule.task.instruction}\n\n{describe(rule)}")
     event.add("transp", "TRANSPARENT")
-    # A fixed offset has no name that calendars know.
-    is_named = isinstance(rule.tzinfo, ZoneInfo) or rule.zone == "UTC"
-    if is_named and (repeat := to_rrule(rule)):
+    if not is_offset(rule.tzinfo) and (repeat := to_rrule(rule)):
         event.add("dtstart", first.astimezone(rule.tzinfo))
         event.add("rrule", vRecur.from_ical(repeat))
         return event

@@ -9,9 +9,9 @@ from willdo.core.messages import Message, Role
 from willdo.core.model import Model, Reply, Request
 from willdo.core.prompts import Prompts
 from willdo.core.values import shorten
+from willdo.core.zones import find_zone
 from willdo.schedules.replies import read_reply
 from willdo.when import Reading, read_request
-from willdo.when.zones import find_zone
 
 ATTEMPTS = 2
 REPLY_TOKENS = 4_000

@@ -8,11 +8,11 @@ from willdo.core import limits
 from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.values import JsonObject, Record
 from willdo.plans import Plan, check_plan, read_plan
-from willdo.schedules.replies import title_of
 from willdo.schedules.watching import asks_for_more, watch_plan, watched_in
 from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
 from willdo.tools.tool import Audience, Toolbox
 from willdo.when import Reading
+from willdo.when.phrase.task import title_of
 
 _ONLY_IF = re.compile(r"\b(?:(?:tell|alert|notify|warn|ping) me|let me know|only) (?:if|when)\b", re.I)
 

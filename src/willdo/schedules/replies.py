@@ -13,6 +13,7 @@ from willdo.core.errors import InvalidInput
 from willdo.core.model import Reply
 from willdo.core.values import Json, JsonObject, shorten
 from willdo.when import MAX_REQUEST, Kind, Reading, Rule, Target, read_request, read_rule
+from willdo.when.phrase.task import title_of
 
 _SEARCHED_CHARACTERS = 50_000
 _OPENING = re.compile(r"""\{\s*["']""")
@@ -49,10 +50,6 @@ def rule_from(given: Json, now: datetime, zone: str) -> Rule:
     if not reading.rule:
         raise InvalidInput(reading.reason)
     return reading.rule
-
-
-def title_of(words: str) -> str:
-    return shorten(" ".join(words.split()), 60)
 
 
 def _rule_of(written: JsonObject) -> Json:

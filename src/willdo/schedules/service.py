@@ -8,6 +8,7 @@ from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from willdo.core.model import Tier
 from willdo.core.prompts import Prompts
 from willdo.core.values import new_id, shorten
+from willdo.core.zones import find_zone
 from willdo.models.router import Router
 from willdo.runs.service import Runs
 from willdo.schedules.claims import fire_now
@@ -15,7 +16,7 @@ from willdo.schedules.compiling import Compiler
 from willdo.schedules.confirming import activate, ask_to_confirm
 from willdo.schedules.counting import CountedModel
 from willdo.schedules.drafting import Wanted, as_read, drafted
-from willdo.schedules.replies import rule_from, title_of
+from willdo.schedules.replies import rule_from
 from willdo.schedules.views import zone_of
 from willdo.store import runs, schedules
 from willdo.store.database import Tx
@@ -25,7 +26,7 @@ from willdo.store.schedules import Schedule, ScheduleStatus, Task
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience
 from willdo.when import Reading, Rule, next_fire, read_request
-from willdo.when.zones import find_zone
+from willdo.when.phrase.task import title_of
 
 MOST_SCHEDULES = 50_000
 

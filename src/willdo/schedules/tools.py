@@ -54,7 +54,7 @@ def schedule_tools(service: Schedules) -> list[Tool]:
         "change_schedule",
         "Change, pause or resume a schedule.",
         _change,
-        "move reschedule postpone snooze instead",
+        "move reschedule postpone snooze instead pause resume",
         schedule=_WHICH,
         when={"type": "string", "description": "All of the new timing, as in: every Monday at 10am"},
         instruction=_TEXT,

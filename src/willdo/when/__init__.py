@@ -1,5 +1,6 @@
 """When things happen: phrase -> rule -> fire times. Pure: no I/O, and the time is a parameter."""
 
+from willdo.core.zones import find_zone
 from willdo.when.export import to_rrule
 from willdo.when.firing import fires, next_fire
 from willdo.when.phrase.task import Kind, Target
@@ -7,7 +8,6 @@ from willdo.when.request import MAX_REQUEST, Reading, read_request
 from willdo.when.rule import Rule
 from willdo.when.sentence import describe
 from willdo.when.validate import read_rule
-from willdo.when.zones import find_zone
 
 __all__ = [
     "MAX_REQUEST",

@@ -5,6 +5,7 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from willdo.core.errors import InvalidInput
+from willdo.core.zones import find_zone
 from willdo.when.firing import fires
 from willdo.when.phrase.message import Message
 from willdo.when.phrase.parse import Parse
@@ -14,7 +15,6 @@ from willdo.when.phrase.task import Kind, Target, read_task, title_of
 from willdo.when.phrase.tokens import tokenize
 from willdo.when.rule import Rule
 from willdo.when.sentence import describe
-from willdo.when.zones import find_zone
 
 MAX_REQUEST = 2000
 FAULT = "The parser failed on this wording, which is a bug in willdo. Say it another way."

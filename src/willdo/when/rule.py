@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from datetime import datetime, time, tzinfo
+from datetime import datetime, time
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from willdo.core.zones import find_zone
 from willdo.when.parts import WEEKDAYS, Excepted, NthWeekday, Span, Unit, clock_text
 from willdo.when.values import read_fields
-from willdo.when.zones import day_end, day_start, find_zone
+from willdo.when.zones import day_end, day_start
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Rule:
         return {name: value for name, value in data.items() if value}
 
     @property
-    def tzinfo(self) -> tzinfo:
+    def tzinfo(self) -> ZoneInfo:
         return find_zone(self.zone)
 
     @property

@@ -6,13 +6,14 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from willdo.core.errors import InvalidInput
+from willdo.core.zones import find_zone
 from willdo.when.days import HORIZON, HORIZON_YEARS
 from willdo.when.firing import ONE_SECOND, daily_slots, next_fire
 from willdo.when.parts import DAY_SECONDS, DEFAULT_TIME, LONGEST_MONTH, MONTHS, Unit
 from willdo.when.rrule import rrule_fields
 from willdo.when.rule import Rule
 from willdo.when.values import read_field, read_fields, whole
-from willdo.when.zones import day_start, find_zone, whole_second
+from willdo.when.zones import day_start, whole_second
 
 MAX_COUNT = 10_000
 UNITS: list[Unit | None] = list(Unit)
@@ -36,7 +37,7 @@ def read_rule(data: Mapping[str, Any], *, now: datetime, zone: str | tzinfo) -> 
     given = {name: value for name, value in data.items() if value not in (None, "", [], ())}
     if from_rrule := "rrule" in given:
         given = rrule_fields(given)
-    own_zone = find_zone(str(given.pop("zone", zone)).strip())
+    own_zone = find_zone(str(given.pop("zone", zone)))
     count = given.pop("count", None)
     values = read_fields(given, own_zone)
     by_month = values.get("within", values.get("unit", Unit.MONTH)) is Unit.MONTH

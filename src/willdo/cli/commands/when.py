@@ -14,9 +14,10 @@ from willdo.cli.exits import Exit
 from willdo.cli.nouns import joined
 from willdo.cli.output import Json, json_option, note, say, show
 from willdo.core.errors import InvalidInput
+from willdo.core.home import Home
+from willdo.core.zones import find_zone
 from willdo.when import Reading, read_request
 from willdo.when.values import YEARS
-from willdo.when.zones import find_zone
 
 Compile = Callable[[str, datetime, str], Reading]
 
@@ -39,7 +40,7 @@ def command(
         by_model = cache(lambda: _with_model(exits))
 
         def meaning(text: str, now: str | None, tz: str | None) -> Json:
-            zone = str(find_zone((tz or _own_zone()).strip()))
+            zone = find_zone(tz or _own_zone()).key
             moment = _moment(now, zone)
             reading = read_request(text, now=moment, zone=zone)
             if reading.unsure and not no_model:
@@ -50,8 +51,9 @@ def command(
             return _each_line(
                 lambda case: meaning(case["text"], case.get("now") or now, case.get("tz") or tz)
             )
-        result = meaning(joined(text) if "".join(text).strip() else "", now, tz)
-    show(result, lambda: _say_meaning(result))
+        phrase = joined(text) if "".join(text).strip() else ""
+        result = meaning(phrase, now, tz)
+    show(result, lambda: _say_meaning(result, phrase))
     sys.exit(Exit.DONE if result["ok"] else Exit.FAILED)
 
 
@@ -89,11 +91,8 @@ def _moment(written: str | None, zone: str) -> datetime:
 
 @cache
 def _own_zone() -> str:
-    """As the settings would say, without the time that loading them takes."""
+    """As the settings would say, without the time that loading them takes. Empty for the machine's."""
     import tomllib
-
-    from willdo.core.home import Home
-    from willdo.core.zones import find_zone as named_or_local
 
     config, name = Home().config, os.environ.get("WILLDO_TZ", "").strip()
     if not name and config.is_file():
@@ -104,13 +103,12 @@ def _own_zone() -> str:
         except ValueError as error:
             raise InvalidInput(f"{config}: {error}. Mend it, or give --tz.") from None
         name = str(settings.get("timezone", ""))
-    return named_or_local(name).key
+    return name
 
 
 def _with_model(exits: ExitStack) -> Compile:
     import asyncio
 
-    from willdo.core.home import Home
     from willdo.schedules.standalone import compiler_of
 
     runner, opened = exits.enter_context(asyncio.Runner()), compiler_of(Home())
@@ -119,13 +117,13 @@ def _with_model(exits: ExitStack) -> Compile:
     return lambda text, now, zone: runner.run(compiler.compile(text, now, zone))
 
 
-def _say_meaning(result: Json) -> None:
+def _say_meaning(result: Json, phrase: str) -> None:
     if not result["ok"]:
         return note(result["reason"], fg="red")
     say(result["description"], bold=True)
     for fire in map(datetime.fromisoformat, result["fires"]):
         say(f"  {fire:%a %Y-%m-%d %H:%M:%S %z}")
-    if result["instruction"]:
+    if result["instruction"] not in ("", phrase):
         say(f"{result['kind'].capitalize()}: {result['instruction']}")
     if result["source"] == "model":
         note("The parser was unsure, so this is the model's reading.", fg="yellow")

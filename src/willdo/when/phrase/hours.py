@@ -64,6 +64,7 @@ def delay(c: Cursor) -> Said | None:
     """In 20 minutes; two hours from now; a 10 minute timer; half an hour before."""
     introduced = c.take("in|after about|around|exactly|like|roughly|approx|just|say|~?")
     introduced |= c.peek(-1).word in ("timer", "alarm", "reminder") and c.take("for")
+    introduced |= c.peek(-1).word == "timer"
     found = length(c) or (_bare_minutes(c) if introduced else None)
     if not found or not found.unit.seconds:
         return None

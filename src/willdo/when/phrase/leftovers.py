@@ -48,10 +48,12 @@ UNREAD_LIMITS = (
     "starting|ending the",
     "for the? next? a? few|several|while|bit",
     "in total",
+    "but not this|next|that|the",
     "at|on no time|day",
     "as long as",
 )
 EXCEPTING = words("except unless skip skipping excluding whenever during throughout while")
+RELATIVE = words("before after later earlier early prior apart beforehand ahead")
 VAGUELY_OFTEN = words("other few so now once time couple single second third half working odd even school")
 
 
@@ -65,6 +67,8 @@ def _suspects(message: Message, used: list[Clause], read: list[Clause]) -> Itera
     slots = {slot for clause in used for slot in clause.said.slots}
     for clause in used:
         if clause.start - 1 not in covered and qualifies_next(message.cursor(clause.start - 1)):
+            yield clause.start - 1
+        if message[clause.start - 1].word == "again" and _follows_the_task(clause, message, taken):
             yield clause.start - 1
         after = clause.end + (message[clause.end].word in (",", "(", "-"))
         if (c := message.cursor(after)).take(*SOFTENERS) and c.peek().word in EVENT_LINKS:
@@ -81,12 +85,23 @@ def _suspects(message: Message, used: list[Clause], read: list[Clause]) -> Itera
         c = message.cursor(at)
         if at not in covered and (_is_loose_time(c) or ("repeats" in slots and _is_loose_limit(c))):
             yield at
-        if at > request and c.sees(*CORRECTIONS):
+        if at > request and (c.sees(*CORRECTIONS) or _corrects_a_number(c)):
             yield at
 
 
 def _places(clauses: list[Clause]) -> set[int]:
     return {at for clause in clauses for at in range(clause.start, clause.end)}
+
+
+def _follows_the_task(clause: Clause, message: Message, taken: set[int]) -> bool:
+    """At 2 to call the bank, then again tomorrow."""
+    since = max((at for at in taken if at < clause.start), default=clause.start)
+    return "to" in message.words(since, clause.start) and not clause.said.repeats
+
+
+def _corrects_a_number(c: Cursor) -> bool:
+    apart = c.peek(-1).word in BREAKS
+    return apart and c.take("actually|sorry|no|oops ,? at?") and c.peek().kind in (Kind.NUMBER, Kind.CLOCK)
 
 
 def _continuation(message: Message, at: int, taken: set[int]) -> Iterator[int]:
@@ -125,7 +140,7 @@ def _is_loose_time(c: Cursor) -> bool:
         vague = following.word in VAGUELY_OFTEN | OCCASIONS
         return vague or following.is_time_like or len(following.word) < 2
     if token.word in UNITS and token.kind is Kind.WORD:
-        relative = following.word in ("before", "after", "later", "earlier", "prior", "apart", "beforehand")
+        relative = following.word in RELATIVE or c.peek(2).word == "advance"
         counted_off = relative and before.word != "the" and c.peek(-2).word != "than"
         return counted_off or before.word in ("other", "alternate", "twice", "once")
     if token.kind in (Kind.NUMBER, Kind.DECIMAL):

@@ -5,12 +5,20 @@ from enum import Enum, auto
 
 from willdo.when.phrase import surroundings as signs
 from willdo.when.phrase.message import Message
+from willdo.when.phrase.patterns import DAILY
 from willdo.when.phrase.runs import Clause, Run, gather
 from willdo.when.phrase.said import LIMITS
 from willdo.when.phrase.tokens import Kind
-from willdo.when.phrase.vocabulary import DAY_PARTS, DOUBTFUL, FREQUENCIES, words
+from willdo.when.phrase.vocabulary import DAY_PARTS, DOUBTFUL, FREQUENCIES, WEEKDAY_NUMBERS, words
 
 TASK_PREPOSITIONS = words("for about of to since by before after than re regarding dated called named")
+ASKING_ABOUT = words("what which when where who how")
+NO_ERRANDS = (
+    "explain|suggest|convert|calculate|translate|define",
+    "remember|note that|my|i",
+    "see you",
+    "talk at|tomorrow|later",
+)
 OUTLOOKS = words("""
     forecast weather calendar agenda plan plans schedule events meetings meals menu outlook deadlines due
     appointments tasks priorities goals bookings shifts rota groceries
@@ -141,16 +149,45 @@ def _run_claim(run: Run, message: Message, others: list[Clause], anchored: bool)
     if stated and signs.follows_its_verb(start, message) and not _outlasts_its_verb(run, message, others):
         return Claim.TASK
     if not others:
-        asked_about = {"what", "which", "when", "where", "who", "how"} & set(
-            message.words(message.start_of(start), start)
-        )
-        return Claim.TASK if stated and asked_about and not slots & {"repeats", "delay"} else Claim.FIRM
+        return Claim.TASK if _is_only_mentioned(run, message, slots) else Claim.FIRM
+    if message[start - 1].word == "again" or ("repeats" in slots and start < others[0].start and not stated):
+        return Claim.FIRM
+    if anchored and _dates_the_task(run, message, others, slots):
+        return Claim.OPEN
     if slots <= LIMITS:
         return _limit_claim(run, message, others)
     if anchored:
         return _tail_claim(run, message, others, slots)
     weak = stated or signs.is_bare_modifier(run, message) or signs.follows_event(start, message)
     return Claim.LIKELY if weak else Claim.FIRM
+
+
+def _is_only_mentioned(run: Run, message: Message, slots: set[str]) -> bool:
+    """The one time in a request is the schedule, unless it is asked about, told or booked."""
+    start = run[0].start
+    opening = message.opening(message.start_of(start))
+    earlier = message.words(opening.at, start)
+    if not message.ask and opening.sees(*NO_ERRANDS):
+        return True
+    if slots & {"repeats", "delay"}:
+        return False
+    if set(earlier) & ASKING_ABOUT and signs.is_stated(run, message):
+        return True
+    is_told = "me" not in earlier and {"saying", "i", "i'll", "i'm", "we"} & set(earlier[2:])
+    is_listed = opening.sees("list|show|add|put") and signs.follows_event(start, message)
+    return not message.ask and bool(is_told or is_listed or signs.is_arranged(start, message))
+
+
+def _dates_the_task(run: Run, message: Message, others: list[Clause], slots: set[str]) -> bool:
+    """In "every evening, look up the surf for the next 3 days" the days are hardly the schedule's."""
+    start = run[0].start
+    if message.ask or message[start - 1].word in OUTLOOKS or message[start].word in ("this", "next", "of"):
+        return False
+    if slots == {"repeats", "weekdays"}:
+        return any(clause.said.stride == DAILY for clause in others)
+    if slots == {"lasting", "consecutive"}:
+        return signs.is_looked_up(start, message) and not any(clause.said.interval for clause in others)
+    return slots <= {"months", "seasons", "during"}
 
 
 def _outlasts_its_verb(run: Run, message: Message, others: list[Clause]) -> bool:
@@ -181,7 +218,9 @@ def _tail_claim(run: Run, message: Message, others: list[Clause], slots: set[str
     start = run[0].start
     if "repeats" in slots:
         bare = signs.is_bare_modifier(run, message) or (message[start].plural and run[-1].end == start + 1)
-        return Claim.OPEN if bare or signs.is_stated(run, message) else Claim.LIKELY
+        is_told = signs.is_stated(run, message) or signs.may_be_the_tasks(start, message)
+        is_set_up = signs.follows_event(start, message) and not all(one.said.has_time for one in others)
+        return Claim.OPEN if bare or is_told or is_set_up else Claim.LIKELY
     if signs.is_stated(run, message) or signs.follows_event(start, message):
         return Claim.TASK
     # In "each morning, list my meetings today", today moves with each firing.
@@ -189,8 +228,16 @@ def _tail_claim(run: Run, message: Message, others: list[Clause], slots: set[str
     if deictic and not message.ask and any(clause.said.repeats for clause in others):
         return Claim.TASK
     has_purpose = "for" in message.words(start - 4, start) and "on" in slots
-    doubtful = has_purpose or signs.is_bare_modifier(run, message) or signs.lacks_a_link(start, message)
-    return Claim.OPEN if doubtful else Claim.LIKELY
+    # With no "at" or "on", it may end a name: "John 3:16", "Taco Tuesday".
+    is_lone = run[-1].end == start + 1 and message[start - 1].is_content
+    ends_a_name = is_lone and (message[start].kind is Kind.CLOCK or message[start].word in WEEKDAY_NUMBERS)
+    doubtful = (
+        has_purpose
+        or ends_a_name
+        or signs.is_bare_modifier(run, message)
+        or signs.lacks_a_link(start, message)
+    )
+    return Claim.OPEN if doubtful or signs.may_be_the_tasks(start, message) else Claim.LIKELY
 
 
 def _limit_claim(run: Run, message: Message, others: list[Clause]) -> Claim:

@@ -1,12 +1,15 @@
 """From a message to a rule: find the clauses, decide whose they are, and assemble the schedule's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from willdo.core.errors import InvalidInput
+from willdo.core.zones import find_zone
 from willdo.when.firing import fires
+from willdo.when.parts import Unit
 from willdo.when.phrase.assemble import assemble
+from willdo.when.phrase.cues import with_cues
 from willdo.when.phrase.intent import is_statement, why_not_a_request
 from willdo.when.phrase.language import is_english
 from willdo.when.phrase.leftovers import leftover
@@ -14,10 +17,9 @@ from willdo.when.phrase.message import Message
 from willdo.when.phrase.ownership import Claim, sort_clauses
 from willdo.when.phrase.places import OWN_ZONE
 from willdo.when.phrase.runs import Clause, Run, combine, find_clauses
-from willdo.when.phrase.said import Clash, Said, Unsure
+from willdo.when.phrase.said import DAY_SLOTS, Clash, Unsure
 from willdo.when.phrase.vocabulary import OCCASIONS, VAGUE_TIMES
 from willdo.when.rule import Rule
-from willdo.when.zones import find_zone
 
 NO_TIME = "It does not say when. Add a time, such as “tomorrow at 9am” or “every Monday”."
 TOO_MANY = "It names too many times and numbers to tell which are the schedule. Say it more briefly."
@@ -33,6 +35,8 @@ class Parse:
     message: Message
     now: datetime
     used: list[Clause] = field(default_factory=list)
+    read: list[Clause] = field(default_factory=list)
+    """The task's clauses too."""
 
     def rule(self) -> Rule:
         """Raises Unsure where a model might do better, and InvalidInput where nothing would."""
@@ -40,18 +44,18 @@ class Parse:
             raise Unsure("Only English is read without a model.")
         if sum(token.is_time_like for token in self.message.tokens) > MAX_TIME_WORDS:
             raise Unsure(TOO_MANY)
-        read = self._clauses()
+        read = self.read = self._clauses()
         claims = sort_clauses(read, self.message)
         if sum(len(claims[claim]) for claim in (Claim.FIRM, Claim.LIKELY, Claim.OPEN)) > MAX_RUNS:
             raise Unsure(TOO_MANY)
         self.used = [clause for run in claims[Claim.FIRM] for clause in run]
         for run in claims[Claim.LIKELY]:
             self.used += run if self._takes(run) else []
-        self._check_request(read)
+        self._check_request()
         if (at := leftover(self.message, self.used, read)) is not None:
             raise Unsure(f"It is not clear how “{self.message.quote(at)}” affects the time.")
         rule = self._assembled(self.used)
-        for run in claims[Claim.OPEN]:
+        for run in claims[Claim.OPEN] + claims[Claim.TASK] * _names_no_day(self.used):
             if self._attempt(self.used + run) not in (None, rule):
                 raise Unsure(
                     f"It is not clear whether “{self.message.quote(run[0].start)}” is part of the schedule."
@@ -89,8 +93,8 @@ class Parse:
         ends_at_once = rule.until and not rule.step and len(fires(rule, self.now, 2)) < 2
         return not (ends_at_once and self._attempt(self.used))
 
-    def _check_request(self, read: list[Clause]) -> None:
-        message = self.message
+    def _check_request(self) -> None:
+        message, read = self.message, self.read
         first = min((clause.start for clause in self.used or read), default=0)
         if read and (reason := why_not_a_request(message, first)):
             raise InvalidInput(reason)
@@ -107,9 +111,9 @@ class Parse:
             raise Unsure("That tells of a time, but does not ask for a schedule.")
 
     def _assembled(self, clauses: list[Clause]) -> Rule:
-        wholes = combine(clauses)
-        if self.message.ask and self.message[self.message.ask.start].word in ("wake", "get", "alarm"):
-            wholes = [_on_waking(said) for said in wholes]
+        starts = {clause.start for clause in clauses}
+        mentioned = [clock for one in self.read if one.start not in starts for clock in one.said.every_clock]
+        wholes = [with_cues(said, self.message, self.now, mentioned) for said in combine(clauses)]
         return assemble(wholes, self._local_now(clauses))
 
     def _attempt(self, clauses: list[Clause]) -> Rule | None:
@@ -119,7 +123,8 @@ class Parse:
             return None
 
 
-def _on_waking(said: Said) -> Said:
-    """To wake at 6 is to wake in the morning, whatever a bare 6 means elsewhere."""
-    early = said.clocks and all(4 < clock.hour < 8 and not clock.exact for clock in said.clocks)
-    return replace(said, parts=("morning",)) if early and not said.parts else said
+def _names_no_day(used: list[Clause]) -> bool:
+    """A bare "every year" falls on today's date, which is hardly meant if the task names another."""
+    strides = {clause.said.stride.unit for clause in used if clause.said.stride}
+    named = {slot for clause in used for slot in clause.said.slots} & (DAY_SLOTS | {"start"})
+    return bool(strides & {Unit.MONTH, Unit.YEAR}) and named == {"stride"}

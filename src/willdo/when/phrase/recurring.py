@@ -8,7 +8,7 @@ from willdo.when.parts import DAY_SECONDS, DEFAULT_TIME, Unit, clock_at, clock_t
 from willdo.when.phrase.bounds import bound_fields, skipped_dates
 from willdo.when.phrase.halves import settle, settle_range, settle_times
 from willdo.when.phrase.patterns import DAILY, MIXED, Fields, day_fields
-from willdo.when.phrase.said import DAY_SLOTS, Clash, Clock, Length, Moment, Said, Unsure
+from willdo.when.phrase.said import DAY_SLOTS, Clash, Clock, Days, Length, Moment, Said, Unsure
 from willdo.when.rule import Rule
 
 HOURLY, YEARLY = Length(1, Unit.HOUR), Length(1, Unit.YEAR)
@@ -41,7 +41,15 @@ def recurring_fields(said: Said, now: datetime) -> Fields:
         _check_frequency(said, fields)
     if excepted := [*map(str, said.exceptions), *skipped_dates(said, now.date())]:
         fields["exceptions"] = excepted
+    if _counts_months_from_today(said):
+        said = replace(said, start=Moment(Days.on(now.date())))
     return fields | bound_fields(said, fields, now)
+
+
+def _counts_months_from_today(said: Said) -> bool:
+    """With no day named its day is today's, and "every 6 months" must not first fire a month from now."""
+    is_long = said.stride and said.stride.size > 1 and said.stride.unit in (Unit.MONTH, Unit.YEAR)
+    return bool(is_long) and said.slots & (DAY_SLOTS | {"start", "seasons"}) == {"stride"}
 
 
 def _rehomed(said: Said) -> Said:

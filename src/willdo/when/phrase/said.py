@@ -139,6 +139,10 @@ class Said:
         return frozenset(name for name in _SLOTS if getattr(self, name))
 
     @property
+    def every_clock(self) -> list[Clock]:
+        return [*self.clocks, *(end.clock for end in (self.start, self.until) if end and end.clock)]
+
+    @property
     def has_time(self) -> bool:
         return bool(self.clocks or self.parts)
 

@@ -20,9 +20,15 @@ PRONOUNS = words("i we he she they")
 EVENTS = words("""
     meeting meetings appointment appt flight train party wedding interview exam test trip demo presentation
     deadline game match concert show class lesson dinner lunch reservation booking table conference webinar
-    session visit birthday event launch release delivery review call standup talk
+    session visit birthday event launch release delivery review call standup talk cleaner cleaning
+    haircut checkup viewing practice
 """)
 ARRANGING = words("book reserve reschedule postpone rsvp arrange invite rebook")
+BOOKABLE = words("flight flights hotel hotels table train trains ticket tickets room sitter babysitter")
+ABOUT_AN_EVENT = words("confirm cancel plan organise organize move skip")
+PASSING_ON = words("tell ask remind invite get text")
+LOOKING_UP = words("find look search check list show")
+BEFORE_A_NOUN = DETERMINERS | {"about", "for", "library"}
 PASSING = words("again please for me up in , : ( - ) about this that it set of")
 AFTERTHOUGHT = FILLERS - {"and"} | words("do make it that this say maybe ideally preferably again like let's")
 
@@ -118,7 +124,33 @@ def follows_its_verb(start: int, message: Message) -> bool:
 
 def follows_event(start: int, message: Message) -> bool:
     """The meeting at 3; book a table at 8."""
-    task = message.words(message.ask.stop if message.ask and message.ask.stop <= start else 0, start)
-    noun = task[-3:-2] if task[-2:-1] == ["with"] else task[-1:]
-    named = set(noun) & EVENTS and set(task[-5:]) & (DETERMINERS | {"about", "for"})
-    return bool(named) or bool(set(task[-7:]) & ARRANGING)
+    task = _task_before(start, message)
+    named = _ends_in_event(task) and set(task[-5:]) & (DETERMINERS | {"about", "for"})
+    return bool(named) or is_arranged(start, message)
+
+
+def may_be_the_tasks(start: int, message: Message) -> bool:
+    """Weaker signs: "confirm lunch on Tuesday"; "tell Ben to come at 6"."""
+    task = _task_before(start, message)
+    passed_on = any(word in PASSING_ON and "to" in task[at + 2 : at + 5] for at, word in enumerate(task))
+    return passed_on or bool(set(task[-4:]) & ABOUT_AN_EVENT and _ends_in_event(task))
+
+
+def is_arranged(start: int, message: Message) -> bool:
+    """Book a table at 8; find me a flight on Friday. But not "about book club at 8"."""
+    task = _task_before(start, message)[-8:]
+    verbs = {word for before, word in zip(["", *task], task, strict=False) if before not in BEFORE_A_NOUN}
+    return bool(verbs & ARRANGING or ("find" in verbs and set(task) & BOOKABLE))
+
+
+def is_looked_up(start: int, message: Message) -> bool:
+    """What is searched for has dates of its own: "look up the surf for the next 3 days"."""
+    return bool(LOOKING_UP & set(message.words(message.start_of(start), start)))
+
+
+def _task_before(start: int, message: Message) -> list[str]:
+    return message.words(message.ask.stop if message.ask and message.ask.stop <= start else 0, start)
+
+
+def _ends_in_event(task: list[str]) -> bool:
+    return bool(set(task[-3:-2] if task[-2:-1] == ["with"] else task[-1:]) & EVENTS)

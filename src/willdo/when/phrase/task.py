@@ -12,6 +12,8 @@ from willdo.when.phrase.tokens import Token
 from willdo.when.phrase.vocabulary import FILLERS, words
 
 MAX_TITLE = 60
+# Not the full stop of "Dr.", "Mrs." or "e.g.".
+SENTENCE_END = r"(?i)(?<=[.!?])(?<!\b[a-z]\.)(?<!\b(?:dr|mr|ms|st|vs)\.)(?<!\bmrs\.)\s|\n"
 WORK = words("""
     check summarise summarize send tell show give list fetch get find search look run rerun poll monitor watch
     scan email post generate write draft compile create export sync pull backup archive purge prune rotate
@@ -85,7 +87,7 @@ def read_task(message: Message, used: list[Clause]) -> Task:
 
 
 def title_of(instruction: str) -> str:
-    first = re.split(r"(?<=[.!?])\s|\n", instruction.strip())[0].rstrip(".!")
+    first = " ".join(re.split(SENTENCE_END, instruction.strip())[0].split()).rstrip(".!")
     return first if len(first) <= MAX_TITLE else first[: MAX_TITLE - 1].rsplit(" ", 1)[0].rstrip(",;:") + "…"
 
 

@@ -31,7 +31,7 @@ def calendar_date(c: Cursor, *, introduced: bool = False) -> Days | None:
     if token := c.token(Kind.DATE):
         return _numeric(token.word)
     if c.peek(-1).is_time_like or c.peek(-1).word in words(
-        "on until except and through from starting before after"
+        "on until except and through from starting before after me"
     ):
         for pattern, month, day in FIXED_FEASTS:
             if c.take(pattern):
