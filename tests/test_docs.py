@@ -1,14 +1,19 @@
 """The manual's examples: those that need no model or network are run, and the rest are parsed."""
 
+import asyncio
+import doctest
 import json
 import re
 import shlex
+import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 import pytest
 
-from tests.support.cli import Cli
+from tests.support.cli import COMMAND, Cli
+from willdo import when
 from willdo.cli import discovery
 from willdo.core.config import Config
 from willdo.core.home import Home
@@ -37,15 +42,58 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-async def test_getting_started_works_with_no_model(unstarted, monkeypatch):
-    monkeypatch.chdir(ROOT)
+async def typed(cli, line):
+    """As a shell would run it, pipes and all."""
+    shell = f'willdo() {{ {shlex.join(COMMAND)} "$@"; }}; {line}'
+    ran = await asyncio.to_thread(
+        subprocess.run, shell, shell=True, env=cli.environment, input="", capture_output=True, text=True
+    )
+    assert ran.returncode == 0, f"{line}\n{ran.stderr}"
+    return ran.stdout
+
+
+async def test_getting_started_works_with_no_model_and_no_clone(unstarted, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     del unstarted.environment["OPENAI_BASE_URL"], unstarted.environment["WILLDO_MODEL"]
     cli = Cli.of(await unstarted.start())
     section = (ROOT / "docs/getting-started.md").read_text().split("## With no model")[1].split("## ")[0]
 
-    printed = [(await cli(*words)).out for words in commands(section)]
+    printed = [await typed(cli, line) for line in blocks(section, "sh")[0].splitlines()]
 
-    assert len(printed) == 5 and "Monday" in printed[2]
+    assert len(printed) == 5 and "Monday" in printed[2] and "+09:00" in printed[3]
+
+
+async def test_the_readmes_commands_work_with_the_tools_of_a_new_home(willdo, model, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    model.say('tokyo = clock.now(zone="Asia/Tokyo")', "It is late.", "Pack a coat.")
+    lines = blocks((ROOT / "README.md").read_text(), "sh")[1].splitlines()
+
+    reminder, written, planned, job = [await typed(Cli.of(willdo), line) for line in lines]
+
+    assert "Tuesday" in reminder and "Asia/Tokyo" in written and "It is late." in planned
+    assert (await willdo.run_when(job.split()[2].rstrip(".")))["answer"] == "Pack a coat."
+    assert len(model.requests) == 3
+
+
+def test_the_python_example_prints_what_it_says_and_names_all_that_is_public():
+    text = (ROOT / "docs/schedule-phrases.md").read_text()
+    [example] = blocks(text, "pycon")
+    session = doctest.DocTestParser().get_doctest(example, {}, "schedule-phrases.md", None, 0)
+
+    assert doctest.DocTestRunner().run(session) == (0, len(session.examples))
+    assert [name for name in when.__all__ if not re.search(rf"`{name}\b", text)] == []
+
+
+def test_the_tables_of_phrases_are_read_without_a_model():
+    table = (ROOT / "docs/schedule-phrases.md").read_text().split("| kind | examples |")[1].split("\n\n")[0]
+    rows = dict(re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE))
+    now = datetime(2027, 1, 13, 8, tzinfo=UTC)
+    for kind, examples in rows.items():
+        for phrase in examples.replace("`", "").split("; "):
+            lead = {"limits": "every day", "zones": "every day at 9" if phrase[0] == "U" else ""}.get(
+                kind, ""
+            )
+            assert when.read_request(f"remind me {lead} {phrase}", now=now, zone="UTC").ok, phrase
 
 
 async def test_the_api_pages_first_request_works(willdo):

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import ExitStack, suppress
 
 from tests.support.client import Client, eventually
+from tests.support.real_servers import LAB
 from willdo.app.serve import LOG_BYTES
 from willdo.core.settings.server import ServerSettings
 
@@ -65,6 +66,10 @@ async def test_what_a_dead_server_left_behind_is_harmless(alone):
         assert select.select([stranger], [], [], 0)[0] == []
     assert alone.home.log.stat().st_size < 10_000
     assert (await alone("logs", "--json")).json["items"][0] == {"message": "old"}
+
+
+async def test_a_program_installed_beside_willdo_is_found_without_its_environment(alone):
+    assert "connected" in (await alone("tools", "add", "lab", "--", "python3", LAB, PATH="/nowhere")).out
 
 
 async def test_a_failed_start_shows_its_cause(alone):

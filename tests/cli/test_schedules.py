@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from tests.support.cli import Cli
 from tests.support.client import eventually
@@ -80,3 +82,16 @@ async def test_a_rule_from_the_model_is_confirmed_at_the_terminal_or_left_waitin
         terminal.types("y\r")
         await terminal.sees("active")
         assert await terminal.status() == 0
+
+
+async def test_times_are_shown_in_the_persons_zone_and_not_the_machines(cli, willdo):
+    await willdo.json("PATCH", "/api/me", {"zone": "utc+5:30"})
+    said = await cli("remind me every day at 9am to stretch")
+    assert "→ Scheduled.\n" in said.err
+    [schedule] = (await willdo.get("/api/schedules"))["items"]
+    firing = await willdo.post(f"/api/schedules/{schedule['id']}/run")
+
+    history = await cli("schedules", "history", "last", TZ="America/Lima")
+
+    due = datetime.fromisoformat(firing["due"]).astimezone(ZoneInfo("Asia/Kolkata"))
+    assert f"{due:%Y-%m-%d %H:%M}" in history.out and f"● {due:%Y-%m-%d %H:%M}" in history.err

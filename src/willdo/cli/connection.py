@@ -10,7 +10,7 @@ from willdo.cli import background, environment
 from willdo.cli.api import Api, Unreachable
 from willdo.cli.exits import Refused
 from willdo.cli.notices import show_unread
-from willdo.cli.output import Json, note
+from willdo.cli.output import Json, note, tell_times_in
 from willdo.core.errors import InvalidInput, Unauthorized
 from willdo.core.home import Home
 
@@ -42,8 +42,9 @@ def greet(api: Api) -> Json:
     except Refused as refusal:
         if refusal.status != 401:
             raise
-        mend = "" if _is_remote() else ", or run `willdo restart` to make this one the owner's"
+        mend = "" if is_remote() else ", or run `willdo restart` to make this one the owner's"
         raise Unauthorized(f"willdo at {api.url} refused the token. Check WILLDO_TOKEN{mend}.") from None
+    tell_times_in(lambda: api.get("/api/me")["zone"])
     for warning in _warnings(status):
         note(f"Warning: {warning}", fg="yellow")
     return status
@@ -69,9 +70,13 @@ def own_home() -> Home:
     return home
 
 
+def is_remote() -> bool:
+    return bool(os.environ.get("WILLDO_URL", "").strip())
+
+
 def _warnings(status: Json) -> list[str]:
     warnings = []
-    server = {} if _is_remote() else background.find(Home()) or {}
+    server = {} if is_remote() else background.find(Home()) or {}
     if status["version"] != __version__:
         mend = "`willdo restart` runs this one." if server else "Some commands may not work."
         warnings.append(f"the server is version {status['version']}, and this is {__version__}. {mend}")
@@ -83,10 +88,6 @@ def _warnings(status: Json) -> list[str]:
     if status["config_problem"]:
         warnings.append(f"{status['config_problem']} The earlier settings stay in force.")
     return warnings
-
-
-def _is_remote() -> bool:
-    return bool(os.environ.get("WILLDO_URL", "").strip())
 
 
 def _local(home: Home, server: Json) -> Api:

@@ -9,6 +9,7 @@ _FOLDER = Path(__file__).with_name("commands")
 
 
 def names() -> list[str]:
+    """A file such as `tools_servers.py` is only a part of a command."""
     return sorted(path.stem for path in _FOLDER.glob("*.py") if path.stem.isalpha())
 
 
@@ -22,9 +23,3 @@ def summary(name: str) -> str:
     """Read from the file, since importing every command would make `--help` slow."""
     with (_FOLDER / f"{name}.py").open(encoding="utf-8") as source:
         return source.readline().strip().strip('"')
-
-
-def additions(group: str) -> list[click.Command]:
-    """The `commands` of each `GROUP_TOPIC.py`."""
-    modules = [import_module(f"willdo.cli.commands.{path.stem}") for path in _FOLDER.glob(f"{group}_*.py")]
-    return [command for module in modules for command in module.commands]

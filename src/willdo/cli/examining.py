@@ -1,7 +1,6 @@
 """Finds out how a willdo is doing: from its server if one answers, and otherwise from its home."""
 
 import asyncio
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +9,7 @@ from datetime import datetime
 from willdo.cli import checks, home_checks
 from willdo.cli.api import Api
 from willdo.cli.checks import Check, Health
-from willdo.cli.connection import running
+from willdo.cli.connection import is_remote, running
 from willdo.cli.output import Json
 from willdo.core.config import Config
 from willdo.core.errors import WilldoError
@@ -28,8 +27,8 @@ _MODELS = "/api/settings/models"
 
 def examine(home: Home) -> Iterator[Check]:
     """It starts no server, so that it works when none can start."""
-    if os.environ.get("WILLDO_URL"):
-        yield from _through_server(running())
+    if is_remote() and (api := running()):
+        yield from _through_server(api)
         return
     try:
         config = Config(home)
@@ -53,8 +52,7 @@ def _answering() -> Api | None:
     return None
 
 
-def _through_server(api: Api | None) -> Iterator[Check]:
-    assert api
+def _through_server(api: Api) -> Iterator[Check]:
     try:
         yield Check("server", Health.OK, f"willdo {api.get('/api/status')['version']} answers at {api.url}.")
         settings, zone = api.get("/api/settings"), api.get("/api/me")["zone"]

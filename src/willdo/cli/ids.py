@@ -6,8 +6,27 @@ from willdo.cli.api import Api
 from willdo.cli.output import Json
 from willdo.core.errors import InvalidInput, NotFound
 
-_WHOLE_RUN_ID = 12
-_RUNS_SEARCHED = 500
+_WHOLE_ID = 12
+_SEARCHED = 1_000
+_LISTED_BY = {"memory": "memory", "open question": "questions"}
+
+
+def whole_id(api: Api, path: str, typed: str, noun: str, **query: object) -> str:
+    """Of an item in the list at `path`."""
+    if len(typed) >= _WHOLE_ID:
+        return typed
+    return str(pick(typed, api.items(path, _SEARCHED, **query), noun)["id"])
+
+
+def whole_id_or_last(api: Api, path: str, typed: str, noun: str, **query: object) -> str:
+    """The same, where `last` stands for the newest."""
+    if typed == "last" and (newest := api.items(path, 1, **query)):
+        return str(newest[0]["id"])
+    return whole_id(api, path, typed, noun, **query)
+
+
+def run_id(api: Api, typed: str, noun: str = "run") -> str:
+    return whole_id_or_last(api, "/api/runs", typed, noun, background=noun == "job" or None, brief=True)
 
 
 def pick(typed: str, items: Sequence[Json], noun: str) -> Json:
@@ -16,16 +35,7 @@ def pick(typed: str, items: Sequence[Json], noun: str) -> Json:
     found = [item for item in items if item["id"] == typed]
     found = found or [item for item in items if start and item["id"].startswith(start)]
     if not found:
-        raise NotFound(f"There is no {noun} {typed}. `willdo {noun.split()[-1]}s` lists them.")
+        raise NotFound(f"There is no {noun} {typed}. `willdo {_LISTED_BY.get(noun, f'{noun}s')}` lists them.")
     if len(found) > 1:
         raise InvalidInput(f"More than one {noun} starts with {typed}. Type more of its id.")
     return found[0]
-
-
-def run_id(api: Api, typed: str, noun: str = "run") -> str:
-    """Also `last`, for the newest."""
-    if len(typed) >= _WHOLE_RUN_ID:
-        return typed
-    background = True if noun == "job" else None
-    runs = api.items("/api/runs", 1 if typed == "last" else _RUNS_SEARCHED, background=background, brief=True)
-    return str((runs[0] if runs and typed == "last" else pick(typed, runs, noun))["id"])

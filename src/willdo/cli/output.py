@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import click
@@ -15,6 +16,7 @@ Json = Any
 # Control characters but tab and newline, the marks that reorder text, and halves of characters.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _JSON = "willdo.json"
+_ZONE = "willdo.zone"
 
 
 def say(text: object = "", **style: Any) -> None:
@@ -74,8 +76,18 @@ def one_line(text: object, most: int | None = None) -> str:
 
 
 def moment(iso: str | None) -> str:
-    """A time from the API, in this machine's zone."""
-    return datetime.fromisoformat(iso).astimezone().strftime("%Y-%m-%d %H:%M") if iso else ""
+    """A time from the API in the person's zone, or in this machine's while no server has said theirs."""
+    from willdo.core.zones import find_zone
+
+    if not iso:
+        return ""
+    own_zone = click.get_current_context().meta.get(_ZONE)
+    return f"{datetime.fromisoformat(iso).astimezone(own_zone and find_zone(own_zone())):%Y-%m-%d %H:%M}"
+
+
+def tell_times_in(zone: Callable[[], str]) -> None:
+    """It is asked once, and only if a time is shown."""
+    click.get_current_context().meta[_ZONE] = cache(zone)
 
 
 def has_terminal() -> bool:

@@ -116,7 +116,7 @@ class _Turn(Follower):
 
     def _returned(self, call_id: str, result: str) -> None:
         _, line = self._calls.get(call_id, ("", ""))
-        self.screen.work(call_id, "returned", f"{one_line(line, 70)} → {result}")
+        self.screen.work(call_id, "returned", f"{one_line(line, 70)} → {_gist(result)}")
 
     def _changed(self, path: str, value: Json) -> None:
         match path.split("/")[1:]:
@@ -127,3 +127,12 @@ class _Turn(Follower):
             case ["plan", "steps", place, "status"]:
                 step = self._steps[int(place)]
                 self.screen.work(step["id"], value, step["line"])
+
+
+def _gist(result: str) -> str:
+    """A result that is worded for the person is shown by its first line. The reply has the rest."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(result):
+            case {"message": str(message)}:
+                return message.strip().partition("\n")[0]
+    return result

@@ -25,8 +25,7 @@ def welcome(context: click.Context) -> None:
 
 
 def _offer_setup(context: click.Context) -> None:
-    can_set_up = has_terminal() and "setup" in discovery.names()
-    if not (can_set_up and click.confirm("No model is set. Choose one now?", default=True, err=True)):
+    if not (has_terminal() and click.confirm("No model is set. Choose one now?", default=True, err=True)):
         note("Chat needs a model: `willdo setup` chooses one. Reminders and written plans work without.")
         return
     setup = discovery.load("setup")

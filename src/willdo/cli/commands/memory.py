@@ -7,7 +7,6 @@ from willdo.cli.connection import connect
 from willdo.cli.ids import pick
 from willdo.cli.nouns import joined, limit_option, noun
 from willdo.cli.output import Json, json_option, moment, print_json, show, show_list
-from willdo.core.errors import NotFound
 
 _COLUMNS = {
     "id": lambda memory: memory["id"],
@@ -75,7 +74,4 @@ def export() -> None:
 
 
 def _find(api: Api, typed: str) -> Json:
-    try:
-        return pick(typed, api.get("/api/memories/export")["memories"], "memory")
-    except NotFound:
-        raise NotFound(f"There is no memory {typed}. `willdo memory` lists them.") from None
+    return pick(typed, api.get("/api/memories/export")["memories"], "memory")

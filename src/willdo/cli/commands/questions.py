@@ -4,12 +4,10 @@ import click
 
 from willdo.cli.asking import described, how_to_answer, parse_args
 from willdo.cli.connection import connect
-from willdo.cli.ids import pick
+from willdo.cli.ids import whole_id
 from willdo.cli.nouns import joined, limit_option, noun
 from willdo.cli.outcomes import follow_option, show_run
 from willdo.cli.output import Json, json_option, moment, say, show
-
-_WHOLE_ID = 12
 
 
 @click.command()
@@ -58,9 +56,7 @@ def deny(question: str, reason: tuple[str, ...], follow: bool) -> None:
 
 def _send(typed: str, body: Json, done: str, follow: bool) -> None:
     api = connect()
-    name = (
-        typed if len(typed) >= _WHOLE_ID else pick(typed, api.items("/api/questions"), "open question")["id"]
-    )
+    name = whole_id(api, "/api/questions", typed, "open question")
     question = api.post(f"/api/questions/{name}/answer", body)
     if follow:
         show_run(api, question["run_id"], follow)

@@ -4,12 +4,9 @@ import click
 
 from willdo.cli.api import Api
 from willdo.cli.connection import connect
-from willdo.cli.ids import pick
+from willdo.cli.ids import whole_id_or_last
 from willdo.cli.nouns import limit_option, noun
 from willdo.cli.output import Json, json_option, moment, show, show_list
-
-_WHOLE_ID = 12
-_SEARCHED = 1_000
 
 
 @click.command()
@@ -49,7 +46,4 @@ def delete(typed: str) -> None:
 
 
 def _report(api: Api, typed: str) -> Json:
-    if len(typed) < _WHOLE_ID:
-        newest = api.items("/api/reports", 1 if typed == "last" else _SEARCHED)
-        typed = (newest[0] if newest and typed == "last" else pick(typed, newest, "report"))["id"]
-    return api.get(f"/api/reports/{typed}")
+    return api.get("/api/reports/" + whole_id_or_last(api, "/api/reports", typed, "report"))

@@ -12,14 +12,12 @@ from willdo.cli.asking import ask, how_to_answer
 from willdo.cli.connection import connect
 from willdo.cli.exits import Exit
 from willdo.cli.following import follow
-from willdo.cli.ids import pick
+from willdo.cli.ids import whole_id_or_last
 from willdo.cli.nouns import joined, limit_option, noun
 from willdo.cli.outcomes import finish
 from willdo.cli.output import Json, has_terminal, json_option, moment, note, say, show, show_list
 from willdo.cli.schedule_fields import field_options, fields_of
 
-_WHOLE_ID = 12
-_SEARCHED = 1_000
 _STATUSES = click.Choice(["active", "paused", "unconfirmed", "finished"], case_sensitive=False)
 id_argument = click.argument("typed", metavar="ID")
 
@@ -186,12 +184,7 @@ def _confirmed(api: Api, schedule: Json) -> Json:
 
 
 def _path(api: Api, typed: str) -> str:
-    whole = (
-        typed
-        if len(typed) >= _WHOLE_ID
-        else pick(typed, api.items("/api/schedules", _SEARCHED), "schedule")["id"]
-    )
-    return f"/api/schedules/{whole}"
+    return "/api/schedules/" + whole_id_or_last(api, "/api/schedules", typed, "schedule")
 
 
 def _show(schedule: Json) -> None:

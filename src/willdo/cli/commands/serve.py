@@ -1,6 +1,8 @@
 """Run the server in the foreground."""
 
 import gc
+import os
+import sysconfig
 
 import click
 
@@ -24,6 +26,8 @@ def command(host: str | None, port: int | None, any_port: bool) -> None:
     home = Config(Home()).home
     from willdo.app.serve import serve
 
+    # What was installed beside willdo, such as `uvx`, is found although the environment is not activated.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
     flags = [f"--{name}={value}" for name, value in {"host": host, "port": port}.items() if value is not None]
     serve(home, host, port, _announce, any_port, {"environment": environment.marks(), "flags": flags})
 

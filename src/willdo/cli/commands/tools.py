@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import click
 
-from willdo.cli import discovery
 from willdo.cli.api import Api
+from willdo.cli.commands import tools_servers
 from willdo.cli.connection import connect
 from willdo.cli.exits import Refused
 from willdo.cli.nouns import joined, limit_option, noun
@@ -53,5 +53,5 @@ def _explain_missing(api: Api) -> None:
                 note(f"{server['name']}: {server['error'] or 'It is still connecting.'}", fg="yellow")
 
 
-for addition in discovery.additions("tools"):
+for addition in tools_servers.commands:
     command.add_command(addition)
