@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.client import eventually
+from willdo.channels.holding import while_holding
 from willdo.channels.letters import Sent, TryLater
 from willdo.channels.outbox import Outbox
 from willdo.channels.rounds import FAILURES_BEFORE_GIVING_UP, HOLD, Rounds
@@ -173,7 +174,7 @@ async def test_work_under_a_lease_waits_for_it_and_stops_when_it_is_lost(db):
         leases.take(tx, "job", "a")
 
     await db.write(leases.take, "job", "a")
-    holding = asyncio.create_task(leases.while_holding(db, "job", "b", work, term))
+    holding = asyncio.create_task(while_holding(db, "job", "b", work, term))
     await asyncio.sleep(0.1)
     assert not working
     await db.write(leases.release, "job", "a")

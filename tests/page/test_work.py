@@ -124,6 +124,14 @@ async def test_words_become_a_schedule_with_no_model_call(page, willdo, model):
     )
 
 
+async def test_times_are_shown_in_a_zone_that_is_an_offset(page, willdo):
+    await willdo.json("PATCH", "/api/me", {"zone": "UTC+05:30"})
+    await willdo.post("/api/schedules", {"request": "remind me every day at 7:10am to stretch"})
+    await page.reload()
+    await visit(page, "schedules")
+    await sees(page.get_by_label("Coming up"), re.compile(r"^7:10\sAM"))
+
+
 async def test_words_that_do_not_compile_are_finished_in_the_form(page, willdo):
     words = "remind me every Tuesday at 7 to put the bins out"
     reason = (await willdo.post("/api/schedules/preview", {"request": words}))["reason"]

@@ -1,15 +1,11 @@
 """Named leases. One node holds each at a time, for as long as it keeps renewing it."""
 
-import asyncio
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from datetime import timedelta
-from typing import Any
 
 import sqlalchemy as sa
 
 from willdo.core.values import JsonObject
-from willdo.store.database import Database, StoreDown, Tx
+from willdo.store.database import Tx
 from willdo.store.schema import Document, Moment, Words, metadata
 
 TERM = timedelta(seconds=21)
@@ -22,29 +18,6 @@ table = sa.Table(
     sa.Column("until", Moment, nullable=False),
     sa.Column("note", Document),
 )
-
-
-async def while_holding(
-    db: Database, name: str, node: str, work: Callable[[], Coroutine[Any, Any, None]], term: timedelta = TERM
-) -> None:
-    """Wait for the lease, then do the work until it ends or the lease is lost.
-
-    A node that froze goes on for a moment after it wakes, so the work must be harmless done twice.
-    """
-    pause = term.total_seconds() / 3
-    while not await db.write(take, name, node, term):
-        await asyncio.sleep(pause)
-    working = asyncio.create_task(work())
-    try:
-        while not (await asyncio.wait([working], timeout=pause))[0]:
-            if not await db.write(take, name, node, term):
-                return
-        working.result()
-    finally:
-        working.cancel()
-        await asyncio.gather(working, return_exceptions=True)
-        with suppress(StoreDown):
-            await db.write(release, name, node)
 
 
 def take(tx: Tx, name: str, node: str, term: timedelta = TERM) -> bool:

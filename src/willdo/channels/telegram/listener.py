@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from willdo.channels.holding import while_holding
 from willdo.channels.letters import TryLater
 from willdo.channels.telegram.bot import Bot
 from willdo.channels.telegram.commands import MENU
@@ -37,7 +38,7 @@ class Listener:
     async def keep_listening(self) -> None:
         while True:
             if self._bot.settings.token:
-                await leases.while_holding(self._db, LEASE, self._node, self._until_settings_change)
+                await while_holding(self._db, LEASE, self._node, self._until_settings_change)
             else:
                 await asyncio.sleep(_SETTINGS_SECONDS)
 

@@ -21,7 +21,7 @@ from willdo.runs.driver import DRAIN_SECONDS
 from willdo.runs.kind import notice_id
 from willdo.runs.service import Runs
 from willdo.runs.watch import Standing, Watch
-from willdo.server.agui.interrupts import answer_in, interrupted, interrupts
+from willdo.server.agui.interrupts import answer_in, interrupted, interrupts, open_on_thread
 from willdo.server.agui.live_state import LiveState
 from willdo.server.agui.messages import to_client, what_was_said, without_the_unknown
 from willdo.server.agui.rendering import Rendering
@@ -112,7 +112,7 @@ class _Exchange:
                     watch.hear(news)
 
             def end_before_the_server(_: object) -> None:
-                asyncio.get_running_loop().call_later(DRAIN_SECONDS - 1, watch.hear, Restarting())
+                asyncio.get_running_loop().call_later(DRAIN_SECONDS - 1, watch.hear, topics.CLOSING)
 
             self._exits.enter_context(self._db.bus.listening(topics.person(self._said.owner), hear))
             self._exits.enter_context(self._db.bus.listening(topics.CLOSING, end_before_the_server))
@@ -161,12 +161,12 @@ class _Exchange:
         """Render what has happened since, and say where the turn stands once it is at rest."""
         heard, now = await watch.next()
         for event in heard:
-            if isinstance(event, Restarting):
-                raise event
-            if isinstance(event, str):
-                await self._state.update(out)
-            else:
+            if not isinstance(event, str):
                 out.render(event)
+            elif event == topics.CLOSING:
+                raise Restarting
+            else:
+                await self._state.update(out)
         return now if now and now.is_at_rest else None
 
     async def _catch_up_with_other_nodes(self, out: Rendering, run: Run) -> None:
@@ -186,8 +186,10 @@ class _Exchange:
             self._finish(out, await self._what_is_left(out, last.questions if last else []))
 
     async def _what_is_left(self, out: Rendering, met: Sequence[Question]) -> ag.RunFinishedOutcome | None:
-        if asked := await self._db.read(interrupts, self._said.owner, self._said.thread_id, met):
-            return ag.RunFinishedInterruptOutcome(interrupts=asked)
+        """A question that the stream `met` counts even if it has just closed, for its turn is not over."""
+        place = self._said.owner, self._said.thread_id
+        if asked := await self._db.read(open_on_thread, *place) or met:
+            return ag.RunFinishedInterruptOutcome(interrupts=await self._db.read(interrupts, *place, asked))
         calls = out.unanswered_calls
         return ag.RunFinishedSuccessOutcome(pending_tool_call_ids=calls) if calls else None
 

@@ -32,11 +32,15 @@ _DECISION = {
 }
 
 
-def interrupts(tx: Tx, owner: str, thread_id: str, met: Sequence[Question]) -> list[ag.Interrupt]:
-    """What any turn of the thread waits for. One that the stream `met` counts even if it has just closed."""
-    asked = _open_on_thread(tx, owner, thread_id) or met
-    if not asked:
+def open_on_thread(tx: Tx, owner: str, thread_id: str) -> list[Question]:
+    """Of all its turns, since an earlier one may still wait."""
+    if not questions.count_open(tx, owner):
         return []
+    turns = runs.listed(tx, owner, Slice(), active=True, thread_id=thread_id, kind=Turns.name).items
+    return questions.open_in(tx, [turn.id for turn in turns])
+
+
+def interrupts(tx: Tx, owner: str, thread_id: str, asked: Sequence[Question]) -> list[ag.Interrupt]:
     recent = messages.newest(tx, owner, thread_id, Slice()).items
     tool_calls = {call.id for message in recent for call in message.tool_calls}
     # A question about a step of a plan has no tool call of its own, so it is not tied to one.
@@ -79,13 +83,6 @@ def _decision(payload: JsonObject) -> Answer:
         raise InvalidInput("In a resume, `approved` is true or false, and `editedArgs` is an object.")
     text, always = payload.get("text") or payload.get("reason"), payload.get("always") is True
     return Answer(text=as_text(text) if text else None, approved=approved, args=args, always=always)
-
-
-def _open_on_thread(tx: Tx, owner: str, thread_id: str) -> list[Question]:
-    if not questions.count_open(tx, owner):
-        return []
-    turns = runs.listed(tx, owner, Slice(), active=True, thread_id=thread_id, kind=Turns.name).items
-    return questions.open_in(tx, [turn.id for turn in turns])
 
 
 def _interrupt(question: Question, tool_call_id: str | None) -> ag.Interrupt:
