@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 import httpx2
+import pytest
 
 from tests.support.client import LAB, eventually
 from tests.support.scripted_model import Turn
@@ -57,16 +58,18 @@ async def test_after_a_kill_nothing_is_lost_and_nothing_is_done_twice(process, m
     )
 
 
-async def test_a_run_that_keeps_meeting_crashes_is_given_up_and_told(process, model):
+@pytest.mark.parametrize(("wish", "tries"), [("goal", 2), ("request", 1)])
+async def test_a_run_that_keeps_meeting_crashes_is_given_up_and_told(process, model, wish, tries):
+    """A plan's first leg is no workflow, and counts all the same. A job gets further in its first."""
     process.home.config.write_text("[runs]\nattempts = 1\n")
     model.script = lambda body: Turn("Thinking", hang=True)
-    job_id = await process.start().start_job("Doomed")
+    job_id = (await process.start().post("/api/runs", {wish: "Doomed"}))["id"]
 
-    for attempt in (1, 2):
+    for attempt in range(1, tries + 1):
         await eventually(lambda attempt=attempt: len(model.requests) == attempt)
         process.kill()
         process.start()
 
     job = await process.run_when(job_id)
-    assert (job["status"], job["reason"], len(model.requests)) == ("failed", "crashed", 2)
+    assert (job["status"], job["reason"], len(model.requests)) == ("failed", "crashed", tries)
     assert [notice["run_id"] for notice in await process.inbox()] == [job_id]

@@ -3,10 +3,12 @@ import threading
 from datetime import timedelta
 
 import pytest
+from dbos import DBOS
 
 from tests.support.client import eventually
 from tests.support.scripted_model import Turn
 from willdo.runs.pruning import prune
+from willdo.store import people, runs
 from willdo.tools.tool import Effect
 
 ASK = Turn(calls=[("ask_user", {"question": "Which city?", "options": ["Oslo", "Rome"]})])
@@ -207,11 +209,8 @@ async def test_with_one_slot_and_ten_busy_jobs_a_turn_waits_for_one_request(will
     await eventually(lambda: model.requests)
 
     turn = asyncio.create_task(willdo.chat("hi"))
-    await eventually(
-        lambda: any(
-            not leg.journal.run.background for leg in willdo.app.runs.driver.legs.values() if leg.journal
-        )
-    )
+    legs = willdo.app.runs.driver.legs.values()
+    await eventually(lambda: any(not leg.journal.run.background for leg in legs if leg.journal))
     await asyncio.sleep(1)
     release.set()
 
@@ -229,6 +228,52 @@ async def test_jobs_beyond_the_limit_queue_and_then_run(willdo, model):
     assert (await willdo.get(f"/api/runs/{second}"))["status"] == "queued"
     release.set()
     assert [(await willdo.run_when(job))["status"] for job in (first, second)] == ["done", "done"]
+
+
+async def test_one_persons_queue_of_jobs_does_not_hold_up_anothers(willdo, model):
+    releases = {goal: threading.Event() for goal in ("Mine 1", "Mine 2", "Mine 3", "Theirs")}
+    willdo.configure({"runs.jobs_at_once": 2})
+    model.script = lambda body: Turn("Done.", hold=releases[body["messages"][-1]["content"].split(": ")[-1]])
+    await willdo.app.db.write(people.add, "ann", "ann")
+    mine = [await willdo.start_job(f"Mine {number}") for number in (1, 2, 3)]
+    await willdo.app.jobs.start("ann", "Theirs")
+
+    releases["Mine 1"].set()
+    await eventually(lambda: len(model.requests) == 3)
+
+    assert model.requests[2]["messages"][-1]["content"].endswith("Theirs")
+    for release in releases.values():
+        release.set()
+    assert (await willdo.run_when(mine[2]))["status"] == "done"
+
+
+async def test_a_job_that_has_had_its_minutes_asks_and_a_no_is_told_once(willdo, model):
+    willdo.configure({"budget.run_minutes": 1})
+    model.say(ASK)
+    job = await willdo.run_when(await willdo.start_job("Book"), "waiting")
+    await willdo.app.db.write(runs.change, job["id"], worked_seconds=61)
+
+    await willdo.answer(job["question"], text="Rome")
+    asked = await willdo.question()
+    await willdo.answer(asked, approved=False)
+
+    assert "`[budget] run_minutes` is 1." in asked["text"]
+    assert ((await willdo.run_when(job["id"]))["reason"], len(model.requests)) == ("OverBudget", 1)
+    assert [notice["run_id"] for notice in await willdo.inbox()] == [job["id"]]
+
+
+async def test_the_workflows_of_a_removed_person_are_pruned_too(willdo, model):
+    model.say("Done.")
+    await willdo.app.db.write(people.add, "ann", "ann")
+    await willdo.app.jobs.start("ann", "Theirs")
+    await eventually(lambda: model.requests)
+    await eventually(lambda: DBOS.list_workflows_async(status="SUCCESS"))
+    await willdo.app.db.write(people.remove, "ann")
+
+    for days, left in [(89, 1), (91, 0)]:
+        willdo.ahead = timedelta(days=days)
+        await prune(willdo.app.db, willdo.app.runs.driver.engine, willdo.app.config)
+        assert len(await DBOS.list_workflows_async()) == left
 
 
 async def test_old_runs_are_pruned_and_waiting_ones_and_unread_notices_are_not(willdo, model):

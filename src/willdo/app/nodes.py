@@ -17,11 +17,8 @@ def wire(app: App) -> None:
     from willdo.cluster.slots import shared_slot
 
     node = app.runs.driver.node
-    relay, forwarding, files = (
-        Relay(app.db),
-        Forwarding(app.db, app.runs.driver),
-        SettingsFiles(app.db, app.config),
-    )
+    relay, files = Relay(app.db), SettingsFiles(app.db, app.config)
+    forwarding = Forwarding(app.db, app.runs.driver)
 
     @asynccontextmanager
     async def joined() -> AsyncIterator[None]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import tomlkit
 
 from willdo.core.config import Config
-from willdo.core.home import write_private
+from willdo.core.home import file_stamp, read_text, write_private
 from willdo.core.values import derived_id
 from willdo.store import shared_files
 from willdo.store.database import Database
@@ -33,7 +33,7 @@ class SettingsFiles:
         changed, stamps = asyncio.Event(), None
         with self._db.bus.listening(shared_files.CHANGED, lambda _: changed.set()):
             while True:
-                before, stamps = stamps, [path.exists() and path.stat().st_mtime_ns for path in self._paths]
+                before, stamps = stamps, [file_stamp(path) for path in self._paths]
                 if changed.is_set() or stamps != before:
                     changed.clear()
                     await self.exchange()
@@ -59,27 +59,23 @@ class SettingsFiles:
             return derived_id(mine)
         if mine != theirs:
             if agreed is None and mine:
-                write_private(path.with_name(f"{path.name}.before-joining"), _read(path))
+                write_private(path.with_name(f"{path.name}.before-joining"), read_text(path))
             write_private(path, self._with_own_keys(theirs) if path == self._config.home.config else theirs)
         return derived_id(self._shareable(path))
 
     def _shareable(self, path: Path) -> str:
         if path != self._config.home.config:
-            return _read(path)
+            return read_text(path)
         if self._config.settings and self._config.problem:
             raise ValueError(self._config.problem)
-        document = tomlkit.parse(_read(path))
+        document = tomlkit.parse(read_text(path))
         for key in [key for key in document if key.lower() in _OWN_KEYS]:
             del document[key]
         return tomlkit.dumps(document).strip()
 
     def _with_own_keys(self, shared: str) -> str:
         document = tomlkit.parse(f"{shared}\n")
-        for key, value in tomlkit.parse(_read(self._config.home.config)).items():
+        for key, value in tomlkit.parse(read_text(self._config.home.config)).items():
             if key.lower() in _OWN_KEYS:
                 document[key] = value
         return tomlkit.dumps(document)
-
-
-def _read(path: Path) -> str:
-    return path.read_text("utf-8-sig") if path.exists() else ""

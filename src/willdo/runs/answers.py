@@ -8,8 +8,9 @@ from willdo.core.values import JsonObject
 from willdo.store import questions
 from willdo.store.database import Tx
 from willdo.store.questions import Question
-from willdo.tools.arguments import check_arguments, mend_arguments
-from willdo.tools.tool import Audience, Context, Tool, Toolbox
+from willdo.tools.arguments import check_arguments
+from willdo.tools.forms import fit_to_form
+from willdo.tools.tool import Audience, Toolbox
 
 _YES_OR_NO = dict.fromkeys(["y", "yes", "ok", "okay", "approve"], True) | dict.fromkeys(
     ["n", "no", "deny"], False
@@ -23,7 +24,7 @@ async def understood(question: Question, answer: Answer, tools: Toolbox) -> Answ
     if question.kind is QuestionKind.QUESTION:
         return _as_words(answer)
     if question.kind is QuestionKind.ELICITATION:
-        return _as_form(question, answer)
+        return fit_to_form(question.form, answer)
     if answer.approved is None:
         answer = _as_decision(answer)
     if answer.approved and answer.args is not None and answer.args != question.args:
@@ -56,16 +57,6 @@ def _as_decision(answer: Answer) -> Answer:
     return Answer(approved=approved, args=answer.args)
 
 
-def _as_form(question: Question, answer: Answer) -> Answer:
-    if answer.approved is False:
-        return answer
-    form = Tool("The form", "", question.form or {"type": "object", "properties": {}}, _never_called)
-    fields, values = list(form.parameters.get("properties", ())), answer.args
-    if values is None:
-        values = {fields[0]: answer.text} if len(fields) == 1 and answer.text is not None else {}
-    return Answer(approved=True, text=answer.text, args=check_arguments(form, mend_arguments(form, values)))
-
-
 async def _check_edit(question: Question, args: JsonObject, tools: Toolbox) -> None:
     if question.kind is not QuestionKind.APPROVAL or not question.tool:
         raise InvalidInput("This can be approved or denied, not edited. Leave out the arguments.")
@@ -74,7 +65,3 @@ async def _check_edit(question: Question, args: JsonObject, tools: Toolbox) -> N
             check_arguments(await tools.for_audience(audience).find(question.tool), args)
             return
     raise Unavailable(f"{question.tool} is not there to check the edit against. See `willdo tools`.")
-
-
-async def _never_called(args: JsonObject, context: Context) -> None:
-    raise NotImplementedError

@@ -44,7 +44,8 @@ def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
     if not brings_news and (joined := _under_way(tx, said)):
         return joined
     if new:
-        threads.add(tx, said.owner, said.thread_id, _title(new))
+        if said.reply_to:  # A client's thread was made as its state was exchanged. A channel has no state.
+            threads.add(tx, said.owner, said.thread_id, _title(new))
         known[said.messages[-1].id] = messages.add(tx, said.owner, said.thread_id, new)
     # A client may put its tool's result beside the call, before words that willdo has added since.
     is_asking = bool(said.messages) and said.messages[-1].role is not Role.ASSISTANT

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from willdo.core.events import Event
 from willdo.core.logs import current_run
 from willdo.runs.engine import Engine
-from willdo.runs.leg import Leg, Means
+from willdo.runs.leg import Begun, Leg, Means
 from willdo.store import runs, topics
 from willdo.store.database import StoreDown, Tx
 from willdo.store.runs import Run
@@ -27,6 +27,7 @@ class Driver:
         self._means = means
         self._db = means.db
         self._unstarted: list[Run] = []
+        self._first_legs: set[asyncio.Task[None]] = set()
         self._may_have_work = True
         self._may_have_strays = False
         self._is_closing = False
@@ -35,8 +36,8 @@ class Driver:
     @asynccontextmanager
     async def driving(self) -> AsyncIterator[None]:
         left_running = await self._db.read(runs.running_on, self.node)
-        self.engine.prepare(self._drive)
-        # DBOS recovers those that it knows. A crash can also fall between taking a run and starting it.
+        self.engine.prepare(lambda run_id, number: self._drive(self._leg(run_id, number)))
+        # DBOS recovers the legs that it knows: not those begun at once, nor one taken just before a crash.
         for run in left_running:
             if not await self.engine.will_drive(run.id, run.leg):
                 await self._db.write(runs.queue_again, run.id, run.leg)
@@ -52,6 +53,21 @@ class Driver:
                 dispatching.cancel()
                 await self._drain()
                 self.engine.shut_down()
+
+    def begin_at_once(self, tx: Tx, run: Run) -> None:
+        """Begin a run's first leg in the transaction that accepts it, since a person is waiting.
+
+        It needs no workflow. If this node dies, the run's row is found and queued again.
+        """
+        leg = self._leg(run.id, run.leg)
+        begun = leg.blank_start(tx, run)
+
+        def drive() -> None:
+            task = asyncio.create_task(self._drive(leg, begun))
+            self._first_legs.add(task)
+            task.add_done_callback(self._first_legs.discard)
+
+        tx.afterwards.append(drive)
 
     def start(self, run: Run) -> None:
         """Drive a run that this node has taken."""
@@ -107,13 +123,17 @@ class Driver:
         watched = runs.take_queued(tx, self.node, background=False, limit=_FOREGROUND_AT_ONCE)
         return watched + runs.take_queued(tx, self.node, background=True, limit=max(room, 0))
 
-    async def _drive(self, run_id: str, number: int) -> None:
+    def _leg(self, run_id: str, number: int) -> Leg:
+        return Leg(self._means, run_id, number, self.node)
+
+    async def _drive(self, leg: Leg, begun: Begun | None = None) -> None:
+        run_id, number = leg.run_id, leg.number
+        if (other := self.legs.get(run_id)) and other.number >= number:
+            return
         current_run.set(run_id)
-        leg = Leg(self._means, run_id, number, self.node)
-        if (other := self.legs.get(run_id)) is None or other.number < number:
-            self.legs[run_id] = leg
+        self.legs[run_id] = leg
         try:
-            await leg.drive()
+            await leg.drive(begun)
         except Exception:
             log.exception("The run's leg broke, so the run is queued again.")
             await asyncio.sleep(1)
@@ -135,6 +155,8 @@ class Driver:
                     await asyncio.sleep(0.02)
         for leg in self.legs.values():
             leg.interrupt()
+        for task in self._first_legs:
+            task.cancel()
         with suppress(StoreDown):
             await self._db.write(runs.release, self.node)
 

@@ -1,9 +1,10 @@
-"""DBOS, which starts each leg of a run once and starts it again after a crash."""
+"""DBOS, which starts a leg of a run once and starts it again after a crash."""
 
 import asyncio
 import sqlite3
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 # DBOS recovers only workflows of its own version, which by default is a hash of the source. A leg has no
 # steps, since the journal holds its progress, so every release can finish any other's.
 _VERSION = "1"
+_FORGOTTEN_AT_ONCE = 200
 
 
 class Engine:
@@ -25,8 +27,8 @@ class Engine:
         self._leg: Any = None
 
     def prepare(self, drive: Callable[[str, int], Awaitable[None]]) -> None:
-        """DBOS is a quarter of a start, so it waits for the first run. On Postgres it may be refused its
-        schema, which is better told at once."""
+        """DBOS is a quarter of a start, so it waits for the first workflow. On Postgres it may be refused
+        its schema, which is better told at once."""
         self._drive = drive
         if not self._db.is_sqlite:
             self._launched()
@@ -42,15 +44,22 @@ class Engine:
         workflow = await self._launched().get_workflow_status_async(_workflow_id(run_id, number))
         return workflow is not None and workflow.status in ("PENDING", "ENQUEUED")
 
-    async def forget(self, legs: Mapping[str, int]) -> None:
-        ids = [_workflow_id(run_id, number + 1) for run_id, count in legs.items() for number in range(count)]
-        await self._launched().delete_workflows_async(ids)
+    async def forget(self, before: datetime) -> None:
+        """By age alone, since a run may have gone with its thread or its person. It never loads DBOS."""
+        while self._leg and (ids := await self._begun_before(before)):
+            await self._launched().delete_workflows_async(ids)
 
     def shut_down(self) -> None:
         if self._leg:
             self._launched().destroy(destroy_registry=True)
             # DBOS had made its own threads the loop's default, and has now ended them.
             asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
+
+    async def _begun_before(self, moment: datetime) -> list[str]:
+        old = await self._launched().list_workflows_async(
+            end_time=moment.isoformat(), limit=_FORGOTTEN_AT_ONCE, load_input=False, load_output=False
+        )
+        return [workflow.workflow_id for workflow in old]
 
     def _launched(self) -> "type[DBOS]":
         from dbos import DBOS

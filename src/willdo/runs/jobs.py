@@ -66,10 +66,8 @@ class Jobs(Kind):
         self, context: Context, goal: str, task_type: str | None, tool: str | None = None
     ) -> Run:
         """Start a job from inside a run, once however often that run is replayed."""
-        job_id, has_read = (
-            derived_id(context.run_id, context.key, "job")[:12],
-            tuple(sorted(context.has_read)),
-        )
+        job_id = derived_id(context.run_id, context.key, "job")[:12]
+        has_read = tuple(sorted(context.has_read))
         return await self._db.write(
             self._accept, job_id, context.owner, goal, task_type, context.thread_id, tool, has_read
         )
@@ -123,13 +121,8 @@ class Jobs(Kind):
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         unheard = [shorten(text, 200) for text in job_messages.heard_at(tx, run.id, None)]
-        tell(
-            tx,
-            run,
-            "\n\n".join(
-                filter(None, [outcome_text(run), briefing.listing("It ended before it read", unheard)])
-            ),
-        )
+        parts = [outcome_text(run), briefing.listing("It ended before it read", unheard)]
+        tell(tx, run, "\n\n".join(filter(None, parts)))
 
     def _accept(
         self,

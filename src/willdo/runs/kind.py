@@ -60,11 +60,13 @@ def outcome_text(run: Run) -> str:
     return "\n\n".join(dict.fromkeys(filter(None, [heading, run.answer, run.error])))
 
 
-def tell(tx: Tx, run: Run, text: str, seen: bool = False, in_thread: bool = True) -> None:
+def tell(
+    tx: Tx, run: Run, text: str, seen: bool = False, in_thread: bool = True, report: str | None = None
+) -> None:
     """Put a run's last word in the inbox, and in its thread so that the next turn knows it."""
     if len(text) > LONGEST_NOTICE:
         text = f"{shorten(text, LONGEST_NOTICE)}\n\n`willdo runs show {run.id}` has the rest."
-    origin = {"run_id": run.id, "schedule_id": run.schedule_id, "thread_id": run.thread_id}
+    origin = {"run_id": run.id, "schedule_id": run.schedule_id, "thread_id": run.thread_id, "report": report}
     notices.add(tx, run.owner, notices.NewNotice(id=notice_id(run.id), text=text, read=seen, **origin))
     if in_thread and run.thread_id and threads.find(tx, run.owner, run.thread_id):
         message = Message(id=notice_id(run.id), role=Role.ASSISTANT, text=text, run_id=run.id)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TypeAlias
 
 from willdo.core.calls import QuestionKind, Waiting
 from willdo.core.config import Config
@@ -20,6 +21,7 @@ from willdo.runs.feed import Feed
 from willdo.runs.journal import Journal, Superseded
 from willdo.runs.kind import Ending, Kind
 from willdo.runs.metering import MeteredModel
+from willdo.runs.patience import Patient
 from willdo.store import people, questions, runs, topics
 from willdo.store.database import Database, StoreDown, Tx
 from willdo.store.people import Person
@@ -43,6 +45,9 @@ class Means:
     observers: Observers
 
 
+Begun: TypeAlias = tuple[Journal, Person]
+
+
 class Leg:
     def __init__(self, means: Means, run_id: str, number: int, node: str) -> None:
         self.run_id = run_id
@@ -54,9 +59,9 @@ class Leg:
         self._db = means.db
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def drive(self) -> None:
+    async def drive(self, begun: Begun | None = None) -> None:
         with self._db.bus.listening(topics.driver(self.run_id), self._nudged):
-            work = asyncio.create_task(self._drive())
+            work = asyncio.create_task(self._drive(begun))
             self._tasks.add(work)
             try:
                 await asyncio.wait([work])
@@ -67,12 +72,15 @@ class Leg:
         elif not work.cancelling():
             raise RuntimeError("The leg's work awaited something that had been cancelled.")
 
+    def blank_start(self, tx: Tx, run: Run) -> Begun:
+        return Journal(self._db, run, self._emit), people.get(tx, run.owner)
+
     def interrupt(self) -> None:
         for task in self._tasks:
             task.cancel()
 
-    async def _drive(self) -> None:
-        if not (begun := await self._db.insist(self._begin)):
+    async def _drive(self, begun: Begun | None) -> None:
+        if not (begun := begun or await self._db.insist(self._begin)):
             return
         self.journal, person = begun
         try:
@@ -85,7 +93,7 @@ class Leg:
         except Superseded:
             log.info("The run was cancelled or taken over.")
 
-    def _begin(self, tx: Tx) -> tuple[Journal, Person] | None:
+    def _begin(self, tx: Tx) -> Begun | None:
         """Count the attempt before making it, so that no run can crash the server for ever."""
         if not (run := runs.driven(tx, self.run_id, self.number)):
             return None
@@ -98,12 +106,12 @@ class Leg:
         marks = {"attempts": run.attempts + 1, "stale_since": tx.now if is_stale else run.stale_since}
         # DBOS may hand a recovered workflow to any node.
         runs.change(tx, run.id, node=self._node, **marks)
-        journal = Journal(self._db, run.model_copy(update=marks), self._emit)
+        journal, person = self.blank_start(tx, run.model_copy(update=marks))
         has_begun_before = run.leg > 1 or run.attempts or run.worked_seconds
         if has_begun_before:
             questions.withdraw(tx, run.owner, run.id, QuestionKind.ELICITATION)
             journal.load(tx)
-        return journal, people.get(tx, run.owner)
+        return journal, person
 
     async def _go_as_far_as_possible(self, journal: Journal, context: Context) -> bool:
         """False when the work must be replayed: an answer came too late for it, or the database was down."""
@@ -161,7 +169,7 @@ class Leg:
             model=metered(kind.tier),
             deep_model=metered(Tier.DEEP),
             caller=Calls(journal, self._db, means.config, lambda: context, slots, means.observers),
-            tools=kind.toolbox(means.catalogue.toolbox(run.owner, kind.audience)),
+            tools=kind.toolbox(Patient(means.catalogue.toolbox(run.owner, kind.audience, run.thread_id))),
             prompts=means.prompts,
             emit=self._emit,
             answers=journal.answers,

@@ -23,5 +23,6 @@ async def keep_pruning(db: Database, engine: Engine, config: Config) -> None:
 async def prune(db: Database, engine: Engine, config: Config) -> None:
     before = db.clock() - timedelta(days=config.settings.runs.keep_days)
     await db.insist(notices.remove_read, before)
-    while legs := await db.insist(runs.remove_finished, before, _RUNS_AT_ONCE):
-        await engine.forget(legs)
+    while await db.insist(runs.remove_finished, before, _RUNS_AT_ONCE):
+        pass
+    await engine.forget(before)

@@ -36,7 +36,8 @@ class Runs:
     def accept(self, tx: Tx, order: Order) -> Run:
         """What a person waits for runs on this node, where its tokens can stream to them."""
         run = runs.add(tx, order, node=None if order.background else self.driver.node)
-        self._drive_after(tx, run)
+        if (run.status, run.node, run.leg) == (RunStatus.RUNNING, self.driver.node, 1):
+            self.driver.begin_at_once(tx, run)
         return run
 
     async def answer(self, owner: str, question_id: str, answer: Answer) -> Question:
@@ -120,11 +121,8 @@ class Runs:
         elif run.background:
             runs.move(tx, run, RunStatus.QUEUED)
         else:
-            self._drive_after(tx, runs.take(tx, run, self.driver.node))
-
-    def _drive_after(self, tx: Tx, run: Run) -> None:
-        if run.node == self.driver.node:
-            tx.afterwards.append(lambda: self.driver.start(run))
+            taken = runs.take(tx, run, self.driver.node)
+            tx.afterwards.append(lambda: self.driver.start(taken))
 
     def _allow(self, tool: str) -> None:
         policy = self._means.config.settings.tools

@@ -83,7 +83,7 @@ class Turns(Kind):
         # Polled, since a watcher would count as the person having seen how that turn ended.
         while spec.follows and not (await self._db.read(standing, run.owner, spec.follows)).is_at_rest:
             await asyncio.sleep(_LOOK_SECONDS)
-        person, thread, stored, jobs = await self._db.read(_situation, run.owner, thread_id)
+        person, thread, stored, jobs = await self._db.glance(_situation, run.owner, thread_id)
         keep = self._keeper(run, context, {message.id for message in stored if message.run_id == run.id})
         said = _seen(stored, spec)
         if opening := self._opening(run, context, said):

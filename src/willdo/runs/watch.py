@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 from willdo.core.calls import QuestionKind
+from willdo.core.events import Event
 from willdo.store import questions, runs
 from willdo.store.database import Database, Tx
 from willdo.store.questions import Question
 from willdo.store.runs import Run, RunStatus
 
 QUIET_SECONDS = 15
+Heard: TypeAlias = Event | str
+"""An event of the run, or a word that the watcher put in among them to wake itself."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,12 @@ def standing(tx: Tx, owner: str, run_id: str) -> Standing:
 
 class Watch:
     def __init__(
-        self, db: Database, owner: str, run_id: str, so_far: list[Any], looked: Callable[[Run], None]
+        self, db: Database, owner: str, run_id: str, so_far: list[Event], looked: Callable[[Run], None]
     ) -> None:
         self._db = db
         self._owner = owner
         self._run_id = run_id
-        self._heard = so_far
+        self._heard: list[Heard] = [*so_far]
         self._looked = looked
         self._must_look = True
         self._news = asyncio.Event()
@@ -54,14 +57,15 @@ class Watch:
         self._must_look = False
         self._news.clear()
 
-    def hear(self, event: Any) -> None:
+    def hear(self, event: Heard | None) -> None:
+        """As everywhere on the bus, `None` says to look at the database."""
         if event is None:
             self._must_look = True
         else:
             self._heard.append(event)
         self._news.set()
 
-    async def next(self) -> tuple[list[Any], Standing | None]:
+    async def next(self) -> tuple[list[Heard], Standing | None]:
         """All that has happened since the last time. After a quiet spell it looks at the run regardless."""
         if not self._news.is_set():
             timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self.hear, None)
@@ -71,7 +75,7 @@ class Watch:
                 timer.cancel()
         self._news.clear()
         must_look, self._must_look = self._must_look, False
-        now = await self._db.read(standing, self._owner, self._run_id) if must_look else None
+        now = await self._db.glance(standing, self._owner, self._run_id) if must_look else None
         if now:
             self._looked(now.run)
         # Taken after the look, so that a run which has ended has had all its events heard.

@@ -42,10 +42,7 @@ class StoredCall(Call):
 
 
 def save(tx: Tx, owner: str, run_id: str, call: StoredCall) -> None:
-    insert = tx.insert(table)
-    replace = {name: insert.excluded[name] for name in StoredCall.model_fields if name not in ("id", "key")}
-    upsert = insert.on_conflict_do_update(index_elements=["run_id", "key"], set_=replace)
-    tx.execute(upsert, {"owner": owner, "run_id": run_id, **dict(call)})
+    tx.put(table, ("run_id", "key"), owner=owner, run_id=run_id, **dict(call))
 
 
 def of_run(tx: Tx, run_id: str) -> list[StoredCall]:

@@ -1,8 +1,11 @@
-"""How each of the two databases is opened."""
+"""How each of the two databases is opened, and what is done when it cannot be used."""
 
-from collections.abc import Iterator
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from sqlite3 import Connection
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -10,6 +13,9 @@ from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, Unavailable
 from willdo.core.redaction import keep_secret
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 POSTGRES_CONNECTIONS = 8
 _DAMAGE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
 _OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
@@ -79,6 +85,15 @@ def outages_explained() -> Iterator[None]:
             f"The database cannot be used just now ({cause}). "
             "Check that it is running and that its disk has room, then try again."
         ) from error
+
+
+async def outlasting_outages(attempt: Callable[[], Awaitable[T]]) -> T:
+    while True:
+        try:
+            return await attempt()
+        except StoreDown as error:
+            log.warning("%s", error)
+            await asyncio.sleep(1)
 
 
 def _prepare_sqlite(connection: Connection, _: object) -> None:

@@ -24,11 +24,8 @@ def replace_rows(source: sa.Connection, target: sa.Connection) -> None:
         target.execute(table.delete())
     for table in all_tables():
         if table.name not in _OF_RUNNING_NODES:
-            for rows in (
-                source.execute(table.select().execution_options(yield_per=_ROWS_AT_ONCE))
-                .mappings()
-                .partitions()
-            ):
+            every_row = table.select().execution_options(yield_per=_ROWS_AT_ONCE)
+            for rows in source.execute(every_row).mappings().partitions():
                 target.execute(table.insert(), [dict(row) for row in rows])
         if target.dialect.name == "postgresql" and (serial := table.autoincrement_column) is not None:
             sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)

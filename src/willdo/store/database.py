@@ -1,64 +1,43 @@
-"""Runs queries in transactions off the event loop, and publishes their signals once they commit.
-
-Building a statement costs more than running it, so those that every turn runs are built once, with
-parameters, beside their table.
-"""
+"""Runs queries in transactions off the event loop, and publishes their signals once they commit."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cache
-from importlib import import_module
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 
 from willdo.core.clock import Clock, wall_clock
 from willdo.store import topics
 from willdo.store.bus import Bus
-from willdo.store.connect import POSTGRES_CONNECTIONS, connect, outages_explained
+from willdo.store.connect import POSTGRES_CONNECTIONS, connect, outages_explained, outlasting_outages
 from willdo.store.connect import StoreDown as StoreDown
-
-log = logging.getLogger(__name__)
+from willdo.store.transaction import Tx as Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
-R = TypeVar("R", bound=BaseModel)
+_WRITES_IN_A_COMMIT = 128
 
 
-@dataclass(frozen=True)
-class Tx:
-    connection: sa.Connection
-    now: datetime
-    signals: dict[tuple[str, str | None], None] = field(default_factory=dict)
-    afterwards: list[Callable[[], None]] = field(default_factory=list)
-    """Called on the event loop once this has committed."""
+@dataclass
+class _Write:
+    change: Callable[[Tx], Any]
+    outcome: asyncio.Future[Any]
+    tx: Tx | None = None
+    result: Any = None
+    error: BaseException | None = None
 
-    def execute(self, statement: sa.Executable, values: Any = None) -> sa.CursorResult[Any]:
-        return self.connection.execute(statement, values)
-
-    def all(self, record: type[R], statement: sa.Executable, values: Any = None) -> list[R]:
-        rows = self.execute(statement, values)
-        names = tuple(rows.keys())
-        return [record.model_validate(dict(zip(names, row, strict=True))) for row in rows]
-
-    def first(self, record: type[R], statement: sa.Executable, values: Any = None) -> R | None:
-        return next(iter(self.all(record, statement, values)), None)
-
-    def insert(self, table: sa.Table) -> Any:
-        """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
-        return _insert(self.connection.dialect.name, table)
-
-    def insert_new(self, table: sa.Table, **values: Any) -> bool:
-        """Insert a row unless its key is taken, and say whether it was new."""
-        return self.execute(_unless_taken(self.insert(table)), values).first() is not None
-
-    def announce(self, topic: str, signal: str | None = None) -> None:
-        self.signals[topic, signal] = None
+    def settle(self) -> None:
+        if self.outcome.cancelled():
+            return
+        if self.error:
+            self.outcome.set_exception(self.error)
+        else:
+            self.outcome.set_result(self.result)
 
 
 class Database:
@@ -72,66 +51,103 @@ class Database:
         # SQLite takes one writer at a time, and a queue is fairer and cheaper than its busy loop.
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else POSTGRES_CONNECTIONS, "store-write")
         self._readers = ThreadPoolExecutor(2, "store-read") if self.is_sqlite else self._writers
+        self._waiting: deque[_Write] = deque()
 
     async def read(self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._submit(lambda tx: query(tx, *args, **kwargs), writes=False)
+        def attempt() -> T:
+            with self._transaction("BEGIN") as connection:
+                return query(Tx(connection, self.clock()), *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, attempt)
+
+    async def glance(self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Read a few rows by their keys. SQLite has them sooner than a thread can be woken.
+
+        As always on Postgres, each statement sees what has been committed by then.
+        """
+        if not self.is_sqlite:
+            return await self.read(query, *args, **kwargs)
+        with outages_explained():
+            return query(Tx(self._at_hand, self.clock()), *args, **kwargs)
 
     async def write(self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._submit(lambda tx: change(tx, *args, **kwargs), writes=True)
+        outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        write = _Write(lambda tx: change(tx, *args, **kwargs), outcome)
+        if self.is_sqlite:
+            self._waiting.append(write)
+            self._writers.submit(self._commit_waiting)
+        else:
+            self._writers.submit(self._commit, [write])
+        return await outcome
 
     async def insist(self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Write, waiting out an outage. For work that has been accepted, and is safe to do twice."""
-        while True:
-            try:
-                return await self.write(change, *args, **kwargs)
-            except StoreDown as error:
-                log.warning("%s", error)
-                await asyncio.sleep(1)
+        return await outlasting_outages(lambda: self.write(change, *args, **kwargs))
 
     def close(self) -> None:
         self._writers.shutdown()
         self._readers.shutdown()
+        if at_hand := vars(self).pop("_at_hand", None):
+            at_hand.close()
         self.engine.dispose()
 
-    def _submit(self, work: Callable[[Tx], T], writes: bool) -> asyncio.Future[T]:
-        loop = asyncio.get_running_loop()
-        threads = self._writers if writes else self._readers
-        return loop.run_in_executor(threads, self._attempt, work, writes, loop)
+    @cached_property
+    def _at_hand(self) -> sa.Connection:
+        return self.engine.connect()
 
-    def _attempt(self, work: Callable[[Tx], T], writes: bool, loop: asyncio.AbstractEventLoop) -> T:
-        """Signals are sent from this thread, so that a caller who was cancelled meanwhile loses none."""
+    def _commit_waiting(self) -> None:
+        """Writes that have queued up share a commit, and so one wait for the disk."""
+        self._commit([self._waiting.popleft() for _ in range(min(len(self._waiting), _WRITES_IN_A_COMMIT))])
+
+    def _commit(self, writes: list[_Write]) -> None:
+        if not (writes := [write for write in writes if not write.outcome.cancelled()]):
+            return
+        make = self._make if len(writes) == 1 else self._make_apart
         try:
-            tx, result = self._transact(work, writes)
-        except StoreDown:
-            if writes:
-                loop.call_soon_threadsafe(self.bus.publish, topics.IN_DOUBT)
-            raise
-        if tx.signals or tx.afterwards:
-            loop.call_soon_threadsafe(self._follow_up, tx)
-        return result
+            with self._transaction("BEGIN IMMEDIATE") as connection:
+                for write in writes:
+                    make(write, connection)
+        except BaseException as error:
+            for write in writes:
+                write.error = error
+        for write in writes:
+            write.outcome.get_loop().call_soon_threadsafe(self._follow_up, write)
 
-    def _transact(self, work: Callable[[Tx], T], writes: bool) -> tuple[Tx, T]:
+    def _make(self, write: _Write, connection: sa.Connection) -> None:
+        write.tx = tx = Tx(connection, self.clock())
+        write.result = write.change(tx)
+        if self.relay and tx.signals:
+            self.relay(tx, list(tx.signals))
+
+    def _make_apart(self, write: _Write, connection: sa.Connection) -> None:
+        """One that fails is undone alone, unless SQLite has given up the whole transaction."""
+        connection.exec_driver_sql("SAVEPOINT one")
+        try:
+            with outages_explained():
+                self._make(write, connection)
+        except BaseException as error:
+            if not connection.connection.in_transaction:
+                raise
+            write.error = error
+            connection.exec_driver_sql("ROLLBACK TO one")
+        connection.exec_driver_sql("RELEASE one")
+
+    @contextmanager
+    def _transaction(self, on_sqlite: str) -> Iterator[sa.Connection]:
         with outages_explained(), self.engine.begin() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-            tx = Tx(connection, self.clock())
-            result = work(tx)
-            if self.relay and tx.signals:
-                self.relay(tx, list(tx.signals))
-        return tx, result
+                connection.exec_driver_sql(on_sqlite)
+            yield connection
 
-    def _follow_up(self, tx: Tx) -> None:
-        for action in tx.afterwards:
-            action()
-        for topic, signal in tx.signals:
-            self.bus.publish(topic, signal)
-
-
-@cache
-def _insert(dialect: str, table: sa.Table) -> Any:
-    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
-
-
-@cache
-def _unless_taken(insert: Any) -> Any:
-    return insert.on_conflict_do_nothing().returning(next(iter(insert.table.primary_key)))
+    def _follow_up(self, write: _Write) -> None:
+        """Also for a caller who was cancelled meanwhile, so that no signal is lost."""
+        try:
+            if isinstance(write.error, StoreDown):
+                self.bus.publish(topics.IN_DOUBT)
+            elif write.tx and not write.error:
+                for action in write.tx.afterwards:
+                    action()
+                for topic, signal in write.tx.signals:
+                    self.bus.publish(topic, signal)
+        finally:
+            write.settle()

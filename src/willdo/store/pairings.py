@@ -26,9 +26,7 @@ table = sa.Table(
 def issue(tx: Tx, owner: str) -> str:
     """A new code, which replaces the person's last."""
     code = "-".join("".join(secrets.choice(_LETTERS) for _ in range(_HALF)) for _ in range(2))
-    fresh = {"digest": _digest(code), "expires_at": tx.now + LIFE}
-    upsert = tx.insert(table).on_conflict_do_update(index_elements=["owner"], set_=fresh)
-    tx.execute(upsert, {"owner": owner, **fresh})
+    tx.put(table, ("owner",), owner=owner, digest=_digest(code), expires_at=tx.now + LIFE)
     return code
 
 

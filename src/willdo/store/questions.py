@@ -37,6 +37,7 @@ table = sa.Table(
     sqlite_autoincrement=True,
 )
 _OPEN = table.c.closed_at.is_(None)
+_COUNT_OPEN = sa.select(sa.func.count()).where(table.c.owner == sa.bindparam("owner"), _OPEN)
 
 
 class Question(Ask):
@@ -91,7 +92,7 @@ def open_for(tx: Tx, owner: str, part: Slice) -> Page[Question]:
 
 
 def count_open(tx: Tx, owner: str) -> int:
-    return tx.execute(sa.select(sa.func.count()).where(table.c.owner == owner, _OPEN)).scalar() or 0
+    return tx.execute(_COUNT_OPEN, {"owner": owner}).scalar() or 0
 
 
 def _announce(tx: Tx, owner: str, run_id: str) -> None:

@@ -1,5 +1,6 @@
 """Runs. Whoever changes a run, or anything under it, takes its row first."""
 
+from collections import Counter
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -99,7 +100,7 @@ class Run(Order):
     status: RunStatus
     node: str | None = None
     leg: int = 0
-    """Counts the workflows that have driven it. Only the latest may write."""
+    """Counts the legs that have driven it. Only the latest may write."""
     attempts: int = 0
     """Starts since it last got further."""
     answers: int = 0
@@ -117,11 +118,10 @@ class Run(Order):
 
 
 def add(tx: Tx, order: Order, node: str | None = None) -> Run:
-    """Accept an order, once: running on the given node, or else queued for any."""
-    status = RunStatus.RUNNING if node else RunStatus.QUEUED
-    run = Run(
-        **dict(order), status=status, node=node, leg=1 if node else 0, created_at=tx.now, updated_at=tx.now
-    )
+    """Accept an order, once: queued for any node, or else with its first leg begun on the given one."""
+    begun = {"status": RunStatus.RUNNING, "node": node, "leg": 1, "attempts": 1}
+    state = begun if node else {"status": RunStatus.QUEUED}
+    run = Run.model_validate({**dict(order), **state, "created_at": tx.now, "updated_at": tx.now})
     if not tx.insert_new(table, **run.model_dump()):
         return get(tx, order.owner, order.id)
     _announce_to_others(tx, run)
@@ -171,16 +171,26 @@ def count_background(tx: Tx, node: str) -> int:
 
 
 def take_queued(tx: Tx, node: str, background: bool, limit: int) -> list[Run]:
-    waiting = sa.select(table.c.seq).where(
-        table.c.status == RunStatus.QUEUED, table.c.background == background
-    )
-    oldest = list(
-        tx.execute(waiting.order_by(table.c.seq).limit(limit).with_for_update(skip_locked=True)).scalars()
-    )
+    """Each is the oldest among those of the people who have the fewest at work."""
+    alike = table.c.background == background
+    queued = sa.select(table.c.seq).where(alike, table.c.status == RunStatus.QUEUED)
+    if not limit or not tx.execute(queued.limit(1)).first():
+        return []
+    running = sa.select(table.c.owner).where(alike, table.c.status == RunStatus.RUNNING)
+    at_work = Counter(tx.execute(running).scalars())
     # `updated_at` is left alone: how long ago the run last did anything decides whether it is stale.
-    claim = table.update().values(status=RunStatus.RUNNING, node=node, leg=table.c.leg + 1)
-    taken = tx.all(Run, claim.where(table.c.seq.in_(oldest)).returning(table)) if oldest else []
-    for run in taken:
+    claim = table.update().values(status=RunStatus.RUNNING, node=node, leg=table.c.leg + 1).returning(table)
+    taken: list[Run] = []
+    while len(taken) < limit:
+        load = [sa.case(at_work, value=table.c.owner, else_=0)] if at_work else []
+        seq = tx.execute(
+            queued.order_by(*load, table.c.seq).limit(1).with_for_update(skip_locked=True)
+        ).scalar()
+        if seq is None:
+            break
+        [run] = tx.all(Run, claim.where(table.c.seq == seq))
+        at_work[run.owner] += 1
+        taken.append(run)
         _announce(tx, run)
     return taken
 
@@ -212,11 +222,9 @@ def listed(tx: Tx, owner: str, part: Slice, active: bool = False, **equal: Any) 
     return page_of(tx, Run, query.where(*wanted), table.c.seq, part)
 
 
-def remove_finished(tx: Tx, before: datetime, limit: int) -> dict[str, int]:
-    """Returns how many legs each removed run had."""
+def remove_finished(tx: Tx, before: datetime, limit: int) -> int:
     old = sa.select(table.c.seq).where(table.c.finished_at < before).limit(limit)
-    gone = tx.execute(table.delete().where(table.c.seq.in_(old)).returning(table.c.id, table.c.leg))
-    return {row.id: row.leg for row in gone}
+    return tx.execute(table.delete().where(table.c.seq.in_(old))).rowcount
 
 
 def remove_of_thread(tx: Tx, owner: str, thread_id: str, kind: str) -> None:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 metadata = sa.MetaData()
 
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+_to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
 class Words(sa.TypeDecorator[str]):
@@ -28,8 +29,7 @@ class Document(sa.TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-        return None if value is None else text.encode(errors="replace").decode()
+        return None if value is None else _to_json(value).encode(errors="replace").decode()
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         return None if value is None else json.loads(value)

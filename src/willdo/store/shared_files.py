@@ -20,9 +20,5 @@ def texts(tx: Tx) -> dict[str, str]:
 
 
 def put(tx: Tx, name: str, text: str) -> None:
-    tx.execute(
-        tx.insert(table)
-        .values(name=name, text=text)
-        .on_conflict_do_update(index_elements=["name"], set_={"text": text})
-    )
+    tx.put(table, ("name",), name=name, text=text)
     tx.announce(CHANGED)

@@ -36,8 +36,7 @@ def put(tx: Tx, owner: str, skill: str, key: str, value: str | None) -> None:
             f"A skill can keep {CHARACTERS:,} characters, under {KEYS:,} keys "
             f"of up to {KEY_CHARACTERS} characters. Save None to free a key."
         )
-    upsert = tx.insert(table).on_conflict_do_update(index_elements=table.primary_key, set_={"value": value})
-    tx.execute(upsert, {"owner": owner, "skill": skill, "key": key, "value": value})
+    tx.put(table, ("owner", "skill", "key"), owner=owner, skill=skill, key=key, value=value)
 
 
 def clear(tx: Tx, owner: str, skill: str) -> None:

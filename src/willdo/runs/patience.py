@@ -1,0 +1,29 @@
+"""A run's toolbox waits out a database outage, which a plan would otherwise store as its own failure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from willdo.store.connect import outlasting_outages
+from willdo.tools.tool import Audience, Tool, Toolbox
+
+
+@dataclass(frozen=True)
+class Patient:
+    tools: Toolbox
+
+    async def find(self, name: str) -> Tool:
+        return await outlasting_outages(lambda: self.tools.find(name))
+
+    async def all(self) -> Sequence[Tool]:
+        return await outlasting_outages(self.tools.all)
+
+    async def select(
+        self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
+    ) -> list[Tool]:
+        return await outlasting_outages(lambda: self.tools.select(request, tokens, size))
+
+    def denies(self, name: str) -> bool:
+        return self.tools.denies(name)
+
+    def for_audience(self, audience: Audience) -> Toolbox:
+        return Patient(self.tools.for_audience(audience))
