@@ -1,7 +1,7 @@
 """Runs: start a plan or a job, list, show, follow, talk to and cancel."""
 
 from collections.abc import AsyncGenerator
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from fastapi import APIRouter
 from pydantic import Field, model_validator
@@ -17,7 +17,7 @@ from willdo.runs.jobs import Jobs
 from willdo.runs.kind import notice_id
 from willdo.runs.plan_runs import PlanRuns
 from willdo.runs.service import Runs
-from willdo.runs.watch import Standing
+from willdo.runs.watch import Heard, Standing
 from willdo.server.identity import Me
 from willdo.server.params import Body, Part
 from willdo.server.streams import KEEP_ALIVE, EventStream, event
@@ -145,7 +145,7 @@ async def _follow(service: Runs, owner: str, run_id: str) -> AsyncGenerator[str]
     yield event("run", view)
 
 
-def _render(happened: Any) -> str:
+def _render(happened: Heard) -> str:
     match happened:
         case Writing(_, delta) if not delta.is_reasoning:
             return event("text", delta.text)
