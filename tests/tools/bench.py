@@ -12,6 +12,7 @@ from tests.support.real_servers import LAB
 from willdo.core.config import Config
 from willdo.core.home import Home
 from willdo.tools.catalogue import Catalogue
+from willdo.tools.forms import fit_to_form
 from willdo.tools.mcp.servers import McpServers
 from willdo.tools.tool import Audience, Context, Tool
 
@@ -24,7 +25,7 @@ class Person:
 
     async def ask_and_hold(self, key, ask):
         self.asked.append((key, ask))
-        return self.answers.pop(0) if self.answers else await asyncio.Event().wait()
+        return fit_to_form(ask.form, self.answers.pop(0)) if self.answers else await asyncio.Event().wait()
 
     async def stored_result(self, call_id):
         return self.results[call_id]

@@ -41,3 +41,11 @@ async def test_an_occasional_tool_appears_for_its_subject_and_not_for_an_everyda
 
     assert {request: await occasional(request) for request in ABOUT_NONE} == {one: [] for one in ABOUT_NONE}
     assert [request for request, name in ABOUT.items() if name not in await occasional(request)] == []
+
+
+async def test_a_threads_requests_keep_their_tools_after_the_subject_has_changed(willdo, model):
+    model.script = lambda body: "Fine."
+    for said in "What is on example.com?", "Thanks.", "Why is the sky blue?":
+        await willdo.chat(said)
+    first, *later = [request["tools"] for request in model.requests]
+    assert first[-1]["function"]["name"] == "web__fetch" and later == [first, first]

@@ -90,7 +90,10 @@ class Caller(Protocol):
         """The answer, or `Waiting` while there is none."""
 
     async def ask_and_hold(self, key: str, ask: Ask) -> Answer:
-        """Wait in place, with the deadline paused, for the call under `key` that cannot be left."""
+        """Wait in place, with the deadline paused, for the call under `key` that cannot be left.
+
+        An approving answer's `args` fit the form.
+        """
 
     async def stored_result(self, call_id: str) -> Json:
         """The whole result of any of this person's calls."""

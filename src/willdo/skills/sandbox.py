@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal, TypeAlias
 from zoneinfo import ZoneInfo
 
@@ -19,9 +19,10 @@ from willdo.core.config import Config
 from willdo.core.errors import ToolError
 from willdo.core.settings.skills import SkillSettings
 from willdo.core.values import Json, JsonObject, Record, shorten
+from willdo.core.zones import is_offset
 
 if TYPE_CHECKING:
-    from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, AsyncSnapshot, MontyError
+    from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, AsyncSnapshot, MontyError, TimeZone
 
 REQUESTS = 1_000
 _ERROR_CHARACTERS = 1_500
@@ -100,7 +101,7 @@ class Sandbox:
                 },
                 os_policy={
                     "datetime": world.now,
-                    "timezone": world.zone.key,
+                    "timezone": _timezone(world),
                     "random_start": {"seed": world.seed},
                     "sleep": "zero",
                 },
@@ -193,6 +194,12 @@ class Session:
             f"{names[at.filename]}, line {at.line}: " for at in error.traceback() if at.filename in names
         ]
         return "".join(places[-1:]) + error.display("type-msg")
+
+
+def _timezone(world: World) -> "str | TimeZone":
+    if not is_offset(world.zone):
+        return world.zone.key
+    return {"offset_seconds": int((world.zone.utcoffset(world.now) or timedelta()).total_seconds())}
 
 
 def _read(text: object) -> Json:

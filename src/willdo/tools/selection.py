@@ -1,10 +1,8 @@
 """Which tools a model is shown for a request, within a budget of tokens."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from willdo.core.model import estimate_tokens
 from willdo.tools.relevance import Relevance
 from willdo.tools.schemas import subschemas
 from willdo.tools.search import Index
@@ -17,7 +15,7 @@ _BATCH = 2
 
 
 def spec_tokens(tool: Tool) -> int:
-    return estimate_tokens(json.dumps([tool.name, tool.description, tool.parameters])) + 20
+    return tool.tokens
 
 
 class Selector:

@@ -1,8 +1,10 @@
 """A tool, and what it is handed when it is called."""
 
+import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Protocol, Self
 from zoneinfo import ZoneInfo
 
@@ -10,7 +12,7 @@ from willdo.core.branches import Answers
 from willdo.core.calls import Caller
 from willdo.core.clock import Clock
 from willdo.core.events import Sink
-from willdo.core.model import Model, ToolSpec
+from willdo.core.model import Model, ToolSpec, estimate_tokens
 from willdo.core.prompts import Prompts
 from willdo.core.values import Json, JsonObject
 
@@ -87,6 +89,11 @@ class Tool:
     @property
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters)
+
+    @cached_property
+    def tokens(self) -> int:
+        """The room that it takes in a request."""
+        return estimate_tokens(json.dumps([self.name, self.description, self.parameters])) + 20
 
 
 class Toolbox(Protocol):

@@ -10,7 +10,6 @@ from mcp.shared.exceptions import MCPError, UrlElicitationRequiredError
 from mcp.types import URL_ELICITATION_REQUIRED, ElicitRequestParams, ElicitRequestURLParams, ElicitResult
 
 from willdo.core.calls import Ask, QuestionKind
-from willdo.tools.forms import fit_to_form
 from willdo.tools.tool import Context
 
 _ROUTING_SECONDS = 5
@@ -100,7 +99,7 @@ async def _put(params: ElicitRequestParams, call: OpenCall) -> ElicitResult:
     else:
         text, form = params.message, params.requested_schema
     ask = Ask(kind=QuestionKind.ELICITATION, text=text, form=form, tool=call.tool)
-    answer = fit_to_form(form, await call.context.caller.ask_and_hold(call.context.key, ask))
+    answer = await call.context.caller.ask_and_hold(call.context.key, ask)
     if not answer.approved:
         return ElicitResult(action="decline")
     return ElicitResult(action="accept", content=None if form is None else answer.args)
