@@ -16,6 +16,7 @@ from willdo.when.phrase.neighbours import (
     qualifies_previous,
 )
 from willdo.when.phrase.runs import GLUE, Clause
+from willdo.when.phrase.said import DAY_SLOTS
 from willdo.when.phrase.tokens import Kind
 from willdo.when.phrase.vocabulary import (
     DETERMINERS,
@@ -41,6 +42,7 @@ CORRECTIONS = (
     "on second thought|thoughts",
     "actually ,? no|don't|forget|cancel",
 )
+THAT_DAY = ("that|same day|morning|afternoon|evening|night|date", "on the day")
 UNREAD_LIMITS = (
     "until",
     "not|only|never on|in|during|when|while",
@@ -84,6 +86,8 @@ def _suspects(message: Message, used: list[Clause], read: list[Clause]) -> Itera
     for at in range(message.start_of(request, SENTENCE_ENDS), len(message.tokens)):
         c = message.cursor(at)
         if at not in covered and (_is_loose_time(c) or ("repeats" in slots and _is_loose_limit(c))):
+            yield at
+        if at > request and not slots & DAY_SLOTS and c.sees(*THAT_DAY):
             yield at
         if at > request and (c.sees(*CORRECTIONS) or _corrects_a_number(c)):
             yield at

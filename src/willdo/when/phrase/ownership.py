@@ -93,7 +93,10 @@ def _owned_by_preposition(run: Run, message: Message) -> int:
         return 0
     seen = run[0].said.slots
     for index, clause in enumerate(run[1:], 1):
+        timed_later = any(later.said.has_time for later in run[index:])
         opens_anew = (clause.said.repeats and not clause.said.parts) or message[clause.start].word == "every"
+        if index > 1 and "on" in clause.said.slots & seen and run[index - 1].said.clocks and not timed_later:
+            return index - 1  # about Saturday | at 5pm today
         if clause.start > run[index - 1].end or opens_anew or clause.said.slots & (seen | {"delay"}):
             return index
         seen |= clause.said.slots

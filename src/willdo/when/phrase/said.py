@@ -56,12 +56,6 @@ class Days:
     def on(cls, day: date) -> "Days":
         return cls(day, day)
 
-    @property
-    def is_single(self) -> bool:
-        if self.whole_week:
-            return False
-        return self.first == self.last if self.first else bool(self.day) or self.weekday is not None
-
 
 class Moment(NamedTuple):
     """A start or an end: days, a time, both, or a delay from now."""
