@@ -5,14 +5,13 @@ import re
 from willdo.core.config import Config
 from willdo.core.values import shorten
 from willdo.core.zones import find_zone
-from willdo.runs.kind import notice_id, tell
+from willdo.runs.kind import tell
 from willdo.schedules.claims import FiringSpec
 from willdo.schedules.report_files import report_of
 from willdo.schedules.views import zone_of
-from willdo.store import firings, notices, reports, schedules, threads
+from willdo.store import firings, reports, schedules, threads
 from willdo.store.database import Tx
 from willdo.store.firings import FiringStatus
-from willdo.store.notices import NewNotice
 from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import Notify, Schedule, ScheduleStatus, Target, Task
 
@@ -64,20 +63,12 @@ def _failed(tx: Tx, run: Run, schedule: Schedule, failures_to_pause: int) -> Non
 
 
 def _deliver(tx: Tx, run: Run, task: Task, zone: str) -> None:
-    answer, is_told = run.answer or "Done.", task.notify is not Notify.NEVER
+    answer, is_told, report = run.answer or "Done.", task.notify is not Notify.NEVER, None
     if task.target is Target.REPORT:
         report = report_of(run, task.title, tx.now.astimezone(find_zone(zone)))
         reports.add(tx, run.owner, report)
         answer = f"{shorten(answer, _OPENING_CHARACTERS)}\n\nThe report: `willdo reports show {report.id}`"
-        if is_told:
-            # `tell` finds its notice there already, and adds only the thread's message.
-            origin = {"run_id": run.id, "schedule_id": run.schedule_id, "thread_id": run.thread_id}
-            text = f"{task.title}\n\n{answer}"
-            notice = NewNotice.model_validate(
-                {"id": notice_id(run.id), "text": text, "report": report.id, **origin}
-            )
-            notices.add(tx, run.owner, notice)
     if task.continues and run.thread_id:
         threads.add(tx, run.owner, run.thread_id, task.title)
     if is_told or task.continues:
-        tell(tx, run, f"{task.title}\n\n{answer}", seen=not is_told)
+        tell(tx, run, f"{task.title}\n\n{answer}", seen=not is_told, report=report.id if report else None)
