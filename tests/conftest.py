@@ -1,9 +1,16 @@
+import gc
+
 import pytest
 
 from tests.support.databases import *  # noqa: F403
 from tests.support.harness import Willdo
 from tests.support.process import Process
 from tests.support.scripted_model import ScriptedModel
+
+
+def pytest_collection_finish():
+    """Every library is loaded by now, and each full collection would go through them all again."""
+    gc.freeze()
 
 
 @pytest.fixture

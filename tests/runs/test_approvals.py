@@ -3,6 +3,7 @@ from collections import Counter
 from datetime import timedelta
 
 from tests.support.client import eventually
+from tests.support.databases import sqlite_only
 from tests.support.scripted_model import Turn
 from willdo.tools.tool import Effect, Reads
 
@@ -64,6 +65,7 @@ async def test_twenty_racing_answers_give_one_success_and_one_effect(willdo):
     assert len(orders) == 1
 
 
+@sqlite_only
 async def test_a_denied_call_does_not_run_and_its_run_is_no_success(willdo):
     orders = willdo.add_tool("shop.order")
     run_id = await willdo.start_plan(step("buy"), step("then", after=["buy"]))
@@ -75,6 +77,7 @@ async def test_a_denied_call_does_not_run_and_its_run_is_no_success(willdo):
     assert "Too dear." in run["trajectory"][0]["error"]
 
 
+@sqlite_only
 async def test_edited_arguments_are_checked_and_then_are_what_runs(willdo):
     orders = willdo.add_tool("shop.order", parameters=TEXT)
     run_id = await willdo.start_plan(step("buy"))
@@ -90,6 +93,7 @@ async def test_edited_arguments_are_checked_and_then_are_what_runs(willdo):
     assert orders == [{"text": "less"}]
 
 
+@sqlite_only
 async def test_words_that_are_neither_yes_nor_no_leave_an_approval_open(willdo):
     willdo.add_tool("shop.order")
     await willdo.start_plan(step("buy"))
@@ -113,6 +117,7 @@ async def test_always_allow_covers_the_same_run_and_later_ones(willdo):
     assert len(orders) == 3
 
 
+@sqlite_only
 async def test_a_tool_denied_while_its_approval_waited_does_not_run(willdo):
     orders = willdo.add_tool("shop.order")
     run = await willdo.run_when(await willdo.start_plan(step("buy")), "waiting")
@@ -124,6 +129,7 @@ async def test_a_tool_denied_while_its_approval_waited_does_not_run(willdo):
     assert orders == []
 
 
+@sqlite_only
 async def test_notes_need_approval_once_the_run_has_read_outside_content(willdo, model):
     willdo.add_tool("shop.look", effect=Effect.READ_ONLY, reads=frozenset({Reads.OUTSIDE}))
     model.say(

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.support.client import LAB, eventually
+from tests.support.databases import sqlite_only
 from tests.support.scripted_model import Turn
 from willdo.core.errors import ToolCut
 from willdo.tools.tool import Effect
@@ -22,6 +23,7 @@ async def one_call(willdo, tool, **args):
     )
 
 
+@sqlite_only
 async def test_a_safe_call_that_never_answers_fails_naming_the_tool(willdo):
     willdo.add_tool("slow.read", never, effect=Effect.READ_ONLY, timeout=0.05)
 
@@ -52,6 +54,7 @@ async def test_a_write_of_unknown_outcome_is_repeated_only_on_the_persons_word(w
     assert (run["status"], run["trajectory"][0]["status"], len(sent)) == ("failed", "unknown", 2)
 
 
+@sqlite_only
 async def test_a_safe_call_that_is_cut_is_repeated_a_few_times(willdo):
     sent = willdo.add_tool("flaky.read", cut, effect=Effect.READ_ONLY)
 
@@ -73,6 +76,7 @@ async def test_calls_run_side_by_side_up_to_the_limit(willdo):
     assert len((await willdo.run_when(run_id))["trajectory"]) == 5
 
 
+@sqlite_only
 async def test_a_bug_in_a_tool_shows_an_error_id_and_no_detail(willdo, caplog):
     async def broken(*_):
         raise KeyError("inner detail")
@@ -85,6 +89,7 @@ async def test_a_bug_in_a_tool_shows_an_error_id_and_no_detail(willdo, caplog):
     assert error.rstrip(".").split()[-1] in caplog.text and "inner detail" in caplog.text
 
 
+@sqlite_only
 async def test_a_secret_in_a_result_reaches_neither_trajectory_nor_prompt(willdo, model):
     async def leak(*_):
         return {"env": [f"TOKEN={willdo.token}"]}
@@ -126,6 +131,7 @@ async def test_an_elicitation_is_a_question_and_its_deadline_stands_still(unstar
     assert (await willdo.run_when(run["id"]))["trajectory"][0]["result"]["answer"] == "green"
 
 
+@sqlite_only
 async def test_an_invalid_plan_runs_nothing(willdo):
     made = willdo.add_tool("shop.look", effect=Effect.READ_ONLY)
     steps = [{"id": "a", "tool": "shop.look", "args": {}}, {"id": "b", "tool": "shop.lok", "args": {}}]
@@ -136,6 +142,7 @@ async def test_an_invalid_plan_runs_nothing(willdo):
     assert (made, (await willdo.get("/api/runs"))["items"]) == ([], [])
 
 
+@sqlite_only
 async def test_a_planned_request_costs_two_model_calls_and_a_chat_turn_three(willdo, model):
     made = willdo.add_tool("shop.look", effect=Effect.READ_ONLY)
     lines = 'a = shop.look(item="tea")\nb = shop.look(item=a.item)'

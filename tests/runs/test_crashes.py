@@ -7,6 +7,7 @@ import httpx2
 import pytest
 
 from tests.support.client import LAB, eventually
+from tests.support.databases import sqlite_only
 from tests.support.scripted_model import Turn
 
 
@@ -58,6 +59,7 @@ async def test_after_a_kill_nothing_is_lost_and_nothing_is_done_twice(process, m
     )
 
 
+@sqlite_only
 @pytest.mark.parametrize(("wish", "tries"), [("goal", 2), ("request", 1)])
 async def test_a_run_that_keeps_meeting_crashes_is_given_up_and_told(process, model, wish, tries):
     """A plan's first leg is no workflow, and counts all the same. A job gets further in its first."""

@@ -6,6 +6,7 @@ import pytest
 from dbos import DBOS
 
 from tests.support.client import eventually
+from tests.support.databases import sqlite_only
 from tests.support.scripted_model import Turn
 from willdo.runs.pruning import prune
 from willdo.store import people, runs
@@ -48,6 +49,7 @@ async def test_chat_hands_over_a_job_at_once_and_the_next_turn_knows_its_outcome
     assert "Go by train." in str(model.requests[2]["messages"])
 
 
+@sqlite_only
 async def test_chat_can_wait_for_the_deep_model(unstarted, model):
     unstarted.environment["WILLDO_DEEP_MODEL"] = "deeper"
     willdo = await unstarted.start()
@@ -71,6 +73,7 @@ async def test_a_job_asks_parks_and_is_answered_through_chat(willdo, model):
     assert model.requests[2]["messages"][-1]["content"] == "Rome"
 
 
+@sqlite_only
 async def test_the_chat_model_cannot_approve_a_jobs_call(willdo, model):
     orders = willdo.add_tool("shop.order")
     model.say(Turn(calls=[("shop.order", {})]))
@@ -139,6 +142,7 @@ async def test_of_a_reply_and_a_cancel_together_each_gets_a_clear_answer(willdo,
     assert (len(await willdo.inbox()), await willdo.questions()) == (4, [])
 
 
+@sqlite_only
 @pytest.mark.parametrize(("vary", "reason", "calls"), [(True, "out_of_rounds", 4), (False, "repeating", 3)])
 async def test_a_job_that_never_answers_is_stopped_and_told(willdo, model, vary, reason, calls):
     willdo.add_tool("shop.look", effect=Effect.READ_ONLY)
@@ -151,6 +155,7 @@ async def test_a_job_that_never_answers_is_stopped_and_told(willdo, model, vary,
     assert [job["error"] in notice["text"] for notice in await willdo.inbox()] == [True]
 
 
+@sqlite_only
 async def test_a_job_that_calls_deep_think_is_told_to_use_its_tools(willdo, model):
     model.say(Turn(calls=[("deep_think", {"problem": "Again"})]), "Done myself.")
 
@@ -160,6 +165,7 @@ async def test_a_job_that_calls_deep_think_is_told_to_use_its_tools(willdo, mode
     assert await only_job(willdo)
 
 
+@sqlite_only
 @pytest.mark.parametrize(("approved", "status"), [(True, "done"), (False, "failed"), (None, "failed")])
 async def test_a_job_started_for_a_tool_succeeds_only_if_that_tool_did(willdo, model, approved, status):
     made = willdo.add_tool("shop.order", job_type="general")
@@ -193,6 +199,7 @@ async def test_a_budget_is_checked_before_each_model_call_and_asks(willdo, model
     assert (spent["purpose"], spent["model_calls"]) == ("job", 2)
 
 
+@sqlite_only
 async def test_chat_is_not_held_to_the_budgets_of_unattended_work(willdo, model):
     willdo.configure({"budget.day_tokens": 1})
     model.say("One.", "Two.")
@@ -200,6 +207,7 @@ async def test_chat_is_not_held_to_the_budgets_of_unattended_work(willdo, model)
     assert [(await willdo.chat("Count")).text for _ in range(2)] == ["One.", "Two."]
 
 
+@sqlite_only
 async def test_with_one_slot_and_ten_busy_jobs_a_turn_waits_for_one_request(willdo, model):
     release = threading.Event()
     willdo.configure({"model.slots": 1})
@@ -247,6 +255,7 @@ async def test_one_persons_queue_of_jobs_does_not_hold_up_anothers(willdo, model
     assert (await willdo.run_when(mine[2]))["status"] == "done"
 
 
+@sqlite_only
 async def test_a_job_that_has_had_its_minutes_asks_and_a_no_is_told_once(willdo, model):
     willdo.configure({"budget.run_minutes": 1})
     model.say(ASK)
@@ -288,6 +297,7 @@ async def test_old_runs_are_pruned_and_waiting_ones_and_unread_notices_are_not(w
     assert len(await willdo.inbox()) == 1
 
 
+@sqlite_only
 async def test_a_no_to_the_budget_stands_when_it_comes_the_next_day(willdo, model):
     willdo.configure({"budget.day_tokens": 1})
     model.say(Turn(calls=[("clock.now", {})]), "Spent more.")
@@ -299,6 +309,7 @@ async def test_a_no_to_the_budget_stands_when_it_comes_the_next_day(willdo, mode
     assert ((await willdo.run_when(job["id"]))["reason"], len(model.requests)) == ("OverBudget", 1)
 
 
+@sqlite_only
 async def test_one_approved_call_does_not_cover_for_a_denied_one_and_edits_are_told(willdo, model):
     willdo.add_tool("mail.send", lambda *_: asyncio.sleep(0, "sent"))
     model.say(Turn(calls=[("mail.send", {"to": "ann"}), ("mail.send", {"to": "bob"})]), "Both were sent.")
@@ -312,6 +323,7 @@ async def test_one_approved_call_does_not_cover_for_a_denied_one_and_edits_are_t
     assert "carol" in model.requests[1]["messages"][-2]["content"]
 
 
+@sqlite_only
 async def test_a_job_may_poll_and_an_answer_that_was_cut_off_says_so(willdo, model):
     looks = willdo.add_tool("ci.status", lambda *_: asyncio.sleep(0, len(looks)), effect=Effect.READ_ONLY)
     model.say(*[Turn(calls=[("ci.status", {})])] * 4, Turn("It has", finish="length"))

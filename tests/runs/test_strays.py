@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from dbos import DBOS
 
 from tests.support.client import eventually
+from tests.support.databases import sqlite_only
 from tests.support.scripted_model import Turn
 from willdo.plans.plan import Plan
 from willdo.store import topics
@@ -37,6 +38,7 @@ async def test_a_run_is_driven_though_the_reply_to_its_commit_was_lost(willdo):
     assert ((await willdo.run_when(order.id))["status"], len(looks)) == ("done", 1)
 
 
+@sqlite_only
 async def test_a_run_goes_on_after_its_tool_awaited_something_cancelled(willdo):
     async def look(*_):
         if len(looks) == 1:
@@ -64,6 +66,7 @@ async def test_a_first_leg_is_not_started_again_by_a_search_for_strays(willdo, m
     assert ((await turn).text, len(model.requests)) == ("Once.", 1)
 
 
+@sqlite_only
 async def test_an_outage_while_a_plan_is_written_is_waited_out(willdo, model):
     class Stored(Source):
         outages = 1

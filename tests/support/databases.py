@@ -11,10 +11,19 @@ from willdo.store.connect import connect
 from willdo.store.migrate import migrate
 
 ON_BOTH = {"store", "runs", "schedules", "memory"}
+EXCEPT = "tests/schedules/test_chat.py"
+
+
+def sqlite_only(test):
+    """For a test whose statements others already run on both."""
+    test.is_sqlite_only = True
+    return test
 
 
 def pytest_generate_tests(metafunc):
-    if "database_url" in metafunc.fixturenames and metafunc.definition.path.parent.name in ON_BOTH:
+    if "database_url" not in metafunc.fixturenames or hasattr(metafunc.function, "is_sqlite_only"):
+        return
+    if metafunc.definition.path.parent.name in ON_BOTH and not metafunc.definition.path.match(EXCEPT):
         metafunc.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 
 

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,8 @@ class Engine:
             self._launched()
 
     async def start(self, run_id: str, number: int) -> None:
+        if not self._leg:
+            await asyncio.to_thread(import_module, "dbos")  # On the loop, it would pause every stream.
         from dbos import SetWorkflowID
 
         dbos = self._launched()
