@@ -20,6 +20,7 @@ class Measure(StrEnum):
     FIRST_ANSWER = "time from start to an answer, s"
     FRESH_MEMORY = "idle memory before any turn, MiB"
     USED_MEMORY = "idle memory after one turn, MiB"
+    JOB_MEMORY = "idle memory after a background job too, MiB"
     REQUEST = 'model request for "hi", bytes'
     TASK_TIME = "time, s"
     TASK_CALLS = "model calls"
@@ -37,7 +38,7 @@ class Figures:
         self._samples[measure][name].append(value)
 
     def medians(self, measure: Measure) -> dict[str, float]:
-        return {name: median(values) for name, values in self._samples.get(measure, {}).items()}
+        return {name: median(values) for name, values in self._samples.get(measure, {}).items() if values}
 
     def tables(self) -> str:
         groups = ([one for one in Measure if one not in _OF_TASKS], _OF_TASKS)
@@ -52,6 +53,8 @@ class Figures:
 
 def spread(values: Sequence[float]) -> str:
     """The median, with the lowest and the highest."""
+    if not values:
+        return ""
     middle, low, high = (number(pick(values)) for pick in (median, min, max))
     return middle if low == high else f"{middle} ({low}-{high})"
 

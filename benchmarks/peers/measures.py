@@ -29,6 +29,10 @@ async def starts(stage: Stage, everyone: Sequence[Contender], rounds: int, figur
             figures.add(Measure.FIRST_ANSWER, contender.name, server.seconds_to_ready + hello.seconds)
             figures.add(Measure.USED_MEMORY, contender.name, server.megabytes())
             figures.add(Measure.REQUEST, contender.name, (await stage.requests())[0]["bytes"])
+            if contender == WILLDO:
+                # A turn needs no DBOS workflow, so only a job shows all that willdo comes to hold.
+                await _run(server, {"goal": "hi"})
+                figures.add(Measure.JOB_MEMORY, contender.name, server.megabytes())
 
 
 async def turns(stage: Stage, everyone: Sequence[Contender], rounds: int, figures: Figures) -> None:
@@ -67,7 +71,11 @@ async def tasks(stage: Stage, everyone: Sequence[Contender], rounds: int, figure
 
 async def _planned(server: Server, text: str) -> Response:
     """As `willdo plan` does it."""
-    started = await request(server.port, "/api/runs", {"request": text})
+    return await _run(server, {"request": text})
+
+
+async def _run(server: Server, wish: dict) -> Response:
+    started = await request(server.port, "/api/runs", wish)
     followed = whole(await request(server.port, f"/api/runs/{started.json()['id']}/events"), '"done"')
     return Response(followed.data, None, started.seconds + followed.seconds)
 

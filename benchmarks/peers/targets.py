@@ -36,6 +36,7 @@ def _limits(figures: Figures, everyone: Sequence[Contender]) -> dict[Measure, fl
             best(Measure.READY, peers),
             best(Measure.FIRST_ANSWER, peers),
             best(Measure.USED_MEMORY, peers),
+            (Measure.JOB_MEMORY, best(Measure.USED_MEMORY, peers)[1]),
             (Measure.REQUEST, REQUEST_BYTES),
             (Measure.TASK_CALLS, TASK_MODEL_CALLS),
             (Measure.TASK_TIME, TASK_SECONDS),
