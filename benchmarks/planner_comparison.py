@@ -28,7 +28,12 @@ from willdo.evaluation.nestful import load_cases, score
 from willdo.plans.planner import write_plan
 from willdo.tools.tool import Audience, Context
 
-METHODS = {"willdo": write_plan, "tasks": tasks_then_arguments, "loop": call_by_call}
+METHODS = {
+    "willdo": write_plan,
+    "no-grammar": write_plan,
+    "tasks": tasks_then_arguments,
+    "loop": call_by_call,
+}
 UNSOUND = (45, 81, 85, 93)
 """These disagree with their own tool specs."""
 HELD_OUT = 30
@@ -40,10 +45,8 @@ NOW = datetime(2027, 1, 15, 9, tzinfo=UTC)
 
 async def main(options):
     cases = [case for case in load_cases(options.path) if case.index not in UNSOUND]
-    held_out = random.Random(0).sample(cases, HELD_OUT)
-    others = [case for case in cases if case not in held_out]
-    random.Random(1).shuffle(others)
-    chosen = others[slice(*options.tuning)] if options.tuning else held_out
+    tuning, held_out = split(cases)
+    chosen = tuning[slice(*options.tuning)] if options.tuning else held_out
     replies, slots = Replies(options), asyncio.Semaphore(options.at_once)
 
     async def in_turn(method, case):
@@ -56,6 +59,15 @@ async def main(options):
     results = {method: rows[place :: len(options.methods)] for place, method in enumerate(options.methods)}
     shared = [index for index in range(len(chosen)) if all(rows[index] for rows in results.values())]
     report({method: [rows[index] for index in shared] for method, rows in results.items()}, len(chosen))
+
+
+def split(cases):
+    """The requests to tune on, and those to judge by, which are none of the first 60 to tune on."""
+    first = random.Random(0).sample(cases, 30)
+    others = [case for case in cases if case not in first]
+    random.Random(1).shuffle(others)
+    held_out = random.Random(2).sample(others[30:], HELD_OUT)
+    return first + [case for case in others if case not in held_out], held_out
 
 
 def report(results, asked):
@@ -74,7 +86,7 @@ class NotAskedYet(Exception):
 
 
 async def attempt(method, case, replies, options):
-    model = Counting(replies)
+    model = Counting(replies, held=method == "willdo")
     context = Context(
         *("owner", "run", "", Audience.PLAN, ZoneInfo("UTC"), lambda: NOW, model),
         *(None, case.shown(OTHER_TOOLS), Prompts(options.prompts), print, Answers()),
@@ -95,8 +107,8 @@ async def attempt(method, case, replies, options):
 class Counting:
     """The model, for one attempt."""
 
-    def __init__(self, replies):
-        self.replies, self.transcript = replies, []
+    def __init__(self, replies, held):
+        self.replies, self.held, self.transcript = replies, held, []
         self.used = {"model_calls": 0, "input_tokens": 0, "output_tokens": 0}
 
     async def window(self):
@@ -105,7 +117,10 @@ class Counting:
     async def reply(self, request, on_delta=None):
         messages = [{"role": "system", "content": request.system}]
         messages += [{"role": message.role, "content": message.text} for message in request.messages]
-        kept = await self.replies.to(messages, stop=["\n"] if request.purpose == "call" else [])
+        body = {"messages": messages, "stop": ["\n"] if request.purpose == "call" else []}
+        if request.grammar and self.held:
+            body["grammar"] = request.grammar
+        kept = await self.replies.to(body)
         self.transcript += [f"ASKED {messages[-1]['content']}"] * bool(self.transcript) + [
             f"REPLY\n{kept['text']}"
         ]
@@ -120,24 +135,18 @@ class Replies:
         lines = options.replies.read_text().splitlines() if options.replies.exists() else []
         self.kept = {reply["key"]: reply for reply in map(json.loads, lines)}
 
-    async def to(self, messages, stop):
-        key = derived_id(json.dumps(messages), *stop)
+    async def to(self, body):
+        key = derived_id(json.dumps(body))
         if key not in self.kept:
             if self.options.so_far:
                 raise NotAskedYet
-            self.kept[key] = {"key": key, **await self._ask(messages, stop)}
+            self.kept[key] = {"key": key, **await self._ask(body)}
             with self.options.replies.open("a") as file:
                 file.write(json.dumps(self.kept[key]) + "\n")
         return self.kept[key]
 
-    async def _ask(self, messages, stop):
-        body = {
-            "model": self.options.model,
-            "messages": messages,
-            "temperature": 0,
-            "stop": stop,
-            "max_tokens": REPLY_TOKENS,
-        }
+    async def _ask(self, body):
+        body = {**body, "model": self.options.model, "temperature": 0, "max_tokens": REPLY_TOKENS}
         headers = {"Authorization": f"Bearer {os.environ.get('OPENAI_API_KEY', 'none')}"}
         async with httpx2.AsyncClient(timeout=None, headers=headers) as client:
             response = await client.post(f"{self.options.endpoint}/chat/completions", json=body)

@@ -101,6 +101,11 @@ def test_a_nested_call_and_a_name_set_twice_become_steps_of_their_own():
     assert plan.lines() == "inner = geo.inner()\nx = outer(a=inner.y)\nx_2 = last(b=x.z)\nend = end(c=x_2)"
 
 
+def test_yaml_that_is_indented_with_tabs_is_told_so():
+    with pytest.raises(InvalidInput, match=r"line 2.*plain spaces"):
+        read_plan("steps:\n\t- id: a\n\t  tool: t")
+
+
 def test_yaml_keeps_times_dates_and_codes_as_text():
     plan = read_plan("- id: a\n  tool: t\n  args: {at: 10:30, on: 2027-01-01, land: NO, pin: 007, n: 7}")
     assert plan.steps[0].args == {"at": "10:30", "on": "2027-01-01", "land": "NO", "pin": "007", "n": 7}

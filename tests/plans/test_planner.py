@@ -74,6 +74,7 @@ async def test_a_reply_with_no_whole_plan_is_not_an_empty_success(bench, reply):
         ('a = iot.asets("MAIN", limt="2")', 'a = iot.assets(site="MAIN", limit=2)'),
         ('a = assets(site="MAIN")', ASSETS),
         ('Step 1: List the assets (all)\na = iot.assets(place="MAIN")\nDone.', ASSETS),
+        (f'Step 1: Look at f(x) in: {{"steps": 1}}\n{ASSETS}\nDone.', ASSETS),
         ('f = find("x")\ng = find(f[0].name)', 'f = find(words=["x"])\ng = find(words=f.hits[0].name)'),
         ("f = find([])\ng = find(f.result)", "f = find(words=[])\ng = find(words=f.hits)"),
         (

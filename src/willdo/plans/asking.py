@@ -32,7 +32,12 @@ class Room:
 
 
 async def ask(
-    context: Context, purpose: str, system: str, *turns: str, on_delta: OnDelta | None = None
+    context: Context,
+    purpose: str,
+    system: str,
+    *turns: str,
+    on_delta: OnDelta | None = None,
+    grammar: str | None = None,
 ) -> Reply:
     """The turns alternate, from the person's. The place of the context is the request's key."""
     room = Room(await context.model.window())
@@ -45,7 +50,15 @@ async def ask(
         for number, text in enumerate(turns)
     ]
     temperature = 0 if purpose in ("plan", "arguments") else None
-    request = Request(context.key, purpose, system, messages, max_tokens=room.reply, temperature=temperature)
+    request = Request(
+        context.key,
+        purpose,
+        system,
+        messages,
+        max_tokens=room.reply,
+        temperature=temperature,
+        grammar=grammar,
+    )
     return await context.model.reply(request, on_delta)
 
 

@@ -9,12 +9,13 @@ from willdo.core.values import as_text, shorten
 from willdo.plans.asking import Room, ask, today, within
 from willdo.plans.check import check_plan
 from willdo.plans.forms import read_plan
+from willdo.plans.grammar import plan_grammar
 from willdo.plans.listing import list_tool
 from willdo.plans.mend import mend
 from willdo.plans.plan import Plan, Step
 from willdo.plans.references import escape, map_strings
-from willdo.plans.run_on import without_run_on
-from willdo.tools.tool import Context
+from willdo.plans.run_on import HEADING, without_run_on
+from willdo.tools.tool import Context, Tool
 
 _SMALL_WINDOW = 8_192
 _TOOL_TOKENS = 16_000
@@ -34,7 +35,9 @@ async def write_plan(
 ) -> Plan:
     """A checked plan. A replan adds a `note`, and `complete` joins the new steps to the `earlier` ones."""
     room = Room(await context.model.window())
-    prompt = await _prompt(request, note, room, context)
+    prompt, shown = await _prompt(request, note, room, context)
+    # A replan writes only some of the steps, so it is not held to quoting the whole request.
+    grammar = plan_grammar("" if note else request, shown)
 
     async def judged(reply: Reply, doubts_count: bool) -> Plan:
         plan, doubts = mend(_read(reply, request), await context.tools.all(), earlier)
@@ -46,20 +49,20 @@ async def write_plan(
             raise InvalidInput("\n".join(doubts))
         return plan
 
-    draft = await ask(context.at("draft"), "plan", *prompt)
+    draft = await ask(context.at("draft"), "plan", *prompt, grammar=grammar)
     try:
         return await judged(draft, doubts_count=True)
     except InvalidInput as error:
         turns = _repair_turns(draft.text, str(error), room.left_after(*prompt) * 3, context)
-    repaired = await ask(context.at("repair"), "plan", *prompt, *turns)
+    repaired = await ask(context.at("repair"), "plan", *prompt, *turns, grammar=grammar)
     try:
         return await judged(repaired, doubts_count=False)
     except InvalidInput as error:
         raise NoPlan(f"The model could not write a plan that passes the check.\n{error}") from None
 
 
-async def _prompt(request: str, note: str, room: Room, context: Context) -> list[str]:
-    """The system message and the turns. A small model follows examples better when they are real turns.
+async def _prompt(request: str, note: str, room: Room, context: Context) -> tuple[list[str], list[Tool]]:
+    """The system message with the turns, and the tools shown. A small model follows examples better as turns.
 
     While all the tools fit, everything before the time is the same for every request, and so is cached.
     """
@@ -70,7 +73,7 @@ async def _prompt(request: str, note: str, room: Room, context: Context) -> list
     for_repair = room.window // 8
     tokens = max(0, min(room.left_after(*opening, question(tools=""), note) - for_repair, _TOOL_TOKENS))
     tools = await context.tools.select(request, tokens, lambda tool: estimate_tokens(listed(tool)) + 1)
-    return [*opening, question(tools="\n".join(map(listed, tools))) + note]
+    return [*opening, question(tools="\n".join(map(listed, tools))) + note], tools
 
 
 def _read(reply: Reply, request: str) -> Plan:
@@ -83,7 +86,8 @@ def _read(reply: Reply, request: str) -> Plan:
             {"id": f"S{n}", "tool": call.name, "args": map_strings(call.args, escape)} for n, call in calls
         ]
         return read_plan(as_text(steps), "The reply")
-    return read_plan(text, "The reply", repair=True)
+    # A heading quotes the request, which may hold anything that looks like code.
+    return read_plan(HEADING.sub("", text), "The reply", repair=True)
 
 
 def _repair_turns(draft: str, problems: str, size: int, context: Context) -> tuple[str, str]:

@@ -4,7 +4,7 @@ import re
 
 from willdo.tools.words import terms
 
-_HEADING = re.compile(r"^Step \d+:(.*)$", re.MULTILINE)
+HEADING = re.compile(r"^Step \d+:(.*)$", re.MULTILINE)
 _ASSIGNED = re.compile(r"^(\w+) *=", re.MULTILINE)
 _QUOTED_TEXT = re.compile(r"""(?<!f)("[^"\n]*"|'[^'\n]*')""")
 
@@ -16,7 +16,7 @@ def without_run_on(reply: str, request: str) -> str:
     far quote the request through to its end, the next one does not, and nothing after uses a result.
     """
     asked = terms(request)
-    for heading in _HEADING.finditer(reply):
+    for heading in HEADING.finditer(reply):
         if _share(terms(heading[1]), asked) < 0.5:
             before, after = reply[: heading.start()], reply[heading.start() :]
             return before if _covers(before, asked) and not _builds_on(after, before, asked) else reply
@@ -30,7 +30,7 @@ def _covers(steps: str, asked: list[str]) -> bool:
 
 def _builds_on(after: str, before: str, asked: list[str]) -> bool:
     """Whether the later steps use an earlier result, or a word of the request that the earlier ones left."""
-    code = _QUOTED_TEXT.sub("", _HEADING.sub("", after))
+    code = _QUOTED_TEXT.sub("", HEADING.sub("", after))
     uses_result = set(_ASSIGNED.findall(before)) & set(re.findall(r"\w+\b(?! *=[^=])", code))
     return bool(uses_result or (set(asked) - set(terms(before))) & set(terms(after)))
 

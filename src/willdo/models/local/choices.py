@@ -24,7 +24,7 @@ DEFAULT = Choice(
 SMALL = Choice(
     key="small",
     title="SmolLM2 1.7B Instruct",
-    summary="Smaller, and makes more mistakes. Needs about 4.5 GB of memory.",
+    summary="A smaller model in a larger download, and it makes more mistakes. Needs about 4.5 GB of memory.",
     model="HuggingFaceTB/SmolLM2-1.7B-Instruct",
     download_bytes=3_420_000_000,
 )

@@ -56,8 +56,11 @@ def _load_yaml(text: str) -> Json:
         data = yaml.load(text, _loader())
     except yaml.MarkedYAMLError as error:
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if (mark := error.problem_mark) else ""
-        mend = "Mend the YAML there. Text that holds a colon or braces needs quotes."
-        raise InvalidInput(f"{place}{error.problem}. {mend}") from None
+        odd_spaces = "\t" in text or "\xa0" in text
+        mend = (
+            "Space it with plain spaces" if odd_spaces else "Text that holds a colon or braces needs quotes"
+        )
+        raise InvalidInput(f"{place}{error.problem}. Mend the YAML there. {mend}.") from None
     except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:
         raise InvalidInput(f"this is not valid YAML: {shorten(str(error), 200)}") from None
     if isinstance(data, dict):
