@@ -53,6 +53,23 @@ async def test_hundreds_of_tools_and_a_long_repair_fit_a_small_window(bench):
     assert "iot.assets(" in bench.prompt(0)
 
 
+@pytest.mark.parametrize(
+    ("request_", "has_grammar"),
+    [
+        ("List the assets and mail them to Ann.", True),
+        ("List the assets. Then mail 'All well. Bye' to Ann. Thanks!", True),
+        ("Mail Ann the list of assets.", False),
+        ("Mail Ann 'pumps, fans and then more'", False),
+        ("I am away tomorrow. List the assets and mail them to Ann.", False),
+        ("List the assets and mail them. " * 30, False),
+    ],
+)
+async def test_only_a_draft_for_steps_that_are_spelled_out_has_a_grammar(bench, request_, has_grammar):
+    bench.script = ["a = iot.assets()", ASSETS]
+    await plan_and_answer(request_, bench.context, dry_run=True)
+    assert [bool(request.grammar) for request in bench.requests] == [has_grammar, False]
+
+
 async def test_a_bad_plan_gets_one_repair_with_its_problems(bench):
     outcome = await answered(bench, "a = iot.assets()", ASSETS, "Two.")
     assert outcome.ok
@@ -75,6 +92,7 @@ async def test_a_reply_with_no_whole_plan_is_not_an_empty_success(bench, reply):
         ('a = assets(site="MAIN")', ASSETS),
         ('Step 1: List the assets (all)\na = iot.assets(place="MAIN")\nDone.', ASSETS),
         (f'Step 1: Look at f(x) in: {{"steps": 1}}\n{ASSETS}\nDone.', ASSETS),
+        (f'{ASSETS}\nb = think(task="Which?", about=[a])', f'{ASSETS}\nb = think("Which?", a)'),
         ('f = find("x")\ng = find(f[0].name)', 'f = find(words=["x"])\ng = find(words=f.hits[0].name)'),
         ("f = find([])\ng = find(f.result)", "f = find(words=[])\ng = find(words=f.hits)"),
         (

@@ -16,9 +16,7 @@ from willdo.tools.schemas import alternatives, types_of
 from willdo.tools.tool import Tool
 from willdo.tools.words import terms
 
-_LONGEST_QUOTED = 800
-_OWN_STEPS = 8
-"""Steps in the model's own words. Without an end to them, it may repeat one until its room runs out."""
+_LONGEST_REQUEST = 800
 _LINK = r"(?:and|then|also|next|finally|lastly|after that|afterwards)\b,? "
 _UNBROKEN = r"""(?<!\w)(?:"[^"]*"|'[^']*')(?!\w)|\[.*?\]"""
 _JOINT = re.compile(
@@ -35,15 +33,14 @@ _KINDS = {
     "null": '"None"',
 }
 _COMMON = r"""
-own-step ::= heading [^\n]+ lines
 heading ::= "Step " [1-9] [0-9]? ": "
-lines ::= "."? "\n" (constant{0,4} (name assignment){1,4})?
+lines ::= "."? "\n" constant{0,4} (name assignment){1,4}
 constant ::= name " = " (text | number | list) "\n"
 assignment ::= " = " (call (" if " test " else None")? | "[" call " for " name " in " items filter? "]") "\n"
 items ::= result | list
 filter ::= " if " test
 test ::= "not "? value (" " ("==" | "!=" | "<" | "<=" | ">" | ">=" | "in" | "not in") " " value)?
-think ::= "think(" text (", " result)* ")"
+think ::= "think(task=" text (", about=[" (result (", " result)*)? "]")? ")"
 after ::= "_after=[" name (", " name)* "]"
 value ::= text | number | boolean | "None" | list | dict | result
 result ::= path | "len(" path ")"
@@ -59,35 +56,40 @@ dict ::= "{" (text ": " value (", " text ": " value)*)? "}"
 """
 
 
-def plan_grammar(request: str, tools: Sequence[Tool]) -> str:
+def plan_grammar(request: str, tools: Sequence[Tool]) -> str | None:
+    """None unless the request spells out its steps. Where they must be worked out, a grammar does harm."""
+    request = " ".join(request.split())
+    parts = _parts(request) if len(request) <= _LONGEST_REQUEST else []
+    if len(parts) < 2 or _holds_a_remark(request, tools):
+        return None
     calls = " | ".join([*(f"tool-{number}" for number in range(len(tools))), "think"])
     rules = [
-        *_quoting(request),
+        *_quoting(parts),
         f"call ::= {calls}",
         *(f"tool-{number} ::= {_call(tool)}" for number, tool in enumerate(tools)),
     ]
     return "\n".join(rules) + _COMMON
 
 
-def _quoting(request: str) -> Iterator[str]:
-    """At each break in the request, the model either quotes on, or writes its calls and starts a new step.
+def _holds_a_remark(request: str, tools: Sequence[Tool]) -> bool:
+    """Whether a sentence points to no tool. Made to quote it as a step, the model would invent a call."""
+    known = {term for tool in tools for term in terms(f"{tool.name} {tool.description}")}
+    sentences = map(terms, re.split(r"[.?!] ", re.sub(_UNBROKEN, "", request)))
+    return any(sentence and known.isdisjoint(sentence) for sentence in sentences)
 
-    It may stop early, since a request may end in a remark. A request that it does not split may need steps
-    that are not spelled out, so the rules `first-N`, in which it has not yet split, lead to steps of its own.
+
+def _quoting(parts: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """After each part, the model either quotes on, or writes its calls and then a new step or the end.
+
+    In the rules `first-N` it is still in its first step. If that takes the whole request, the steps were not
+    spelled out after all, and it may add a few of its own.
     """
-    request = " ".join(request.split())
-    if not 0 < len(request) <= _LONGEST_QUOTED:
-        yield 'root ::= own-step+ "Done."'
-        return
-    if len(parts := _parts(request)) == 1:
-        yield f'root ::= own-step{{1,{_OWN_STEPS}}} "Done."'
-        return
     yield f"root ::= heading {_opening(parts[0][1])} first-1"
     for number, (joint, part) in enumerate(parts[1:], 1):
         new_step = f'lines (heading {_opening(part)} later-{number + 1} | "Done.")'
         for kind in ("first", "later"):
             yield f"{kind}-{number} ::= {_literal(joint + part)} {kind}-{number + 1} | {new_step}"
-    yield f'first-{len(parts)} ::= lines own-step{{0,{_OWN_STEPS}}} "Done."'
+    yield f'first-{len(parts)} ::= lines (heading [^\\n]+ lines){{0,8}} "Done."'
     yield f'later-{len(parts)} ::= lines "Done."'
 
 

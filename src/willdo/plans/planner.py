@@ -36,8 +36,8 @@ async def write_plan(
     """A checked plan. A replan adds a `note`, and `complete` joins the new steps to the `earlier` ones."""
     room = Room(await context.model.window())
     prompt, shown = await _prompt(request, note, room, context)
-    # A replan writes only some of the steps, so it is not held to quoting the whole request.
-    grammar = plan_grammar("" if note else request, shown)
+    # A replan writes only some of the steps. A repair that was held to the grammar would repeat the draft.
+    grammar = None if note else plan_grammar(request, shown)
 
     async def judged(reply: Reply, doubts_count: bool) -> Plan:
         plan, doubts = mend(_read(reply, request), await context.tools.all(), earlier)
@@ -54,7 +54,7 @@ async def write_plan(
         return await judged(draft, doubts_count=True)
     except InvalidInput as error:
         turns = _repair_turns(draft.text, str(error), room.left_after(*prompt) * 3, context)
-    repaired = await ask(context.at("repair"), "plan", *prompt, *turns, grammar=grammar)
+    repaired = await ask(context.at("repair"), "plan", *prompt, *turns)
     try:
         return await judged(repaired, doubts_count=False)
     except InvalidInput as error:

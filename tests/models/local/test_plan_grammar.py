@@ -15,21 +15,20 @@ from willdo.plans import plan_and_answer
 from willdo.plans.grammar import plan_grammar
 
 WORDS = [
-    "and",
-    "then",
-    "Then,",
-    "go.",
-    "it's",
-    "'a, b'",
-    '"x',
-    "C:\\new",
-    "[1,",
-    "2]",
-    "\n",
-    "#",
-    "雨",
-    "🙂",
-    "f(x)",
+    r"and",
+    r"then",
+    r"Then,",
+    r"3.5",
+    r"it's",
+    r"'a, b'",
+    r'"x',
+    r"C:\new",
+    r"[1,",
+    r"2]",
+    r"#",
+    r"雨",
+    r"🙂",
+    r"f(x)",
 ]
 
 
@@ -47,15 +46,14 @@ def bench(tmp_path):
 
 
 async def test_the_engine_reads_the_grammar_whatever_the_request_holds(bench, smoke_model, tmp_path):
-    engine, chance = (
-        Engine(smoke_model, log_path=tmp_path / "engine.log", window=256, threads=1),
-        random.Random(0),
-    )
-    requests = ["", "word " * 500, *(" ".join(chance.choices(WORDS, k=12)) for _ in range(20))]
+    engine = Engine(smoke_model, log_path=tmp_path / "engine.log", window=256, threads=1)
+    chance = random.Random(0)
+    requests = [f"Echo, then mail {' '.join(chance.choices(WORDS, k=12))}" for _ in range(20)]
     try:
         async with engine.serving() as address:
             for request in requests:
                 grammar = plan_grammar(request, await bench.tools.all())
+                assert grammar, request
                 reply = (await ask(address, "Hi", grammar=grammar, max_tokens=1)).json()
                 assert "Step".startswith(reply["choices"][0]["message"]["content"]), json.dumps(reply)
     finally:
