@@ -47,6 +47,22 @@ async def test_reasoning_that_uses_up_the_room_is_not_paid_for_twice(router, ser
         await ask(router)
 
 
+async def test_a_model_that_keeps_writing_one_step_is_not_waited_for(router, server):
+    steps = [f'Step {number}: List it\npaths = workspace.list(path=".")\n' for number in range(5)]
+    server.say(Turn("".join(steps), hang=True))
+    reply = await ask(router, temperature=0)
+    assert (reply.text, reply.cut_short, len(server.requests)) == ("".join(steps), True, 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "temperature"), [("r{} = dice.roll()", 0), ('  "tool": "f(x)",', 0), ("x = next(rows)", None)]
+)
+async def test_other_lines_may_recur(router, server, line, temperature):
+    server.say(text := "\n".join(line.format(number) for number in range(20)).strip())
+    reply = await ask(router, temperature=temperature)
+    assert (reply.text, reply.cut_short) == (text, False)
+
+
 async def test_a_filtered_reply_is_not_taken_for_a_whole_one(router, server):
     server.say(Turn("The first half", finish="content_filter"))
     with pytest.raises(ModelError, match="content filter"):

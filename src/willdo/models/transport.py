@@ -116,6 +116,8 @@ async def _read(response: httpx2.Response, reader: Reader, deadline: asyncio.Tim
         async for events in batches:
             for event in events:
                 _feed(reader, event)
+            if reader.is_stuck:
+                return
             if events and reader.finish_reason:
                 # Only the token counts are still to come, and some servers never close the stream.
                 done = events[-1].strip() == b"[DONE]"

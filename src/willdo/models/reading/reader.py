@@ -5,6 +5,7 @@ from willdo.core.messages import ToolCall
 from willdo.core.model import Delta, OnDelta, Reply, Request, Usage, estimate_tokens
 from willdo.core.values import Json, JsonObject, as_text, new_id
 from willdo.models.names import WireNames
+from willdo.models.reading.circling import Circling
 from willdo.models.reading.holdback import Holdback
 from willdo.models.reading.label import Label
 from willdo.models.reading.streamed_calls import StreamedCalls
@@ -34,6 +35,7 @@ class Reader:
         self._label = Label(expected=self._text_tools)
         self._holdback = Holdback(self._tools)
         self._calls = StreamedCalls()
+        self._circling = Circling() if request.temperature == 0 else None
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._usage: JsonObject = {}
@@ -51,6 +53,13 @@ class Reader:
             for fragment in delta.get("tool_calls") or ():
                 self._calls.feed(fragment)
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
+        if self.is_stuck:
+            self.finish_reason = "length"
+
+    @property
+    def is_stuck(self) -> bool:
+        """Nothing more is worth waiting for."""
+        return self._circling is not None and self._circling.is_stuck
 
     def finish(self) -> Reply:
         if self.finish_reason == "content_filter":
@@ -96,6 +105,8 @@ class Reader:
     def _show(self, text: str) -> None:
         if text := text if self._text else text.lstrip():
             self._text.append(text)
+            if self._circling:
+                self._circling.feed(text)
             if self._on_delta:
                 self._on_delta(Delta(text))
 
