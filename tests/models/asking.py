@@ -18,7 +18,7 @@ WEATHER = ToolSpec(
 
 async def ask(router, *messages, tier=Tier.FAST, urgent=True, deltas=None, system="Be brief.", **fields):
     history = [user(one) if isinstance(one, str) else one for one in messages or ["Hi"]]
-    request = Request("key", "chat", system, history, **fields)
+    request = Request("key", fields.pop("purpose", "chat"), system, history, **fields)
     return await router.model(tier, urgent=urgent).reply(request, None if deltas is None else deltas.append)
 
 

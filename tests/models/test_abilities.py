@@ -72,6 +72,12 @@ async def test_ollama_is_not_left_to_its_hot_default_temperature(route, serve):
     assert [request["temperature"] for request in server.requests] == [0.6, 0]
 
 
+async def test_a_plain_model_is_kept_steady_even_when_asked_to_think(route, serve):
+    server = serve(lambda _: "Hi.", pages=LLAMA_CPP)
+    await ask(route(server, name=None), thinking=True)
+    assert server.requests[0]["temperature"] == 0.2
+
+
 async def test_a_llama_cpp_with_several_models_is_asked_about_the_one_in_use(route, serve):
     dummy = {"role": "router", "default_generation_settings": {"n_ctx": 0}}
     router = route(serve(pages={"/props": dummy, "/props?model=scripted": LLAMA_CPP["/props"]}), name=None)

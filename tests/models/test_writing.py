@@ -209,6 +209,14 @@ async def test_reasoning_is_sent_back_only_where_it_is_demanded(router, server):
     assert [request["messages"][2].get("reasoning_content") for request in server.requests] == [None, "Hm."]
 
 
+async def test_a_job_is_shown_how_to_ask_the_person(route, server):
+    server.say("Answer: Fine.")
+    await ask(route(server, tool_calls="text"), purpose="job", tools=[ToolSpec("ask_user", "Ask.", {})])
+
+    spoken = [text for role, text in said(server.requests[0]) if role == "assistant"]
+    assert {text.partition("(")[0] for text in spoken if not text.startswith("Answer: ")} == {"ask_user"}
+
+
 async def test_chat_is_shown_examples_of_the_tools_that_it_has_and_answers_are_labelled(route, server):
     server.say("Answer: Fine.")
     tools = [ToolSpec("plan", "Plan.", {})]

@@ -27,8 +27,8 @@ class Abilities:
     window: int | None = None
     slots: int | None = None
     native_tools: bool | None = None
-    takes_grammar: bool = False
-    """A grammar is known to help only a model whose template is plain, with no tools and no reasoning."""
+    is_plain: bool = False
+    """Its template has no tools and no reasoning. Only such a model is known to gain from a grammar."""
     loaded: bool = True
     """If not, the window is a guess until the first reply has loaded the model."""
 
@@ -77,7 +77,7 @@ def _llama_cpp(model: str | None, props: JsonObject) -> Abilities:
         window,
         _count(props, "total_slots"),
         native_tools,
-        takes_grammar=native_tools is False and "think" not in str(props.get("chat_template")).lower(),
+        is_plain=native_tools is False and "think" not in str(props.get("chat_template")).lower(),
         loaded=bool(window),
     )
 

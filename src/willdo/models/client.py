@@ -16,7 +16,7 @@ from willdo.models.reading.reader import Reader
 from willdo.models.reading.relay import Relay
 from willdo.models.tiers import OPENAI_URL, Target
 from willdo.models.transport import Transport
-from willdo.models.writing.body import Body, write_body
+from willdo.models.writing.body import STEADY, Body, write_body
 
 _SMALLEST_GUESSED_WINDOW = 2048
 _MOST_ADAPTATIONS = 12
@@ -135,15 +135,16 @@ class Client:
         abilities = self.endpoint.abilities
         is_ollama = abilities.server is Server.OLLAMA
         foreign = {"chat_template_kwargs" if is_ollama else "reasoning_effort"}
-        if not abilities.takes_grammar:
+        if not abilities.is_plain:
             foreign.add("grammar")
         if self.target.endpoint == OPENAI_URL:
             foreign |= {"chat_template_kwargs", "max_tokens"}
+        usual_temperature = _OLLAMA_TEMPERATURE if is_ollama else None
         return replace(
             self._dialect,
             rejected=self._dialect.rejected | foreign,
             text_tools=not self.native_tools,
-            temperature=_OLLAMA_TEMPERATURE if is_ollama else None,
+            temperature=STEADY if abilities.is_plain else usual_temperature,
         )
 
     def _allowed(self, dialect: Dialect) -> Dialect:

@@ -15,7 +15,7 @@ from willdo.models.writing.text_tools import as_plain_text, labelled, with_tools
 
 _REPLY_TOKENS = 2048
 # A reply's first word decides whether a tool is called, and at a server's usual 0.8 that is a lottery.
-_STEADY = 0.2
+STEADY = 0.2
 _UNSEEN = "[An attachment was left out here: this model cannot read it.]"
 _UNSIGNED = "skip_thought_signature_validator"
 # Hosted providers refuse the whole request for one of these at a schema's top. A call is still held to them.
@@ -39,7 +39,7 @@ def write_body(
     if tools and dialect.text_tools:
         system, examples = with_tools(request, names, prompts)
         tools, messages = [], [*map(labelled, messages)]
-        temperature = _STEADY if temperature is None and not request.thinking else temperature
+        temperature = STEADY if temperature is None and not request.thinking else temperature
     fixed = estimate_tokens(system + (as_text(tools) if tools else "")) + tokens(examples)
     if window:
         kept_for_reply = min(limit or _REPLY_TOKENS, window // 4)

@@ -13,7 +13,12 @@ _CALLED = re.compile(r"^([\w-]+)\(", re.MULTILINE)
 
 def example_turns(purpose: str, offered: Collection[str], now: str, prompts: Prompts) -> list[Message]:
     """The part of the system message that changes comes after them, so that a cached prefix holds them."""
-    examples = _for_chat(offered, prompts) if purpose == "chat" else []
+    written = prompts.render("chat_examples" if purpose == "chat" else "job_examples")
+    examples = [
+        example
+        for example in re.split(r"^---\s*$", written, flags=re.MULTILINE)
+        if all(name in offered for name in _CALLED.findall(example))
+    ]
     if not any(map(_CALLED.search, examples)):
         examples = [prompts.render("call_example")]
     ending = f"Those were examples. The real conversation starts here.\n{now}".strip()
@@ -22,11 +27,6 @@ def example_turns(purpose: str, offered: Collection[str], now: str, prompts: Pro
         Message(role=Role.USER, text=ending),
         Message(role=Role.ASSISTANT, text=f"{LABEL} Understood."),
     ]
-
-
-def _for_chat(offered: Collection[str], prompts: Prompts) -> list[str]:
-    examples = re.split(r"^---\s*$", prompts.render("chat_examples"), flags=re.MULTILINE)
-    return [example for example in examples if all(name in offered for name in _CALLED.findall(example))]
 
 
 def _turns(example: str) -> list[Message]:
