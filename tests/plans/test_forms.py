@@ -127,6 +127,7 @@ def test_yaml_keeps_times_dates_and_codes_as_text():
         ("a = t()\nb = t(x=1\nc = t()", "line 2"),
         ("a = t()\nb = t(x=a.n * 2)", "line 2.*arithmetic"),
         ("a = t(x=1, x=2)", "twice"),
+        (r'a = t(path="C:\Users")', "each backslash twice"),
         ("import os\na = t()", "line 1.*not a step"),
         ("a = t(x=lambda: 1)", "cannot be part"),
         ("if a.ok:\n  x = t()\nelse:\n  x = u()\nv(x)", "line 5.*which branch"),

@@ -42,7 +42,8 @@ def parse(text: str) -> ast.Module:
     except SyntaxError as error:
         line = min(error.lineno or 1, source.count("\n") + 1)
         written = shorten(source.split("\n")[line - 1].strip(), 100)
-        form = 'name = server.tool(argument="value")'
+        is_escape = "unicodeescape" in error.msg
+        form = "each backslash twice" if is_escape else 'name = server.tool(argument="value")'
         raise InvalidInput(f"line {line}: {spelled(error.msg)}, in `{written}`. Write {form}.") from None
     except ValueError:
         raise InvalidInput("it holds characters that are not text. Save it as UTF-8.") from None
