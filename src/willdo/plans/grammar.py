@@ -46,7 +46,8 @@ value ::= text | number | boolean | "None" | list | dict | result
 result ::= path | "len(" path ")"
 path ::= name ("." field | "[" (number | text | number? ":" number?) "]")*
 # No name starts as Step does, or a model that wants one more step would go on under that name.
-name ::= [A-RT-Za-z_] [A-Za-z0-9_]*
+# Nor as str does, which a model copies from the list of tools in place of a result.
+name ::= ([A-RT-Za-rt-z_] | "s" [A-Za-su-z0-9_] | "st" [A-Za-qs-z0-9_]) [A-Za-z0-9_]*
 field ::= [A-Za-z_] [A-Za-z0-9_]*
 text ::= "f"? ("\"" ([^"\\\n] | "\\" [^\n])* "\"" | "'" ([^'\\\n] | "\\" [^\n])* "'")
 number ::= "-"? ("0" | [1-9] [0-9]*) ("." [0-9]+)?
