@@ -19,7 +19,9 @@ async def save(db: Database, owner: str, text: str) -> Memory:
 
 async def search(db: Database, owner: str, query: str, limit: int) -> list[Memory]:
     words = search_words(query)
-    return await db.glance(memories.matching, owner, words, limit) if words else []
+    if not words or not await db.glance(memories.has_any, owner):
+        return []  # Every turn asks, and many people keep none.
+    return await db.read(memories.matching, owner, words, limit)
 
 
 async def correct(db: Database, owner: str, memory_id: str, text: str) -> Memory:

@@ -75,9 +75,11 @@ def everything(tx: Tx, owner: str) -> list[Memory]:
     return tx.all(Memory, table.select().where(table.c.owner == owner).order_by(table.c.seq))
 
 
+def has_any(tx: Tx, owner: str) -> bool:
+    return tx.execute(_ANY, {"owner": owner}).first() is not None
+
+
 def matching(tx: Tx, owner: str, words: Sequence[str], limit: int) -> list[Memory]:
-    if not tx.execute(_ANY, {"owner": owner}).first():
-        return []  # Every turn asks, and many people keep none.
     best = full_text.best_matches(tx, table, words, table.c.owner == owner, limit)
     rows = {row.seq: row for row in tx.execute(table.select().where(table.c.seq.in_(best)))} if best else {}
     return [Memory(**rows[seq]._asdict()) for seq in best if seq in rows]
