@@ -21,7 +21,6 @@ from willdo.store import messages, people, runs, threads
 from willdo.store.database import Database, Tx
 from willdo.store.messages import StoredMessage
 from willdo.store.runs import Run, RunStatus
-from willdo.tools.selection import spec_tokens
 from willdo.tools.tool import Audience, Context, Tool, Toolbox
 
 Shortcut: TypeAlias = Callable[[Context, datetime], ToolCall | None]
@@ -102,7 +101,7 @@ class Turns(Kind):
         ]
         prompt = context.prompts.render("chat")
         fixed = estimate_tokens(prompt + "".join(sections) + as_text(spec.client_tools))
-        room = window * 5 // 8 - fixed - sum(map(spec_tokens, tools))
+        room = window * 5 // 8 - fixed - sum(tool.tokens for tool in tools)
         summary, history = await self._fold(run, thread, said, min(room, MOST_HISTORY_TOKENS), window)
         earlier = summary and f"Earlier in this conversation:\n{summary}"
         today = context.clock().astimezone(context.zone)

@@ -15,7 +15,7 @@ from willdo.core.errors import NotFound
 from willdo.core.settings.tools import ToolSettings
 from willdo.core.values import shorten
 from willdo.tools.policy import Policy, as_configured, configured_policy
-from willdo.tools.selection import Selector, spec_tokens
+from willdo.tools.selection import Selector
 from willdo.tools.tool import Audience, Tool, Toolbox
 
 _SHELVES_KEPT = 64
@@ -158,7 +158,7 @@ class _Toolbox:
     ) -> list[Tool]:
         seconds = self.catalogue.chat_waits if self.audience is Audience.CHAT else _STARTING_SECONDS
         shelf = await self.catalogue._settled_shelf(self.owner, seconds)
-        size = size or (lambda tool: max(spec_tokens(tool), tokens // _MOST_TOOLS))
+        size = size or (lambda tool: max(tool.tokens, tokens // _MOST_TOOLS))
         selector, shown, thread = (
             await shelf.selector(),
             self.catalogue._shown,

@@ -14,10 +14,6 @@ _FALLBACKS = 12
 _BATCH = 2
 
 
-def spec_tokens(tool: Tool) -> int:
-    return tool.tokens
-
-
 class Selector:
     """Everything that grows with the number of tools is worked out once, here."""
 
