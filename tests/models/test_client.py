@@ -41,6 +41,14 @@ async def test_a_second_try_does_not_stream_the_same_words_again(router, server,
     assert (reply.text, shown(deltas)) == (second, seen)
 
 
+async def test_a_fast_stream_arrives_whole_and_in_order_though_it_is_read_in_bursts(router, server):
+    text = " ".join(f"wört{number}" for number in range(150))
+    server.say(Turn(text, calls=[("web.weather", {"city": "Oslo"})], chunk_delay=0.003))
+    reply = await ask(router, tools=[WEATHER], deltas=(deltas := []))
+    assert (reply.text, shown(deltas), calls(reply)) == (text, text, [("web.weather", {"city": "Oslo"})])
+    assert len(server.requests) == 1
+
+
 async def test_reasoning_that_uses_up_the_room_is_not_paid_for_twice(router, server):
     server.say(Turn(reasoning="Hm hm", finish="length"))
     with pytest.raises(ModelError, match="ran out of room"):

@@ -14,6 +14,7 @@ from pydantic_core import from_json
 
 from willdo.core.errors import ModelError
 from willdo.core.values import Json, JsonObject
+from willdo.models.bursts import in_bursts
 from willdo.models.faults import Refusal, Unreachable
 from willdo.models.reading.reader import Reader
 
@@ -132,7 +133,7 @@ async def _events(response: httpx2.Response) -> AsyncGenerator[list[bytes], None
     """The data of the events in each read. An endpoint that does not stream sends one event, unframed."""
     unfinished: list[bytes] = []
     size, framed = 0, None
-    async for data in response.aiter_bytes():
+    async for data in in_bursts(response.aiter_bytes()):
         if (size := size + len(data)) > REPLY_BYTES:
             raise ModelError(f"The model's reply went past {REPLY_BYTES // 10**6} MB. Ask for less at once.")
         if framed is None and data.strip():
