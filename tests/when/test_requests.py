@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from willdo.when import read_request
+from willdo.when.request import may_be_plain_reminder
 
 NOW = datetime(2027, 1, 13, 19, 20, tzinfo=UTC)  # a Wednesday, 14:20 in New York
 
@@ -74,6 +75,7 @@ def test_a_long_instruction_is_kept_whole_under_a_short_title():
 )
 def test_a_plain_reminder_needs_no_model(text):
     assert read(text).plain_reminder
+    assert may_be_plain_reminder(text)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +105,11 @@ def test_a_plain_reminder_needs_no_model(text):
 )
 def test_anything_else_in_a_chat_is_left_to_the_model(text):
     assert not read(text).plain_reminder
+
+
+@pytest.mark.parametrize("text", ["hi", "Will it rain tomorrow at 5?", "remind me at 5 to " + "go " * 1000])
+def test_a_chat_message_that_cannot_be_a_plain_reminder_need_not_be_read(text):
+    assert not may_be_plain_reminder(text)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from willdo.store.paging import Slice
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool
 from willdo.when import Kind, read_request
+from willdo.when.request import may_be_plain_reminder
 
 _Handler = Callable[[Schedules, JsonObject, Context], Awaitable[JsonObject]]
 
@@ -72,6 +73,8 @@ def reminder_shortcut(has_model: Callable[[], bool]) -> Callable[[Context, datet
     """A plain reminder needs no model. With none set, any other reminder at least hears what is wrong."""
 
     def shortcut(context: Context, said_at: datetime) -> ToolCall | None:
+        if has_model() and not may_be_plain_reminder(context.request):
+            return None
         reading = read_request(context.request, now=said_at, zone=context.zone)
         if reading.plain_reminder or (reading.kind is Kind.REMINDER and not reading.ok and not has_model()):
             call_id = derived_id(context.run_id, "schedule")

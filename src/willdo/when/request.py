@@ -97,6 +97,11 @@ def read_request(text: str, *, now: datetime, zone: str | tzinfo) -> Reading:
         return replace(reading, reason=FAULT, unsure=True, title=title_of(text), instruction=text.strip())
 
 
+def may_be_plain_reminder(text: str) -> bool:
+    """Many times quicker than reading it, and never false for a plain reminder."""
+    return len(text) <= MAX_REQUEST and Message(text, tokenize(text)).ask is not None
+
+
 def _with_rule(reading: Reading, parse: Parse) -> Reading:
     try:
         rule = parse.rule()
