@@ -62,8 +62,21 @@ async def test_a_model_that_keeps_writing_one_step_is_not_waited_for(router, ser
     assert (reply.text, reply.cut_short, len(server.requests)) == ("".join(steps), True, 1)
 
 
+async def test_a_model_that_never_ends_a_name_is_not_waited_for(router, server):
+    pieces = ["mood = judge(text=news", *["_or", "_exact", "_phrase"] * 13, "_or"]
+    server.say(Turn(pieces, hang=True))
+    reply = await ask(router, temperature=0)
+    assert (reply.text, reply.cut_short, len(server.requests)) == ("".join(pieces), True, 1)
+
+
 @pytest.mark.parametrize(
-    ("line", "temperature"), [("r{} = dice.roll()", 0), ('  "tool": "f(x)",', 0), ("x = next(rows)", None)]
+    ("line", "temperature"),
+    [
+        ("r{} = dice.roll()", 0),
+        ('  "tool": "f(x)",', 0),
+        ("x = next(rows)", None),
+        ("a_long_name_of_some_words," * 20 + "_" * 80, 0),
+    ],
 )
 async def test_other_lines_may_recur(router, server, line, temperature):
     server.say(text := "\n".join(line.format(number) for number in range(20)).strip())
