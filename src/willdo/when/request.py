@@ -18,6 +18,8 @@ from willdo.when.sentence import describe
 
 MAX_REQUEST = 2000
 FAULT = "The parser failed on this wording, which is a bug in willdo. Say it another way."
+_GRAMMAR_FAULTS = (ValueError, LookupError)
+"""Every chat turn comes through here, so a fault in the grammar must cost only this reading."""
 
 
 @dataclass(frozen=True)
@@ -92,14 +94,16 @@ def read_request(text: str, *, now: datetime, zone: str | tzinfo) -> Reading:
     try:
         parse = Parse(Message(text, tokenize(text)), local_now)
         return _with_task(_with_rule(Reading(str(local_now.tzinfo)), parse), parse)
-    except (ValueError, LookupError):
-        # Every chat turn comes through here, so a fault in the grammar must cost only this reading.
+    except _GRAMMAR_FAULTS:
         return replace(reading, reason=FAULT, unsure=True, title=title_of(text), instruction=text.strip())
 
 
 def may_be_plain_reminder(text: str) -> bool:
     """Many times quicker than reading it, and never false for a plain reminder."""
-    return len(text) <= MAX_REQUEST and Message(text, tokenize(text)).ask is not None
+    try:
+        return len(text) <= MAX_REQUEST and Message(text, tokenize(text)).ask is not None
+    except _GRAMMAR_FAULTS:
+        return False
 
 
 def _with_rule(reading: Reading, parse: Parse) -> Reading:
