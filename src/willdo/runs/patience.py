@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from willdo.store.connect import outlasting_outages
+from willdo.tools.catalogue import CatalogueToolbox
 from willdo.tools.tool import Audience, Tool, Toolbox
 
 
 @dataclass(frozen=True)
 class Patient:
-    tools: Toolbox
+    tools: CatalogueToolbox
 
     async def find(self, name: str) -> Tool:
         return await outlasting_outages(lambda: self.tools.find(name))
@@ -21,6 +22,9 @@ class Patient:
         self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
     ) -> list[Tool]:
         return await outlasting_outages(lambda: self.tools.select(request, tokens, size))
+
+    async def missing(self) -> list[str]:
+        return await self.tools.missing()
 
     def denies(self, name: str) -> bool:
         return self.tools.denies(name)

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -16,7 +16,7 @@ from willdo.core.settings.tools import ToolSettings
 from willdo.core.values import shorten
 from willdo.tools.policy import Policy, as_configured, configured_policy
 from willdo.tools.selection import Selector
-from willdo.tools.tool import Audience, Tool, Toolbox
+from willdo.tools.tool import Audience, Tool
 
 _SHELVES_KEPT = 64
 _THREADS_KEPT = 256
@@ -42,6 +42,10 @@ class Source(Protocol):
         """Waits for whatever is starting, until it has had this long since it began."""
         return
 
+    def absent(self, owner: str) -> Mapping[str, str | None]:
+        """The person's servers that cannot be used now, each with its error, or `None` while it starts."""
+        return {}
+
 
 class Catalogue:
     def __init__(self, config: Config) -> None:
@@ -63,9 +67,9 @@ class Catalogue:
     def add_source(self, source: Source) -> None:
         self._sources.append(source)
 
-    def toolbox(self, owner: str, audience: Audience, thread_id: str | None = None) -> Toolbox:
+    def toolbox(self, owner: str, audience: Audience, thread_id: str | None = None) -> "CatalogueToolbox":
         """In chat, the tools that are selected stay the same through a thread as far as they can."""
-        return _Toolbox(self, owner, audience, thread_id if audience is Audience.CHAT else None)
+        return CatalogueToolbox(self, owner, audience, thread_id if audience is Audience.CHAT else None)
 
     async def search(self, owner: str, query: str, limit: int = 20) -> list[Tool]:
         """Best match first, and no denied tool. An empty query lists them in order."""
@@ -133,7 +137,7 @@ class _Shelf:
 
 
 @dataclass(frozen=True)
-class _Toolbox:
+class CatalogueToolbox:
     catalogue: Catalogue
     owner: str
     audience: Audience
@@ -156,8 +160,7 @@ class _Toolbox:
     async def select(
         self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
     ) -> list[Tool]:
-        seconds = self.catalogue.chat_waits if self.audience is Audience.CHAT else _STARTING_SECONDS
-        shelf = await self.catalogue._settled_shelf(self.owner, seconds)
+        shelf = await self.catalogue._settled_shelf(self.owner, self._seconds_to_wait())
         size = size or (lambda tool: max(tool.tokens, tokens // _MOST_TOOLS))
         selector, shown, thread = (
             await shelf.selector(),
@@ -171,11 +174,25 @@ class _Toolbox:
                 del shown[next(iter(shown))]
         return chosen
 
+    async def missing(self) -> list[str]:
+        """A sentence for each of the person's servers that is still connecting or down. It does not wait."""
+        return [
+            f"The MCP server {name} is {f'down. {shorten(error, 300)}' if error else 'still connecting.'}"
+            for source in self.catalogue._sources
+            for name, error in source.absent(self.owner).items()
+        ]
+
     def denies(self, name: str) -> bool:
         return configured_policy(self.catalogue._config.settings.tools, name) is Policy.DENY
 
-    def for_audience(self, audience: Audience) -> Toolbox:
-        return _Toolbox(self.catalogue, self.owner, audience)
+    def for_audience(self, audience: Audience) -> "CatalogueToolbox":
+        return CatalogueToolbox(self.catalogue, self.owner, audience)
+
+    def _seconds_to_wait(self) -> float:
+        """A plan is written once, so it waits for a starting server as long as a call would."""
+        if self.audience is Audience.PLAN:
+            return self.catalogue._config.settings.tools.connect_timeout
+        return self.catalogue.chat_waits if self.audience is Audience.CHAT else _STARTING_SECONDS
 
     def _offered(self, shelf: _Shelf) -> list[Tool]:
         return [tool for tool in shelf.usable if self.audience in tool.audiences]

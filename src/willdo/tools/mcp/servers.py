@@ -113,6 +113,9 @@ class McpServers(Source):
         for connection in self._connections(owner):
             await connection.settle(seconds)
 
+    def absent(self, owner: str) -> dict[str, str | None]:
+        return {s.name: s.error for s in self._usable_by(owner) if s.error or s.state == "connecting"}
+
     @cached_property
     def _sign_in(self) -> "SignIn":
         from willdo.tools.mcp.sign_in import SignIn
