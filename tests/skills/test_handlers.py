@@ -117,3 +117,29 @@ async def test_a_store_is_one_skills_own_and_goes_with_it(willdo):
 async def test_known_secrets_do_not_reach_the_code(willdo):
     await add(willdo, files("def run(text: str) -> str:\n    return text[::-1]"))
     assert (await use(willdo, text=willdo.token))["result"] == "[secret]"[::-1]
+
+
+async def test_a_skill_fails_by_its_result_and_is_a_write_where_its_calls_would_not_show_one(willdo):
+    willdo.add_tool("shop.order")
+    willdo.add_tool("shop.look", effect=Effect.READ_ONLY)
+    code = "def run(result: dict) -> dict:\n    return result"
+    await add(willdo, files(code, "order", tools="shop.order"))
+    await add(willdo, files(code, "look", tools="shop.look"))
+    await add(willdo, files("def run() -> None:\n    save('list', ['milk'])", "keep"))
+    record, report = {"ok": False, "item": "tea"}, {"success": False, "message": "Sold out"}
+
+    calls = [
+        await use(willdo, "order", result=record),
+        await use(willdo, "order", result={"ok": True}),
+        await use(willdo, "look", result=record),
+        await use(willdo, "look", result=report),
+        await use(willdo, "keep"),
+    ]
+
+    assert [(call["status"], call["writes"]) for call in calls] == [
+        ("failed", True),
+        ("done", False),
+        ("done", False),
+        ("failed", False),
+        ("done", True),
+    ]

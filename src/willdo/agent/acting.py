@@ -1,14 +1,15 @@
 """Makes a call that the model asked for, and words its outcome for the model."""
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 
-from willdo.core.calls import Call, CallStatus
+from willdo.core.calls import TEXT_SUFFIX, Call, CallStatus
 from willdo.core.errors import WilldoError
 from willdo.core.messages import ToolCall
-from willdo.core.values import JsonObject, as_text, shorten
+from willdo.core.values import Json, JsonObject, as_text, shorten
 from willdo.tools.arguments import mend_arguments
-from willdo.tools.results import excerpt
+from willdo.tools.results import excerpt, parsed
 from willdo.tools.tool import Audience, Context, Tool
 
 
@@ -43,11 +44,31 @@ def _report(call: Call, asked: JsonObject, characters: int) -> str:
     if call.status is CallStatus.UNKNOWN:
         return f"It is not known whether this was done. {shorten(call.error or '', characters)}"
     if call.status is not CallStatus.DONE:
-        return f"Not done. {shorten(call.error or '', characters)}"
-    result = excerpt(call.result, call.id, characters) or "(empty)"
+        cause = " ".join(filter(None, [call.error, _text_beside(call)]))
+        return f"Not done. {shorten(cause, characters)}"
+    result = _shown_result(call, characters) or "(empty)"
     if call.args == asked:
         return result
     return f"It ran with these arguments: {shorten(as_text(call.args), characters // 4)}\n{result}"
+
+
+def _shown_result(call: Call, characters: int) -> str:
+    if beside := _text_beside(call):
+        result = excerpt(call.result, call.id, max(characters // 2, characters - len(beside) - 1))
+        return f"{excerpt(beside, call.id + TEXT_SUFFIX, characters - len(result) - 1)}\n{result}"
+    if call.text and len(call.text) <= characters and _lost_digits(call.text, call.result):
+        return call.text
+    return excerpt(call.result, call.id, characters)
+
+
+def _text_beside(call: Call) -> str | None:
+    """The text that came beside structured content, and not the text that the result was parsed from."""
+    return call.text if call.text and parsed(call.text) != call.result else None
+
+
+def _lost_digits(text: str, result: Json) -> bool:
+    """Whether parsing changed how a number is written, as from 3.10 to 3.1. Layout does not count."""
+    return bool(json.loads(text, parse_float=str) != json.loads(json.dumps(result), parse_float=str))
 
 
 async def _confirmation(call: Call, here: Context) -> str | None:

@@ -87,8 +87,11 @@ class Forwarding:
             listening.close()
 
     def _forward(self, address: str, event: Event | None) -> None:
-        if isinstance(event, CallChanged) and len(as_text(event.call.result)) > _LONGEST_RESULT:
-            event = CallChanged(event.call.model_copy(update={"result": None}))
+        if (
+            isinstance(event, CallChanged)
+            and len(as_text([event.call.result, event.call.text])) > _LONGEST_RESULT
+        ):
+            event = CallChanged(event.call.model_copy(update={"result": None, "text": None}))
         if event is not None:
             self._send(address, f"{type(event).__name__} {to_json(event).decode()}")
 

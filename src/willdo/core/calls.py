@@ -1,6 +1,7 @@
 """Calls and questions, and the protocol through which lower packages make them durably."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Protocol
@@ -30,10 +31,33 @@ class Call(Record):
     tool: str | None = None
     args: JsonObject = Field(default_factory=dict)
     status: CallStatus
+    writes: bool | None = None
+    """Whether it changes something, or would have. It is null where an older willdo did not record that."""
     result: Json = None
+    text: str | None = None
+    """The text as the tool wrote it, where that says more than `result`.
+
+    Either it came beside structured content, or `result` was parsed from it, as 3.1 is from `3.10`.
+    """
     error: str | None = None
     started_at: datetime | None = None
     duration_ms: int | None = None
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a tool's handler returns when it has more to say than its result."""
+
+    result: Json
+    text: str | None = None
+    error: str | None = None
+    """The call failed, for this cause."""
+    writes: bool | None = None
+    """Whether this call is a write, for a tool whose calls differ in that."""
+
+
+TEXT_SUFFIX = ".text"
+"""After a call's id, this names the call's `text` in place of its result."""
 
 
 class QuestionKind(StrEnum):

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from willdo.core import limits
-from willdo.core.calls import Answer, Ask, Call, CallStatus, QuestionKind, Waiting
+from willdo.core.calls import Answer, Ask, Call, CallStatus, QuestionKind, ToolResult, Waiting
 from willdo.core.config import Config
-from willdo.core.errors import TooLarge, ToolCut, ToolError, WilldoError
+from willdo.core.errors import NotFound, TooLarge, ToolCut, ToolError, WilldoError
 from willdo.core.faults import explain
 from willdo.core.observing import ERROR, Observers
 from willdo.core.redaction import redact
@@ -22,6 +22,7 @@ from willdo.store import calls
 from willdo.store.calls import StoredCall
 from willdo.store.database import Database, StoreDown
 from willdo.tools.arguments import check_arguments
+from willdo.tools.failures import reported_write_error
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Tool
 
 SENDS_OF_A_SAFE_CALL = 3
@@ -45,6 +46,8 @@ class Calls:
     ) -> Call:
         asked = Call(key=key, step=step or key, tool=tool, args=args, status=CallStatus.WAITING)
         call = self.journal.calls.get(key) or self._new(asked)
+        if call.writes is None and (call.status in _SETTLED or call.is_in_doubt):
+            call = await self._update(call, writes=await self._is_write(call.tool))
         try:
             while call.status not in _SETTLED:
                 if call.is_in_doubt and not await self._may_repeat(call):
@@ -58,7 +61,10 @@ class Calls:
 
     async def record(self, call: Call) -> Call:
         stored = self.journal.calls.get(call.key)
-        return stored if stored and stored.status in _SETTLED else await self.journal.save(self._new(call))
+        if stored and stored.status in _SETTLED:
+            return stored
+        writes = await self._is_write(call.tool) if call.writes is None else call.writes
+        return await self._update(self._new(call), writes=writes)
 
     async def once(self, key: str, make: Callable[[], Awaitable[Json]]) -> Json:
         return await self.journal.once(keys.memo(key), make)
@@ -75,12 +81,15 @@ class Calls:
     async def _attempt(self, call: StoredCall, fresh_approval: bool) -> StoredCall:
         try:
             tool = await self.context().tools.find(call.tool or "")
+            call = call.model_copy(update={"writes": is_write(tool)})
             context, args = self._inside(call), call.args
             if not call.sends:
                 args = check_arguments(tool, args)
             approvals = Approvals(self.journal, self.config)
             args = await approvals.cleared(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
         except Waiting:
+            if not call.is_in_doubt:
+                await self._update(call, status=CallStatus.WAITING)
             raise
         except StoreDown:
             await asyncio.sleep(1)
@@ -88,7 +97,8 @@ class Calls:
         except Exception as error:
             status = CallStatus.DENIED if isinstance(error, Denied) else CallStatus.FAILED
             doubt = " The earlier try may have had its effect." if call.is_in_doubt else ""
-            return await self._update(call, status=status, error=explain(error) + doubt)
+            writes = _may_be_write(error) if call.writes is None else call.writes
+            return await self._update(call, status=status, error=explain(error) + doubt, writes=writes)
         if tool.composite:
             return await self._send(call, tool, args, context)
         async with self.slots:
@@ -117,8 +127,10 @@ class Calls:
         seconds = None if tool.composite else tool.timeout or self.config.settings.tools.timeout
         try:
             async with self.deadlines.limit(call.key, seconds):
-                result = await tool.handler(call.args, context)
-            return {"status": CallStatus.DONE, "result": _storable(result, tool)}
+                returned = await tool.handler(call.args, context)
+            return _answered(
+                call, returned if isinstance(returned, ToolResult) else ToolResult(returned), tool
+            )
         except Waiting:
             raise
         except TimeoutError:
@@ -143,6 +155,12 @@ class Calls:
         ask = Ask(kind=QuestionKind.UNKNOWN_OUTCOME, text=text, tool=call.tool, args=call.args)
         return bool((await self.journal.ask(keys.doubt(call.key, call.sends), ask)).approved)
 
+    async def _is_write(self, name: str | None) -> bool:
+        try:
+            return name is not None and is_write(await self.context().tools.find(name))
+        except WilldoError as error:
+            return _may_be_write(error)
+
     def _inside(self, call: StoredCall) -> Context:
         """A tool's own calls, such as a plan's steps, reach the tools that plans have."""
         outer = self.context()
@@ -156,6 +174,29 @@ class Calls:
 
     async def _update(self, call: StoredCall, **changes: Any) -> StoredCall:
         return await self.journal.save(call.model_copy(update=changes))
+
+
+def is_write(tool: Tool) -> bool:
+    """A tool that works through other calls is no write itself, unless it also stores something lasting."""
+    if tool.effect is Effect.READ_ONLY:
+        return False
+    return not tool.composite or tool.bookkeeping is Bookkeeping.LASTING
+
+
+def _may_be_write(lookup_error: Exception) -> bool:
+    """The tool of a server that is down counts as a write, like any tool that does not say otherwise."""
+    return not isinstance(lookup_error, NotFound)
+
+
+def _answered(call: StoredCall, returned: ToolResult, tool: Tool) -> JsonObject:
+    """What is recorded of a call whose tool has answered. The answer itself may say that the call failed."""
+    result, text = _storable(returned.result, tool), _storable(returned.text, tool)
+    error = returned.error or (reported_write_error(result, call.args) if call.writes else None)
+    writes = call.writes if returned.writes is None else returned.writes
+    answered = {"status": CallStatus.DONE, "result": result, "text": text, "writes": writes}
+    if error is None:
+        return answered
+    return answered | {"status": CallStatus.FAILED, "error": shorten(redact(well_formed(error)), 10_000)}
 
 
 def _storable(result: Json, tool: Tool) -> Json:

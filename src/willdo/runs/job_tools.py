@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from willdo.core.calls import Ask
+from willdo.core.calls import Ask, ToolResult
 from willdo.core.errors import ToolError
 from willdo.core.messages import Message, Role
 from willdo.core.model import Request
@@ -70,8 +70,9 @@ def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
             "Pass the person's answer or message to an active job.",
             _needing(["job_id", "message"]),
             reply_to_job,
+            composite=False,
         ),
-        tool("cancel_job", "Stop an active job.", _needing(["job_id"]), cancel_job),
+        tool("cancel_job", "Stop an active job.", _needing(["job_id"]), cancel_job, composite=False),
         tool(
             "ask_user",
             "Ask the person a question and wait for the answer.",
@@ -107,12 +108,15 @@ class HandingOver:
         return self.tools.for_audience(audience)
 
     def _for_chat(self, tool: Tool) -> Tool:
-        async def start_job(args: JsonObject, context: Context) -> JsonObject:
+        async def start_job(args: JsonObject, context: Context) -> ToolResult:
             draft = ", ".join(
                 f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in args.items()
             )
             goal = f"{context.request}\n\nA first draft of the call: {tool.name}({draft})"
-            return await _hand_over(self.jobs, context, goal, tool.job_type, tool.name)
+            # The write is the job's to make. Nothing has been sent or changed when the job starts.
+            return ToolResult(
+                await _hand_over(self.jobs, context, goal, tool.job_type, tool.name), writes=False
+            )
 
         if not tool.job_type:
             return tool

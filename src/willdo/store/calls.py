@@ -1,8 +1,10 @@
 """A run's calls: one row for each key, written before the call is made."""
 
+from collections.abc import Collection
+
 import sqlalchemy as sa
 
-from willdo.core.calls import Call, CallStatus
+from willdo.core.calls import TEXT_SUFFIX, Call, CallStatus
 from willdo.core.errors import NotFound
 from willdo.core.values import Json
 from willdo.store.database import Tx
@@ -26,6 +28,8 @@ table = sa.Table(
     sa.Column("duration_ms", sa.BigInteger),
     sa.Column("sends", sa.Integer, nullable=False),
     sa.Column("repeatable", sa.Boolean, nullable=False),
+    sa.Column("text", Words),
+    sa.Column("writes", sa.Boolean),
     sa.UniqueConstraint("run_id", "key", name="one_call_per_key"),
 )
 
@@ -49,11 +53,22 @@ def of_run(tx: Tx, run_id: str) -> list[StoredCall]:
     return tx.all(StoredCall, table.select().where(table.c.run_id == run_id).order_by(table.c.seq))
 
 
+def without_results(tx: Tx, run_ids: Collection[str]) -> dict[str, list[StoredCall]]:
+    """Each run's calls in order, without the results and texts, which may be large."""
+    columns = [column for column in table.c if column.name not in ("result", "text")]
+    found: dict[str, list[StoredCall]] = {run_id: [] for run_id in run_ids}
+    for row in tx.execute(sa.select(*columns).where(table.c.run_id.in_(run_ids)).order_by(table.c.seq)):
+        found[row.run_id].append(StoredCall.model_validate(row._asdict()))
+    return found
+
+
 def result(tx: Tx, owner: str, call_id: str) -> Json:
-    row = tx.execute(sa.select(table.c.result).where(table.c.owner == owner, table.c.id == call_id)).first()
+    column = table.c.text if call_id.endswith(TEXT_SUFFIX) else table.c.result
+    is_the_call = (table.c.owner == owner) & (table.c.id == call_id.removesuffix(TEXT_SUFFIX))
+    row = tx.execute(sa.select(column).where(is_the_call)).first()
     if row is None:
         raise NotFound(f"There is no stored result {call_id[:40]!r}. Use the id that came with the excerpt.")
-    return row.result
+    return row[0]
 
 
 def close_open(tx: Tx, run_id: str) -> None:
@@ -61,6 +76,7 @@ def close_open(tx: Tx, run_id: str) -> None:
     of_the_run = table.update().where(table.c.run_id == run_id)
     in_flight = of_the_run.where(table.c.status == CallStatus.RUNNING)
     doubt = "The run ended while this call was out. It may or may not have had its effect."
-    tx.execute(in_flight.where(~table.c.repeatable).values(status=CallStatus.UNKNOWN, error=doubt))
+    has_effect = ~table.c.repeatable | (table.c.writes == sa.true())
+    tx.execute(in_flight.where(has_effect).values(status=CallStatus.UNKNOWN, error=doubt))
     unfinished = of_the_run.where(table.c.status.in_([CallStatus.RUNNING, CallStatus.WAITING]))
     tx.execute(unfinished.values(status=CallStatus.SKIPPED, error="The run ended first."))

@@ -1,15 +1,10 @@
-"""Reading a tool's result: whether it is a failure in disguise, and what of it a prompt can hold."""
+"""Reading a tool's result: the value that its text holds, and what of it a prompt can hold."""
 
 import json
 from itertools import islice
 
 from willdo.core.values import Json, as_text, shorten
 
-# What stands beside "error" in a report of failure. Any other field makes the result a record.
-_ENVELOPE = frozenset(
-    {"error", "message", "code", "status", "statuscode", "errorcode", "errortype", "errordescription"}
-    | {"type", "detail", "details", "reason", "hint", "success", "ok", "iserror", "traceback"}
-)
 _FIELDS_SHOWN = 20
 
 
@@ -42,22 +37,6 @@ def shape(value: Json, depth: int = 4) -> str:
     return "null" if value is None else "boolean" if isinstance(value, bool) else "number"
 
 
-def reported_error(result: Json) -> str | None:
-    """The message of a result that says only that the call failed, such as `{"error": "no such asset"}`."""
-    if isinstance(result, dict) and list(result) == ["result"]:
-        result = parsed(result["result"]) if isinstance(result["result"], str) else result["result"]
-    if not isinstance(result, dict):
-        return None
-    error = result.get("error")
-    if not error or not (isinstance(error, str | dict) or error is True):
-        return None
-    is_flagged = result.get("success") is False or result.get("ok") is False
-    data = [key for key, value in result.items() if value is not None and not _is_envelope(key)]
-    if data and not (is_flagged and not any(result[key] for key in data)):
-        return None
-    return error if isinstance(error, str) and len(result) == 1 else as_text(result)
-
-
 def parsed(text: str) -> Json:
     """The JSON value that a text holds, or else the text."""
     try:
@@ -72,7 +51,3 @@ def _finite(text: str) -> float:
     if number - number != 0:
         raise ValueError(text)
     return number
-
-
-def _is_envelope(key: str) -> bool:
-    return key.lower().replace("_", "") in _ENVELOPE

@@ -1375,8 +1375,12 @@ export interface components {
                 [key: string]: unknown;
             };
             status: components["schemas"]["CallStatus"];
+            /** Writes */
+            writes: boolean | null;
             /** Result */
             result: unknown;
+            /** Text */
+            text: string | null;
             /** Error */
             error: string | null;
             /** Started At */

@@ -5,11 +5,13 @@ from mcp import types
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
+from willdo.core.calls import ToolResult
 from willdo.core.errors import ToolCut, ToolError, Unavailable, WilldoError
 from willdo.core.redaction import redact
 from willdo.core.values import Json, as_text, shorten
+from willdo.tools.failures import reported_error
 from willdo.tools.mcp.elicitation import OpenCall
-from willdo.tools.results import parsed, reported_error
+from willdo.tools.results import parsed
 
 _ERROR_CHARACTERS = 2_000
 _ERA_HINTS = {
@@ -19,15 +21,23 @@ _ERA_HINTS = {
 
 
 def result_of(reply: types.CallToolResult) -> Json:
-    """The structured content, else the text parsed as JSON, else the text."""
+    """The structured content, else the text parsed as JSON, else the text.
+
+    Where the text says more than that result, both come in a `ToolResult`.
+    """
     texts = [_text(block) for block in reply.content]
     if reply.is_error:
         said = "\n".join(texts) or as_text(reply.structured_content or "It failed and did not say why.")
         raise ToolError(_safe(said))
     result = _from_texts(texts) if reply.structured_content is None else reply.structured_content
+    if reply.structured_content is None:
+        text = texts[0] if len(texts) == 1 and texts[0] != as_text(result) else None
+        beside = None
+    else:
+        text = beside = None if _repeats(texts, result) else "\n".join(texts)
     if error := reported_error(result):
-        raise ToolError(_safe(error))
-    return result
+        raise ToolError(_safe("\n".join(filter(None, [error, beside]))))
+    return ToolResult(result, text) if text else result
 
 
 def failure_of(error: Exception, call: OpenCall) -> WilldoError:
@@ -65,6 +75,13 @@ def _from_texts(texts: list[str]) -> Json:
     # Servers send a list of records as one block for each.
     is_list = len(values) > 1 and all(isinstance(value, dict) for value in values)
     return values if is_list else values[0] if len(values) == 1 else parsed("\n".join(texts))
+
+
+def _repeats(texts: list[str], structured: Json) -> bool:
+    """Whether the text blocks hold only the structured content, which Python's SDK may wrap as `result`."""
+    values = [parsed(text) for text in texts]
+    readings = [_from_texts(texts), "\n".join(texts), texts, values]
+    return not any(map(str.strip, texts)) or any(structured in (one, {"result": one}) for one in readings)
 
 
 def _text(block: types.ContentBlock) -> str:
