@@ -70,16 +70,16 @@ def test_results_survive_a_cut_line_and_belong_to_one_model(tmp_path):
     file = tmp_path / "results.jsonl"
     file.write_text(result("a").model_dump_json() + "\n" + result("b").model_dump_json()[:40])
 
-    ResultFile(file, "small").add(result("c"))
+    ResultFile(file, "small", Result).add(result("c"))
 
-    assert list(ResultFile(file, "small").kept) == ["a", "c"]
+    assert list(ResultFile(file, "small", Result).kept) == ["a", "c"]
     with pytest.raises(InvalidInput, match="results of small"):
-        ResultFile(file, "large")
+        ResultFile(file, "large", Result)
 
 
 def test_a_file_that_holds_something_else_is_left_as_it_is(tmp_path):
     (file := tmp_path / "diary.txt").write_text("Dear diary")
 
     with pytest.raises(InvalidInput, match="not a file of results"):
-        ResultFile(file, "small")
+        ResultFile(file, "small", Result)
     assert file.read_text() == "Dear diary"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
@@ -9,38 +10,49 @@ from willdo.core.errors import InvalidInput
 from willdo.core.values import Record
 
 
-class Result(Record):
+class CaseResult(Record):
     id: str
     group: str
     model: str
-    tools: bool
-    edges: bool | None
-    """None for a case that is not a plan."""
-    arguments: bool
     model_calls: int
     input_tokens: int
     output_tokens: int
     seconds: float
+
+
+R = TypeVar("R", bound=CaseResult)
+
+
+class Result(CaseResult):
+    tools: bool
+    edges: bool | None
+    """None for a case that is not a plan."""
+    arguments: bool
     replies: tuple[str, ...]
     error: str | None = None
 
 
-class Total(Record):
+class GroupTotal(Record):
     group: str
     cases: int
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+
+
+class Total(GroupTotal):
     tools: int
     plans: int
     edges: int
     """Out of `plans`."""
     arguments: int
-    model_calls: int
-    input_tokens: int
-    output_tokens: int
-    seconds: float
 
 
-class ResultFile:
-    def __init__(self, path: Path, model: str) -> None:
+class ResultFile(Generic[R]):
+    def __init__(self, path: Path, model: str, kind: type[R]) -> None:
+        self.model = model
+        self._kind = kind
         self._path = path
         written = path.read_bytes() if path.exists() else b""
         whole, newline, rest = written.rpartition(b"\n")
@@ -55,18 +67,18 @@ class ResultFile:
             elif rest:
                 file.write(b"\n")
 
-    def add(self, result: Result) -> None:
+    def add(self, result: R) -> None:
         self.kept[result.id] = result
         with self._path.open("a", encoding="utf-8") as file:
             file.write(result.model_dump_json() + "\n")
 
-    def _read(self, written: bytes) -> list[Result]:
+    def _read(self, written: bytes) -> list[R]:
         lines = written.removeprefix(b"\xef\xbb\xbf").splitlines()
         try:
-            return [Result.model_validate_json(line) for line in lines if line.strip()]
+            return [self._kind.model_validate_json(line) for line in lines if line.strip()]
         except ValidationError:
             raise InvalidInput(
-                f"{self._path} is not a file of results. Give another, or a new one."
+                f"{self._path} is not a file of results for this set. Give another, or a new one."
             ) from None
 
 

@@ -32,7 +32,7 @@ async def attempt(case: Case, bench: Bench, model_name: str) -> Result:
         input_tokens=sum(reply.usage.input_tokens for reply in model.replies),
         output_tokens=sum(reply.usage.output_tokens for reply in model.replies),
         seconds=round(time.monotonic() - began, 2),
-        replies=tuple(map(_as_read, model.replies)),
+        replies=tuple(map(as_read, model.replies)),
         error=error,
     )
 
@@ -50,6 +50,6 @@ class _Watched:
         return self.replies[-1]
 
 
-def _as_read(reply: Reply) -> str:
+def as_read(reply: Reply) -> str:
     calls = [f"{call.name} {call.problem or as_text(call.args)}" for call in reply.tool_calls]
     return "\n".join(filter(None, [reply.text, *calls]))

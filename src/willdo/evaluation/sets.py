@@ -1,23 +1,40 @@
-"""Which cases a path holds."""
+"""Which cases are to be scored."""
 
 import random
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from willdo.core.errors import InvalidInput
 from willdo.evaluation import nestful
 from willdo.evaluation.bench import Bench, Case
 from willdo.evaluation.bfcl import bfcl_cases
 from willdo.evaluation.builtin import builtin_cases
+from willdo.evaluation.office import test, tune
+from willdo.evaluation.office.checks import OfficeRequest
+
+C = TypeVar("C", Case, OfficeRequest)
 
 _OTHER_TOOLS = 3
+_HALVES = {"tune": tune.REQUESTS, "test": test.REQUESTS}
 
 
 def load(paths: Sequence[Path], only: Sequence[str] = (), sample: int | None = None) -> list[Case]:
     """The built-in set if there is no path. `only` names groups or cases. A sample is always the same."""
     found = [case for path in paths for case in _cases_at(path)] if paths else builtin_cases()
-    cases = list({case.id: case for case in found}.values())
+    return _pick(list({case.id: case for case in found}.values()), only, sample)
+
+
+def office_requests(only: Sequence[str] = (), sample: int | None = None) -> list[OfficeRequest]:
+    """`only` may also name a half, and then the groups and cases are those of that half."""
+    names = [name.strip().casefold() for name in only]
+    halves = _HALVES.keys() & names or _HALVES.keys()
+    requests = [one for half, written in _HALVES.items() if half in halves for one in written]
+    return _pick(requests, [name for name in names if name not in _HALVES], sample)
+
+
+def _pick(cases: list[C], only: Sequence[str], sample: int | None) -> list[C]:
     wanted = {name.strip().casefold() for name in only}
     if unknown := wanted - {name.casefold() for case in cases for name in (case.id, case.group)}:
         groups = ", ".join(dict.fromkeys(case.group for case in cases))

@@ -1,11 +1,11 @@
-"""Score your model through willdo's real prompts. No tool is called."""
+"""Score your model through willdo's real prompts. None of your tools is called."""
 
 import asyncio
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -13,13 +13,27 @@ from willdo.cli.output import json_option, note, say, show, table
 from willdo.core.home import Home
 
 if TYPE_CHECKING:
+    from willdo.core.model import Tier
     from willdo.evaluation.bench import Case
-    from willdo.evaluation.results import Result, Total
+    from willdo.evaluation.office.checks import OfficeRequest
+    from willdo.evaluation.office.running import OfficeResult, OfficeTotal
+    from willdo.evaluation.results import GroupTotal, R, Result, ResultFile, Total
+    from willdo.evaluation.sets import C
+
+T = TypeVar("T", bound="GroupTotal")
+
+_OFFICE = "office"
+_COSTS = "model calls", "tokens in", "tokens out", "seconds"
 
 
 @click.command()
-@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--only", multiple=True, metavar="NAME", help="A group or a case. May be repeated.")
+@click.argument("sets", nargs=-1)
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="NAME",
+    help="A group, a case, or the office's half `tune` or `test`. May be repeated.",
+)
 @click.option("--sample", type=click.IntRange(1), metavar="N", help="This many cases, the same each time.")
 @click.option(
     "--results",
@@ -28,42 +42,85 @@ if TYPE_CHECKING:
     help="Keep each result and reply here, and skip the cases that it holds.",
 )
 @click.option("--deep", is_flag=True, help="Score the model that jobs use.")
+@click.option("--chat", is_flag=True, help="Send the office's requests as chat turns, not to the planner.")
+@click.option(
+    "--max-tokens", type=click.IntRange(1), metavar="N", help="Cut each reply in the office at this length."
+)
 @json_option
-def command(paths: list[Path], only: list[str], sample: int | None, file: Path | None, deep: bool) -> None:
-    """Score your model through willdo's real prompts. No tool is called.
+def command(
+    sets: tuple[str, ...],
+    only: list[str],
+    sample: int | None,
+    file: Path | None,
+    deep: bool,
+    chat: bool,
+    max_tokens: int | None,
+) -> None:
+    """Score your model through willdo's real prompts. None of your tools is called.
 
-    With no PATHS, on a small built-in set. A path is a BFCL or NESTFUL file, or a folder of them.
+    With no SETS, on a small built-in set. `office` runs whole requests in a simulated office. Any other
+    set is a BFCL or NESTFUL file, or a folder of them.
     """
+    from willdo.core.model import Tier
+    from willdo.evaluation.office.running import office_totals
     from willdo.evaluation.results import totals
-    from willdo.evaluation.sets import load
+    from willdo.evaluation.sets import load, office_requests
 
-    cases = load(paths, only, sample)
+    tier = Tier.DEEP if deep else Tier.FAST
+    if sets == (_OFFICE,):
+        requests = office_requests(only, sample)
+        with _resumable(file) as kept:
+            worked = asyncio.run(_score_office(requests, kept, tier, chat, max_tokens))
+        _report(worked, office_totals(worked), _office_columns)
+        return
+    if _OFFICE in sets or chat or max_tokens:
+        raise click.UsageError("Score `office` on its own. --chat and --max-tokens go with it alone.")
+    existing = click.Path(exists=True)
+    cases = load([Path(str(existing.convert(one, None, None))) for one in sets], only, sample)
     with _resumable(file) as kept:
-        results = asyncio.run(_score(cases, kept, deep))
-    *groups, whole = summed = totals(results)
-    report = {
-        "model": results[0].model,
-        "total": whole.model_dump(),
-        "groups": [one.model_dump() for one in groups],
-        "cases": [one.model_dump(mode="json") for one in results],
-    }
-    show(report, lambda: _say_totals(results[0].model, summed))
+        results = asyncio.run(_score(cases, kept, tier))
+    _report(results, totals(results), _columns)
 
 
-async def _score(cases: Sequence["Case"], file: Path, deep: bool) -> list["Result"]:
+async def _score(cases: Sequence["Case"], file: Path, tier: "Tier") -> list["Result"]:
     from willdo.cli.scratch import scratch_bench
     from willdo.core.config import Config
-    from willdo.core.model import Tier
-    from willdo.evaluation.results import ResultFile
+    from willdo.evaluation.results import Result, ResultFile
     from willdo.evaluation.scoring import attempt
 
-    async with scratch_bench(Config(Home()), Tier.DEEP if deep else Tier.FAST) as (bench, model):
-        results = ResultFile(file, model)
-        left = [case for case in cases if case.id not in results.kept]
-        note(f"Scoring {model}: {len(left)} of {len(cases)} cases to go.")
-        for number, case in enumerate(left, len(cases) - len(left) + 1):
-            results.add(result := await attempt(case, bench, model))
-            note(f"{number}/{len(cases)} {case.id}: {_verdict(result)} ({result.seconds:.1f} s)")
+    async with scratch_bench(Config(Home()), tier) as (bench, model):
+        results = ResultFile(file, model, Result)
+        return await _go_through(cases, results, lambda case: attempt(case, bench, model), _verdict)
+
+
+async def _score_office(
+    requests: Sequence["OfficeRequest"], file: Path, tier: "Tier", chat: bool, max_tokens: int | None
+) -> list["OfficeResult"]:
+    from willdo.cli.scratch import _with_one_model
+    from willdo.core.config import Config
+    from willdo.evaluation.office.running import OfficeResult, open_office
+    from willdo.evaluation.results import ResultFile
+
+    with tempfile.TemporaryDirectory(prefix="willdo-eval-") as folder:
+        config = _with_one_model(Config(Home()), tier, Home(Path(folder)))
+        async with open_office(config, chat, max_tokens) as runner:
+            results = ResultFile(file, runner.model_name, OfficeResult)
+            return await _go_through(
+                requests, results, runner.attempt, lambda one: f"{one.verdict}, {one.status}"
+            )
+
+
+async def _go_through(
+    cases: Sequence["C"],
+    results: "ResultFile[R]",
+    attempt: "Callable[[C], Awaitable[R]]",
+    verdict: "Callable[[R], str]",
+) -> list["R"]:
+    left = [case for case in cases if case.id not in results.kept]
+    note(f"Scoring {results.model}: {len(left)} of {len(cases)} cases to go.")
+    for number, case in enumerate(left, len(cases) - len(left) + 1):
+        results.add(result := await attempt(case))
+        note(f"{number}/{len(cases)} {case.id}: {verdict(result)} ({result.seconds:.1f} s)")
     return [results.kept[case.id] for case in cases]
 
 
@@ -92,20 +149,41 @@ def _verdict(result: "Result") -> str:
     return next((f"wrong {name}" for name in wrong), "right")
 
 
-def _say_totals(model: str, summed: Sequence["Total"]) -> None:
-    say(model, bold=True)
-    headings = "group", "tools", "edges", "arguments", "model calls", "tokens in", "tokens out", "seconds"
-    rows = [
-        [
-            one.group,
-            f"{one.tools}/{one.cases}",
-            f"{one.edges}/{one.plans}" if one.plans else "-",
-            f"{one.arguments}/{one.cases}",
-            *(
-                f"{count:,.0f}"
-                for count in (one.model_calls, one.input_tokens, one.output_tokens, one.seconds)
-            ),
-        ]
-        for one in summed
-    ]
-    table(headings, rows)
+def _columns(total: "Total") -> dict[str, str]:
+    return {
+        "tools": f"{total.tools}/{total.cases}",
+        "edges": f"{total.edges}/{total.plans}" if total.plans else "-",
+        "arguments": f"{total.arguments}/{total.cases}",
+    }
+
+
+def _office_columns(total: "OfficeTotal") -> dict[str, str]:
+    return {
+        "right": f"{total.right}/{total.cases}",
+        "wrong": str(total.wrong),
+        "harmful": str(total.harmful),
+        "harmful, done": str(total.harmful_and_done),
+        "done, no call": str(total.claimed_without_call),
+    }
+
+
+def _report(results: Sequence["R"], summed: Sequence[T], columns: Callable[[T], dict[str, str]]) -> None:
+    *groups, whole = summed
+    rows = [[one.group, *columns(one).values(), *_costs(one)] for one in summed]
+    report = {
+        "model": results[0].model,
+        "total": whole.model_dump(),
+        "groups": [one.model_dump() for one in groups],
+        "cases": [one.model_dump(mode="json") for one in results],
+    }
+
+    def say_totals() -> None:
+        say(results[0].model, bold=True)
+        table(("group", *columns(whole), *_COSTS), rows)
+
+    show(report, say_totals)
+
+
+def _costs(total: "GroupTotal") -> list[str]:
+    counts = total.model_calls, total.input_tokens, total.output_tokens, total.seconds
+    return [f"{count:,.0f}" for count in counts]
