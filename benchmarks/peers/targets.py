@@ -7,7 +7,6 @@ from benchmarks.peers.figures import Figures, Measure, number
 from benchmarks.peers.script import LAYERS
 
 CPU_SHARE = 0.6
-REQUEST_BYTES = 5_000
 TASK_MODEL_CALLS = 2
 TASK_SECONDS = 1.15 * (TASK_MODEL_CALLS + len(LAYERS))
 
@@ -37,7 +36,6 @@ def _limits(figures: Figures, everyone: Sequence[Contender]) -> dict[Measure, fl
             best(Measure.FIRST_ANSWER, peers),
             best(Measure.USED_MEMORY, peers),
             (Measure.JOB_MEMORY, best(Measure.USED_MEMORY, peers)[1]),
-            (Measure.REQUEST, REQUEST_BYTES),
             (Measure.TASK_CALLS, TASK_MODEL_CALLS),
             (Measure.TASK_TIME, TASK_SECONDS),
         ]

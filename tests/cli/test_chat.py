@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.client import eventually
@@ -9,7 +11,7 @@ HOSTILE = (
 
 
 def said(request):
-    return [message["content"] for message in request["messages"][1:]]
+    return [re.sub(r"^\[It is .*\]\n", "", message["content"] or "") for message in request["messages"][1:]]
 
 
 async def test_a_reply_goes_to_standard_output_and_tool_calls_do_not(cli, model):

@@ -1,4 +1,5 @@
 import json
+import re
 
 from tests.support.cli import Cli
 from tests.support.scripted_model import Turn
@@ -32,7 +33,9 @@ async def test_a_run_that_stops_goes_on_and_scores_without_touching_the_home(tmp
 
 async def test_the_model_is_asked_what_a_real_turn_would_ask_it(willdo, model):
     def without_the_day(request):
-        lines = json.dumps([request["messages"], request["tools"]]).split("\\n")
+        lines = re.sub(r"\[It is .*?\]", "[time]", json.dumps([request["messages"], request["tools"]])).split(
+            "\\n"
+        )
         return [line for line in lines if not line.startswith("Today is")]
 
     model.script = lambda _: "Hello."

@@ -42,7 +42,7 @@ async def test_chat_hands_over_a_job_at_once_and_the_next_turn_knows_its_outcome
     assert (await willdo.run_when(await only_job(willdo)))["answer"] == "Go by train."
     system, opening = model.requests[1]["messages"]
     assert "Is vegetarian" in system["content"] and "Ada" in system["content"]
-    assert opening["content"].startswith("Think this through") and "trip to Rome" in opening["content"]
+    assert "Think this through" in opening["content"] and "trip to Rome" in opening["content"]
     assert "deep_think" not in offered(model.requests[1]) and "plan" in offered(model.requests[1])
     assert ["Go by train." in notice["text"] for notice in await willdo.inbox()] == [True]
     await willdo.chat("Thanks")

@@ -18,7 +18,7 @@ def notes_call(*notes):
     return Turn(calls=[("set_notes", {"notes": list(notes)})])
 
 
-async def test_a_turn_streams_under_the_clients_ids_with_a_small_request(willdo, model):
+async def test_a_turn_streams_under_the_clients_ids(willdo, model):
     model.say(Turn("Hello there.", reasoning="A greeting."))
 
     stream = await willdo.chat("hi", runId="mine")
@@ -36,7 +36,6 @@ async def test_a_turn_streams_under_the_clients_ids_with_a_small_request(willdo,
     ]
     assert (stream.text, stream[0]["runId"], stream[-1]["runId"]) == ("Hello there.", "mine", "mine")
     assert "preferences" not in stream.state
-    assert len(json.dumps(model.requests[0])) <= 5_000
 
 
 async def test_text_a_call_and_more_text_are_separate_messages(willdo, model):

@@ -45,7 +45,8 @@ async def test_roles_and_parts_of_another_version_are_left_out_and_malformed_one
     parts = [{"type": "text", "text": "hi"}, {"type": "hologram", "depth": 3}]
     said = [{"id": "n", "role": "narrator"}, {"id": "u", "role": "user", "content": parts}]
     assert (await willdo.chat(messages=said)).text == "Hello."
-    assert model.requests[0]["messages"][1:] == [{"role": "user", "content": "hi"}]
+    [asked] = model.requests[0]["messages"][1:]
+    assert (asked["role"], asked["content"].splitlines()[1:]) == ("user", ["hi"])
     for bad in (7, [7], [{"id": "u", "role": ["user"]}], [said[1] | {"content": [{"type": "text"}]}]):
         assert (await willdo.request("POST", "/agui", agui_input(messages=bad))).status_code == 422
 

@@ -6,6 +6,7 @@ from tests.models.local.fake_hub import REPOSITORY, FakeHub
 from tests.support.cli import Cli
 from tests.support.scripted_model import ScriptedModel, Turn
 from willdo.models.local import DEFAULT, SMALL
+from willdo.tools import embeddings
 
 KEY = "a-key-that-must-not-be-shown"
 
@@ -76,6 +77,8 @@ async def test_a_download_is_asked_for_resumes_and_is_not_used_if_it_does_not_lo
     assert hub.downloads == [("model.gguf", 0), ("model.gguf", 20_000)]
     assert install["stage"] == "failed" and install["trial"]["ok"] is False
     assert not (await downloader.get("/api/status"))["has_model"]
+    # This hub has no embedding model, which is asked for and does not stop the install.
+    assert f"answered 404 for {embeddings.MODEL}" in downloader.home.log.read_text()
 
     ran = await cli("setup", "--yes", status=1)
     assert ran.err.index("default model cannot be had") < ran.err.index(SMALL.model)

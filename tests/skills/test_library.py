@@ -28,12 +28,12 @@ async def test_only_a_name_and_description_reach_the_prompt_until_a_skill_is_use
     assert "has no text file '../../token'" in outside
 
 
-async def test_with_everything_installed_hi_stays_within_5000_bytes(willdo, model):
+async def test_with_everything_installed_hi_stays_within_5000_bytes_on_a_small_window(willdo, model):
     for number in range(40):
         put_folder(willdo, f"s{number}", files("def run(): ...", f"say-hi-{number}"))
     await willdo.post("/api/memories", {"text": "Likes it when I say hi."})
     mail = {"mail.address": "me@example.org", "mail.smtp_host": "localhost", "mail.imap_host": "localhost"}
-    willdo.configure({"web.search_url": "http://localhost:1", **mail})
+    willdo.configure({"web.search_url": "http://localhost:1", "model.window": 8_192, **mail})
     model.say("Hello.")
     await willdo.chat("hi")
 

@@ -8,7 +8,7 @@ from willdo.tools.catalogue import Source
 from willdo.tools.tool import Audience, Effect, Prominence
 
 NOTES = tool("set_notes", "Replace the notes.", prominence=Prominence.ALWAYS, audiences={Audience.CHAT})
-MAIL = tool("send_email", "Send a message now.", prominence=Prominence.WHEN_RELEVANT, keywords="mail")
+MAIL = tool("send_email", "Send a message now.", keywords="mail")
 SITES = tool("iot.list_sites", "Every plant.", effect=Effect.READ_ONLY)
 FINDER = tool("erp.lookup", "Look a machine up.", output={"properties": {"asset_id": {}}})
 SENSORS = tool(
@@ -25,8 +25,9 @@ def bench(tmp_path):
     return bench
 
 
-async def shown(toolbox, request, room):
-    return [one.name for one in await toolbox.select(request, room, size=lambda _: 1)]
+async def shown(toolbox, request, room, each=10_000):
+    """With room for this many tools. The budget is a small one only if `each` is."""
+    return [one.name for one in await toolbox.select(request, room * each, size=lambda _: each)]
 
 
 async def test_a_tool_is_found_by_its_name_or_its_wire_name(bench):
@@ -63,10 +64,17 @@ async def test_a_tool_for_another_audience_is_out_of_reach(bench):
         await plan_tools.find("set_notes")
 
 
-async def test_all_tools_are_shown_if_they_fit_and_the_relevant_ones_last(bench):
-    greeting = await shown(bench.toolbox, "hi, how is your day now?", 1_000)
-    assert greeting == [one.name for one in (NOTES, *FILLERS, SITES, FINDER, SENSORS, WEATHER)]
-    assert await shown(bench.toolbox, "mail this to Ann", 1_000) == [*greeting, "send_email"]
+async def test_all_tools_are_shown_if_they_fit_whatever_the_request(bench):
+    everything = [one.name for one in (NOTES, MAIL, *FILLERS, SITES, FINDER, SENSORS, WEATHER)]
+    for request in "hi", "mail this to Ann", "Wie wird das Wetter?":
+        assert await shown(bench.toolbox, request, len(everything)) == everything
+
+
+async def test_a_small_model_is_shown_only_what_matches_and_a_planner_all_that_fits(bench):
+    assert await shown(bench.toolbox, "hi", 1_000, each=1) == ["set_notes"]
+    assert await shown(bench.toolbox, "mail this to Ann", 1_000, each=1) == ["set_notes", "send_email"]
+    plan_tools = bench.toolbox.for_audience(Audience.PLAN)
+    assert len(await shown(plan_tools, "hi", 1_000, each=1)) == len(await plan_tools.all())
 
 
 async def test_with_little_room_a_tool_comes_with_those_that_make_its_inputs(bench):
@@ -111,18 +119,17 @@ async def test_a_source_is_asked_for_each_person_and_cannot_replace_a_registered
 
 
 async def test_a_thread_keeps_its_tools_and_new_ones_join_at_the_end(bench):
-    bench.catalogue.register(tool("tides", "High water.", prominence=Prominence.WHEN_RELEVANT))
+    bench.catalogue.register(tool("tides", "High water."))
     thread = bench.catalogue.toolbox("owner", Audience.CHAT, "thread")
-    first = await shown(thread, "when is high water?", 1_000)
-    assert first[-1] == "tides"
-    assert await shown(thread, "thanks", 1_000) == first
-    assert await shown(thread, "mail it to Ann", 1_000) == [*first, "send_email"]
+    first = await shown(thread, "when is high water?", 1_000, each=1)
+    assert first == ["set_notes", "tides"]
+    assert await shown(thread, "thanks", 1_000, each=1) == first
+    assert await shown(thread, "mail it to Ann", 1_000, each=1) == [*first, "send_email"]
     for owner, thread_id in ("ann", "thread"), ("owner", "another"):
-        assert (
-            await shown(bench.catalogue.toolbox(owner, Audience.CHAT, thread_id), "hi", 1_000) == first[:-1]
-        )
+        other = bench.catalogue.toolbox(owner, Audience.CHAT, thread_id)
+        assert await shown(other, "hi", 1_000, each=1) == ["set_notes"]
     bench.config.update({"tools.deny": ["tides"]})
-    assert "tides" not in await shown(thread, "thanks", 1_000)
+    assert "tides" not in await shown(thread, "thanks", 1_000, each=1)
 
 
 async def test_with_little_room_a_threads_tools_change_only_for_a_request_that_needs_others(bench):
@@ -135,4 +142,4 @@ async def test_with_little_room_a_threads_tools_change_only_for_a_request_that_n
 
 async def test_no_more_tools_are_shown_than_an_endpoint_takes(bench):
     assert len(await bench.toolbox.all()) > 128
-    assert len(await bench.toolbox.select("convert it", 12_000)) <= 120
+    assert 0 < len(await bench.toolbox.select("convert it", 1_000_000)) <= 120

@@ -1,5 +1,6 @@
 """The system message: the prompt first, and what changes last, so that a model's cache is hit."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from typing import TypeAlias
@@ -10,7 +11,7 @@ from willdo.tools.tool import Context
 Section: TypeAlias = Callable[[Context], Awaitable[str]]
 """A few lines for the system message."""
 
-_MOST_TOOL_TOKENS = 12_000
+_MOST_TOOL_TOKENS = 40_000
 _TONES = {
     "formal": "Use a formal tone.",
     "casual": "Use a casual tone.",
@@ -19,9 +20,18 @@ _TONES = {
 
 
 def system_message(prompt: str, today: datetime, sections: Iterable[str]) -> str:
-    # The day and not the time, since a prefix that changed every minute would never be cached.
+    # The time of day is told among the messages, since a prefix that changed every minute is never cached.
     date = f"Today is {today:%A}, {today.day} {today:%B %Y} ({today.tzinfo})."
     return "\n\n".join([prompt, f"# Now\n{date}", *filter(None, sections)])
+
+
+def time_of_day(now: datetime) -> str:
+    return f"[It is {now:%H:%M} on {now:%A}, {now.day} {now:%B}.]"
+
+
+def without_time_of_day(text: str) -> str:
+    """A model that is asked for the person's own words may copy the time that stands before them."""
+    return re.sub(r"\[It is \d\d:\d\d on [^]]*\]\s*", "", text)
 
 
 def room_for_tools(window: int) -> int:

@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from typing import TypeVar
+from zoneinfo import ZoneInfo
 
+from willdo.agent.briefing import time_of_day
 from willdo.core.messages import Message, Role
 from willdo.core.model import estimate_tokens
 from willdo.core.values import as_text, shorten
+from willdo.store.thread_history import DatedMessage
 
 M = TypeVar("M", bound=Message)
+
+_TIME_TOKENS = 20
+"""What `with_times` adds to a turn."""
 
 
 def split_history(messages: Sequence[M], tokens: int) -> tuple[Sequence[M], Sequence[M]]:
@@ -16,7 +22,7 @@ def split_history(messages: Sequence[M], tokens: int) -> tuple[Sequence[M], Sequ
     Nothing is folded until the budget is passed, and then half of it goes. Many turns in a row so share
     one prefix, where dropping a turn each time would miss the model's cache each time.
     """
-    sizes = [estimate_tokens(one.text + as_text([call.args for call in one.tool_calls])) for one in messages]
+    sizes = [_tokens(message) for message in messages]
     remaining, cut = sum(sizes), 0
     if remaining > tokens:
         for place, message in enumerate(messages):
@@ -26,6 +32,21 @@ def split_history(messages: Sequence[M], tokens: int) -> tuple[Sequence[M], Sequ
                     break
             remaining -= sizes[place]
     return messages[:cut], messages[cut:]
+
+
+def _tokens(message: Message) -> int:
+    own = estimate_tokens(message.text + as_text([call.args for call in message.tool_calls]))
+    return own + (_TIME_TOKENS if message.role is Role.USER else 0)
+
+
+def with_times(messages: Sequence[DatedMessage], zone: ZoneInfo) -> list[Message]:
+    """Each of the person's messages starts with when it was said. That never changes, so the prefix holds."""
+
+    def timed(message: DatedMessage) -> Message:
+        told = time_of_day(message.created_at.astimezone(zone))
+        return message.model_copy(update={"text": f"{told}\n{message.text}"})
+
+    return [timed(message) if message.role is Role.USER else message for message in messages]
 
 
 def summarise(summary: str, folded: Sequence[Message], characters: int) -> str:

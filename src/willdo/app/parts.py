@@ -24,12 +24,13 @@ from willdo.runs.service import Runs
 from willdo.runs.turns import Turns
 from willdo.server.api import create_api
 from willdo.server.identity import Identities
-from willdo.store import people
+from willdo.store import people, thread_history
 from willdo.store.connect import database_url
 from willdo.store.database import Database
 from willdo.store.migrate import migrate
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.mcp.servers import McpServers
+from willdo.tools.tool import FIND_TOOLS
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +54,14 @@ class App:
         self.db = Database(database_url(config), clock)
         self.prompts = Prompts(self.home.prompts)
         self.router = Router(config)
-        self.catalogue = Catalogue(config)
+        self.catalogue = Catalogue(
+            config, lambda owner, thread: self.db.read(thread_history.tools_used, owner, thread, FIND_TOOLS)
+        )
         self.mcp = McpServers(config, base_url=self.address)
         means = Means(self.db, config, self.prompts, self.router, self.catalogue, self.kinds, self.observers)
         self.runs = Runs(means, Driver(means, self._node_id()))
         self.jobs = Jobs(self.db, config, self.sections)
-        self.turns = Turns(self.db, config, self.jobs, self.sections)
+        self.turns = Turns(self.db, config, self.catalogue, self.jobs, self.sections)
         self.plans = PlanRuns(self.catalogue, self.router)
 
     def api(self) -> FastAPI:
@@ -77,6 +80,7 @@ class App:
             migrate(self.db.engine, self.home.backups)
             await self.db.write(people.add, people.OWNER, people.OWNER, admin=True)
             exits.push_async_callback(self.router.aclose)
+            exits.callback(self.catalogue.close)
             exits.push_async_callback(self.mcp.stop)
             await self.mcp.start()
             for service in self.services:

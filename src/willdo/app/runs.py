@@ -8,12 +8,17 @@ from willdo.runs.pruning import keep_pruning
 from willdo.server.agui import exchange
 from willdo.server.routes import events, inbox, me, questions, runs, sign_in, status, threads, tools
 from willdo.tools.builtin import builtin_tools
+from willdo.tools.builtin.finding import find_tools
 
 
 def wire(app: App) -> None:
     app.kinds.update({kind.name: kind for kind in (app.turns, app.jobs, app.plans)})
     app.catalogue.register(
-        *note_tools(app.db), plan_tool, *job_tools(app.jobs, app.runs), *builtin_tools(app.home)
+        *note_tools(app.db),
+        plan_tool,
+        *job_tools(app.jobs, app.runs),
+        *builtin_tools(app.home),
+        find_tools(app.catalogue),
     )
     app.catalogue.add_source(app.mcp)
     app.loops.append(lambda: keep_pruning(app.db, app.runs.driver.engine, app.config))

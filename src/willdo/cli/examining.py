@@ -40,6 +40,7 @@ def examine(home: Home) -> Iterator[Check]:
     yield Check("settings", Health.OK, f"{home.config} can be read." if home.config.exists() else "Defaults.")
     yield from home_checks.of_folder(home)
     yield home_checks.of_database(config)
+    yield home_checks.of_tool_search(home)
     if api := _answering():
         yield from _through_server(api)
     else:

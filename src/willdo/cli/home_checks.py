@@ -21,6 +21,7 @@ from willdo.store.connect import connect, database_url
 from willdo.store.database import Tx
 from willdo.store.migrate import MIGRATIONS
 from willdo.store.people import OWNER
+from willdo.tools.embeddings import Embeddings
 
 _LITTLE_SPACE = 200_000_000
 
@@ -34,6 +35,13 @@ def of_folder(home: Home) -> Iterator[Check]:
         )
     elif (free := shutil.disk_usage(home.folder).free) < _LITTLE_SPACE:
         yield Check("home", Health.WARNING, f"{home.folder} has {free // 10**6} MB free.", "Free some space.")
+
+
+def of_tool_search(home: Home) -> Check:
+    if Embeddings(home.models).is_installed:
+        return Check("tool search", Health.OK, "By words and by meaning.")
+    detail = "By English words alone. With the `local` extra, `willdo embeddings` adds search by meaning."
+    return Check("tool search", Health.OK, detail)
 
 
 def of_database(config: Config) -> Check:

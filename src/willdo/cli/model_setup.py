@@ -105,9 +105,10 @@ class ModelSetup:
 
     def _install(self, model: str) -> Json:
         if size := self.api.get(f"{_LOCAL}/size", model=model)["download_bytes"]:
-            question = f"Download {model} from Hugging Face ({gigabytes(size)})?"
+            both = f"{model} from Hugging Face ({gigabytes(size)}), with the model that finds tools (0.2 GB)"
+            question = f"Download {both}?"
             if self.agreed:
-                note(f"Fetching {model} from Hugging Face ({gigabytes(size)}).")
+                note(f"Fetching {both}.")
             elif not has_terminal():
                 note(f"{question} Add --yes to agree.")
                 sys.exit(Exit.WAITING)

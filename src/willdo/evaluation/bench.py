@@ -46,7 +46,8 @@ class Bench:
         window = await self.model.window()
         shown = await chat_tools(self.own_tools, request, window, has_jobs=False) if tools is None else tools
         system = briefing.system_message(self.prompts.render("chat"), NOW, [briefing.about_notes(notes)])
-        said, specs = [Message(role=Role.USER, text=request)], [tool.spec for tool in shown]
+        said = [Message(role=Role.USER, text=f"{briefing.time_of_day(NOW)}\n{request}")]
+        specs = [tool.spec for tool in shown]
         reply = await self.model.reply(Request("eval", "chat", system, said, specs, _REPLY_TOKENS, 0))
         return reply.model_copy(update={"tool_calls": tuple(_mended(one, shown) for one in reply.tool_calls)})
 

@@ -10,7 +10,7 @@ from willdo.store import memories
 from willdo.store.database import Database
 from willdo.store.paging import Slice
 from willdo.tools.schemas import TEXT, object_of
-from willdo.tools.tool import Bookkeeping, Context, Effect, Prominence, Reads, Tool
+from willdo.tools.tool import Bookkeeping, Context, Effect, Reads, Tool
 
 _RESULTS = 8
 
@@ -43,31 +43,30 @@ def memory_tools(db: Database) -> list[Tool]:
             ]
         }
 
-    occasional = partial(Tool, prominence=Prominence.WHEN_RELEVANT)
-    changing = partial(occasional, effect=Effect.IDEMPOTENT, bookkeeping=Bookkeeping.LASTING)
-    reading = partial(occasional, effect=Effect.READ_ONLY)
+    changing = partial(Tool, effect=Effect.IDEMPOTENT, bookkeeping=Bookkeeping.LASTING)
+    reading = partial(Tool, effect=Effect.READ_ONLY)
     return [
         changing(
             "memory.save",
             "Remember one lasting fact, written as a sentence.",
             _texts("text"),
             save,
-            keywords="remember memorise memorize keep mind",
+            keywords="memorise memorize",
         ),
         changing(
             "memory.correct",
             "Reword a memory.",
             _texts("id", "text"),
             correct,
-            keywords="wrong actually changed moved anymore longer fix",
+            keywords="wrong",
         ),
-        changing("memory.forget", "Erase a memory.", _texts("id"), forget, keywords="erase delete remove"),
+        changing("memory.forget", "Erase a memory.", _texts("id"), forget, keywords="delete"),
         reading(
             "memory.search",
             "Find memories by words.",
             _texts("query"),
             search,
-            keywords="remember recall told forget wrong myself",
+            keywords="remember recall",
             reads=frozenset({Reads.PRIVATE}),
         ),
         reading(
@@ -75,8 +74,7 @@ def memory_tools(db: Database) -> list[Tool]:
             "Find past conversations by words.",
             _texts("query"),
             search_threads,
-            keywords="remember recall conversation chat history earlier yesterday ago last said told talked "
-            "discussed mentioned",
+            keywords="chat history talked discussed",
             # A reply in an old thread may quote a page or a mail.
             reads=frozenset(Reads),
         ),

@@ -1,19 +1,24 @@
 """Fetches a local model in the background, tries it, and only then puts it in force."""
 
 import asyncio
+import logging
+from collections.abc import Awaitable, Callable
 from enum import StrEnum
 
 from willdo.core.config import Config
-from willdo.core.errors import Conflict
+from willdo.core.errors import Conflict, WilldoError
 from willdo.core.faults import explain
 from willdo.core.model import Tier
 from willdo.core.settings.models import ModelSettings
 from willdo.core.values import Record
 from willdo.models.choosing import drafted, edits_for
-from willdo.models.local import Progress, fetch_model
+from willdo.models.local import Progress, fetch_model, is_ready
 from willdo.models.local.extra import require
 from willdo.models.local.names import HubModel, read_name
+from willdo.models.local.progress import OnProgress
 from willdo.models.router import Router, Trial
+
+log = logging.getLogger(__name__)
 
 
 class InstallStage(StrEnum):
@@ -36,9 +41,12 @@ class Install(Record):
 
 
 class Installer:
-    def __init__(self, config: Config, router: Router) -> None:
+    def __init__(
+        self, config: Config, router: Router, fetch_embeddings: Callable[[OnProgress], Awaitable[None]]
+    ) -> None:
         self.latest: Install | None = None
         self._config, self._router = config, router
+        self._fetch_embeddings = fetch_embeddings
         self._task: asyncio.Task[None] | None = None
 
     def start(self, model: str, tier: Tier) -> Install:
@@ -63,8 +71,12 @@ class Installer:
             self._report(stage=InstallStage.CANCELLED)
 
     async def _install(self, model: str, tier: Tier, change: ModelSettings, draft: ModelSettings) -> None:
+        folder = self._config.home.models
         try:
-            await fetch_model(model, self._config.home.models, self._advance)
+            is_download = isinstance(read_name(model), HubModel) and not is_ready(model, folder)
+            await fetch_model(model, folder, self._advance)
+            if is_download:
+                await self._add_embeddings()
             self._report(stage=InstallStage.TESTING, done_bytes=0, total_bytes=0)
             trial = await self._router.test(draft)
             if trial.ok:
@@ -74,6 +86,13 @@ class Installer:
             )
         except Exception as error:
             self._report(stage=InstallStage.FAILED, error=explain(error))
+
+    async def _add_embeddings(self) -> None:
+        """A local model's window holds few tools, so it gains most from search by meaning."""
+        try:
+            await self._fetch_embeddings(self._advance)
+        except WilldoError as error:
+            log.warning("Tools are found by words alone. `willdo embeddings` tries again. %s", error)
 
     def _advance(self, progress: Progress) -> None:
         self._report(**vars(progress) | {"stage": InstallStage(progress.stage)})

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TypeAlias
 
 from willdo.agent import briefing
-from willdo.agent.history import results_beside_calls, split_history, summarise
+from willdo.agent.history import results_beside_calls, split_history, summarise, with_times
 from willdo.agent.loop import Brief, Stop, run_loop
 from willdo.core.config import Config
 from willdo.core.events import MessageAdded
@@ -17,10 +17,11 @@ from willdo.runs.job_tools import HandingOver
 from willdo.runs.jobs import ActiveJob, Jobs, active_jobs
 from willdo.runs.kind import Ending, Kind, outcome_text, tell
 from willdo.runs.watch import standing
-from willdo.store import messages, people, runs, threads
+from willdo.store import messages, people, runs, thread_history, threads
 from willdo.store.database import Database, Tx
-from willdo.store.messages import StoredMessage
 from willdo.store.runs import Run, RunStatus
+from willdo.store.thread_history import DatedMessage
+from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience, Context, Tool, Toolbox
 
 Shortcut: TypeAlias = Callable[[Context, datetime], ToolCall | None]
@@ -54,12 +55,18 @@ class Turns(Kind):
     audience = Audience.CHAT
 
     def __init__(
-        self, db: Database, config: Config, jobs: Jobs, sections: Sequence[briefing.Section]
+        self,
+        db: Database,
+        config: Config,
+        catalogue: Catalogue,
+        jobs: Jobs,
+        sections: Sequence[briefing.Section],
     ) -> None:
         self.shortcuts: list[Shortcut] = []
         self.couriers: list[Courier] = []
         self._db = db
         self._config = config
+        self._catalogue = catalogue
         self._jobs = jobs
         self._sections = sections
 
@@ -87,17 +94,26 @@ class Turns(Kind):
         said = _seen(stored, spec)
         if opening := self._opening(run, context, said):
             return Brief(
-                "chat", "", [Message(role=Role.USER, text=run.request)], [], 2, opening=opening, keep=keep
+                "chat",
+                "",
+                [Message(role=Role.USER, text=run.request)],
+                [],
+                2,
+                opening=opening,
+                keep=keep,
+                tells_time=False,
             )
 
         window = await context.model.window()
         tools = await chat_tools(context.tools, _topic(said, run), window, has_jobs=bool(jobs))
+        missing = await self._catalogue.toolbox(run.owner, self.audience).missing()
         sections = [
             briefing.about_preferences(person.preferences),
             briefing.about_notes(person.notes),
             briefing.about_context(spec.context, window),
             *[await section(context) for section in self._sections],
             briefing.listing("Active jobs", [job.line() for job in jobs]),
+            briefing.listing("Tools that cannot be used now", missing),
         ]
         prompt = context.prompts.render("chat")
         fixed = estimate_tokens(prompt + "".join(sections) + as_text(spec.client_tools))
@@ -108,11 +124,14 @@ class Turns(Kind):
         return Brief(
             purpose="chat",
             system=briefing.system_message(prompt, today, [earlier, *sections]),
-            history=results_beside_calls(history) or [Message(role=Role.USER, text=run.request)],
+            history=results_beside_calls(with_times(history, context.zone))
+            or [Message(role=Role.USER, text=run.request)],
             tools=tools,
             rounds=self._config.settings.runs.chat_rounds,
             client_tools=[ToolSpec(**tool) for tool in spec.client_tools],
             keep=keep,
+            tells_time=False,
+            caveat=_caveat(missing, said),
         )
 
     def _opening(self, run: Run, context: Context, said: Sequence[Message]) -> Reply | None:
@@ -122,8 +141,8 @@ class Turns(Kind):
         return next((Reply(tool_calls=(call,)) for call in calls if call), None)
 
     async def _fold(
-        self, run: Run, thread: threads.Thread, said: Sequence[StoredMessage], tokens: int, window: int
-    ) -> tuple[str, Sequence[Message]]:
+        self, run: Run, thread: threads.Thread, said: Sequence[DatedMessage], tokens: int, window: int
+    ) -> tuple[str, Sequence[DatedMessage]]:
         folded, kept = split_history(said, max(tokens, window // 8))
         if not folded:
             return thread.summary, kept
@@ -155,16 +174,27 @@ async def chat_tools(tools: Toolbox, topic: str, window: int, has_jobs: bool) ->
 
 def _situation(
     tx: Tx, owner: str, thread_id: str
-) -> tuple[people.Person, threads.Thread, list[StoredMessage], list[ActiveJob]]:
+) -> tuple[people.Person, threads.Thread, list[DatedMessage], list[ActiveJob]]:
     thread = threads.get(tx, owner, thread_id)
-    stored = messages.after(tx, owner, thread_id, thread.summary_through)
+    stored = thread_history.messages_after(tx, owner, thread_id, thread.summary_through)
     return people.get(tx, owner), thread, stored, active_jobs(tx, owner, JOBS_IN_PROMPT)
 
 
-def _seen(stored: Sequence[StoredMessage], spec: TurnSpec) -> list[StoredMessage]:
+def _seen(stored: Sequence[DatedMessage], spec: TurnSpec) -> list[DatedMessage]:
     said = [one for one in stored if one.seq <= spec.through]
     since = [one for one in stored[len(said) :] if spec.follows and one.run_id == spec.follows]
     return [*said[:-1], *since, *said[-1:]]
+
+
+def _caveat(missing: Sequence[str], said: Sequence[Message]) -> str:
+    """The person hears once in a thread of each server that a turn had to do without.
+
+    The cause is left to `willdo tools`, since a server wrote it, and a reply is shown as Markdown.
+    """
+    states = [sentence.partition(". ")[0].removesuffix(".") + "." for sentence in missing]
+    replies = [message.text for message in said if message.role is Role.ASSISTANT]
+    news = [state for state in states if not any(state in reply for reply in replies)]
+    return f"({' '.join(news)} I went on without {'it' if len(news) == 1 else 'them'}.)" if news else ""
 
 
 def _topic(said: Sequence[Message], run: Run) -> str:

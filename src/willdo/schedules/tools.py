@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+from willdo.agent.briefing import without_time_of_day
 from willdo.agent.history import transcript
 from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.messages import ToolCall
@@ -44,7 +45,7 @@ def schedule_tools(service: Schedules) -> list[Tool]:
             effect=Effect.IDEMPOTENT,
             bookkeeping=Bookkeeping.LASTING,
             audiences=frozenset({Audience.CHAT, Audience.JOB}),
-            prominence=Prominence.WHEN_RELEVANT,
+            family="schedules",
             keywords=f"{_KEYWORDS} {keywords}",
             ends_turn=True,
         )
@@ -86,7 +87,7 @@ def reminder_shortcut(has_model: Callable[[], bool]) -> Callable[[Context, datet
 
 async def _make(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
     draft = await context.caller.once(
-        f"{context.key}/draft", lambda: _draft(service, args["request"], context)
+        f"{context.key}/draft", lambda: _draft(service, without_time_of_day(args["request"]), context)
     )
     if isinstance(draft, str):
         return {"ok": False, "message": f"That is not scheduled. {draft}"}

@@ -13,7 +13,7 @@ from willdo.skills.review import review
 from willdo.skills.skill import Skill, read_skill, skill_name
 from willdo.store import skills
 from willdo.tools.schemas import TEXT, list_of, object_of
-from willdo.tools.tool import Audience, Context, Effect, Prominence, Tool
+from willdo.tools.tool import Audience, Context, Effect, Tool
 
 CREATE = "create_skill"
 UPDATE = "update_skill"
@@ -42,8 +42,8 @@ def authoring_tools(library: Library) -> list[Tool]:
             effect=Effect.IDEMPOTENT,
             job_type=name,
             audiences=_AUTHORS,
-            prominence=Prominence.WHEN_RELEVANT,
-            keywords="teach learn yourself reusable",
+            keywords="teach learn",
+            family="skills",
         )
 
     reader = Tool(
@@ -53,8 +53,7 @@ def authoring_tools(library: Library) -> list[Tool]:
         handler=partial(_read, library),
         effect=Effect.READ_ONLY,
         audiences=_AUTHORS,
-        prominence=Prominence.WHEN_RELEVANT,
-        keywords="source",
+        family="skills",
     )
     return [
         writer(CREATE, "Teach yourself a new, reusable skill.", ["name", "description"]),

@@ -1,4 +1,4 @@
-"""Each skill as a tool. A model sees its name and description when they are relevant, and no more."""
+"""Each skill as a tool. A model sees its name and description, and no more."""
 
 from functools import partial
 
@@ -11,7 +11,7 @@ from willdo.skills.manifest import read_manifest
 from willdo.skills.skill import Skill
 from willdo.tools.catalogue import Source
 from willdo.tools.schemas import TEXT, object_of
-from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Reads, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Reads, Tool
 
 _FILES_NAMED = 50
 
@@ -37,8 +37,6 @@ class SkillTools(Source):
                 handler=partial(self._instructions, skill.name),
                 effect=Effect.READ_ONLY,
                 audiences=frozenset(Audience) - {Audience.PLAN},
-                keywords=skill.description,
-                prominence=Prominence.WHEN_RELEVANT,
             )
         return Tool(
             name=skill.tool_name,
@@ -50,7 +48,6 @@ class SkillTools(Source):
             composite=True,
             # Its store may hold what its tools read in an earlier run.
             reads=frozenset({Reads.OUTSIDE} if skill.tools else ()),
-            prominence=Prominence.WHEN_RELEVANT,
         )
 
     async def _instructions(self, name: str, args: JsonObject, context: Context) -> Json:

@@ -1,27 +1,32 @@
 """Every tool there is, and the toolbox that one person has of them."""
 
 import asyncio
+import math
 import re
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from willdo.core.config import Config
 from willdo.core.errors import NotFound
 from willdo.core.settings.tools import ToolSettings
 from willdo.core.values import shorten
+from willdo.tools.embeddings import Embeddings
 from willdo.tools.policy import Policy, as_configured, configured_policy
-from willdo.tools.selection import Selector
-from willdo.tools.tool import Audience, Tool
+from willdo.tools.search import Index
+from willdo.tools.selection import Budget, Selector
+from willdo.tools.tool import MOST_TOOLS, Audience, Tool
 
+UsedTools: TypeAlias = Callable[[str, str], Awaitable[Sequence[str]]]
+"""Given a person and a thread, the names of the tools that it has used, latest first."""
+
+_CANDIDATES = 60
 _SHELVES_KEPT = 64
 _THREADS_KEPT = 256
-_MOST_TOOLS = 120
-"""OpenAI takes 128 in a request, and a front end may bring a few."""
 _STARTING_SECONDS = 20
 
 
@@ -48,7 +53,9 @@ class Source(Protocol):
 
 
 class Catalogue:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, used_tools: UsedTools | None = None) -> None:
+        self.embeddings = Embeddings(config.home.models)
+        self._used_tools = used_tools
         self.chat_waits: float = 5
         """Seconds of a server's start that a chat turn waits for, since it can do without its tools."""
         self._config = config
@@ -68,15 +75,24 @@ class Catalogue:
         self._sources.append(source)
 
     def toolbox(self, owner: str, audience: Audience, thread_id: str | None = None) -> "CatalogueToolbox":
-        """In chat, the tools that are selected stay the same through a thread as far as they can."""
-        return CatalogueToolbox(self, owner, audience, thread_id if audience is Audience.CHAT else None)
+        """The tools that are selected include those that the thread has used."""
+        return CatalogueToolbox(self, owner, audience, thread_id)
 
     async def search(self, owner: str, query: str, limit: int = 20) -> list[Tool]:
         """Best match first, and no denied tool. An empty query lists them in order."""
         shelf = await self._settled_shelf(owner, _STARTING_SECONDS)
         if not query.strip():
             return shelf.usable[:limit]
-        return (await shelf.selector()).index.search(query, limit)
+        return await (await shelf.index()).search(query, limit)
+
+    async def indexed(self, owner: str) -> None:
+        """Returns once search goes by meaning too, if it can. No search waits long for that."""
+        await (await (await self._shelf(owner)).index()).embedded()
+
+    def close(self) -> None:
+        """Stops embedding tools. What has been done is cached."""
+        while self._shelves:
+            self._shelves.pop().close()
 
     async def _shelf_with(self, owner: str, name: str) -> "_Shelf":
         if name not in self._registered_names:
@@ -94,7 +110,7 @@ class Catalogue:
         settings = self._config.settings.tools
         shelf = next((one for one in self._shelves if one.parts == parts and one.settings == settings), None)
         if shelf is None:
-            shelf = _Shelf(parts, settings)
+            shelf = _Shelf(parts, settings, self.embeddings)
             self._forget(owner)
             self._shelves.appendleft(shelf)
         shelf.owners.add(owner)
@@ -105,12 +121,15 @@ class Catalogue:
             shelf.owners.discard(owner)
             if not shelf.owners:
                 self._shelves.remove(shelf)
+                shelf.close()
 
 
 class _Shelf:
     """One set of tools under one set of settings. People who have the same share it, and its index."""
 
-    def __init__(self, parts: tuple[tuple[Tool, ...], ...], settings: ToolSettings) -> None:
+    def __init__(
+        self, parts: tuple[tuple[Tool, ...], ...], settings: ToolSettings, embeddings: Embeddings
+    ) -> None:
         self.parts = parts
         self.settings = settings
         self.owners: set[str] = set()
@@ -123,6 +142,18 @@ class _Shelf:
             if configured_policy(settings, name) is not Policy.DENY
         ]
         self._selector: asyncio.Future[Selector] | None = None
+        self._index: asyncio.Future[Index] | None = None
+        self._embeddings = embeddings
+
+    async def index(self) -> Index:
+        self._index = self._index or asyncio.ensure_future(
+            asyncio.to_thread(Index, self.usable, self._embeddings)
+        )
+        return await asyncio.shield(self._index)
+
+    def close(self) -> None:
+        if self._index:
+            self._index.add_done_callback(lambda built: None if built.cancelled() else built.result().close())
 
     async def selector(self) -> Selector:
         self._selector = self._selector or asyncio.ensure_future(asyncio.to_thread(Selector, self.usable))
@@ -161,17 +192,22 @@ class CatalogueToolbox:
         self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
     ) -> list[Tool]:
         shelf = await self.catalogue._settled_shelf(self.owner, self._seconds_to_wait())
-        size = size or (lambda tool: max(tool.tokens, tokens // _MOST_TOOLS))
-        selector, shown, thread = (
-            await shelf.selector(),
-            self.catalogue._shown,
-            (self.owner, self.thread_id or ""),
+        budget = (
+            Budget(tokens, size, math.inf) if size else Budget(tokens, lambda one: one.tokens, MOST_TOOLS)
         )
-        chosen = selector.select(request, self.audience, tokens, size, shown.pop(thread, ()))
-        if self.thread_id:
-            shown[thread] = [tool.name for tool in chosen]
-            if len(shown) > _THREADS_KEPT:
-                del shown[next(iter(shown))]
+        selector = await shelf.selector()
+        if (everything := selector.everything(self.audience, budget)) is not None:
+            return everything
+        matches = await (await shelf.index()).search(request, _CANDIDATES)
+        used_tools = self.catalogue._used_tools
+        used = await used_tools(self.owner, self.thread_id) if used_tools and self.thread_id else ()
+        if not self.thread_id or self.audience is not Audience.CHAT:
+            return selector.select(self.audience, budget, matches, used)
+        shown, thread = self.catalogue._shown, (self.owner, self.thread_id)
+        chosen = selector.select(self.audience, budget, matches, used, shown.pop(thread, ()))
+        shown[thread] = [tool.name for tool in chosen]
+        if len(shown) > _THREADS_KEPT:
+            del shown[next(iter(shown))]
         return chosen
 
     async def missing(self) -> list[str]:
@@ -186,7 +222,7 @@ class CatalogueToolbox:
         return configured_policy(self.catalogue._config.settings.tools, name) is Policy.DENY
 
     def for_audience(self, audience: Audience) -> "CatalogueToolbox":
-        return CatalogueToolbox(self.catalogue, self.owner, audience)
+        return CatalogueToolbox(self.catalogue, self.owner, audience, self.thread_id)
 
     def _seconds_to_wait(self) -> float:
         """A plan is written once, so it waits for a starting server as long as a call would."""

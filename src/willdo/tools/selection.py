@@ -2,93 +2,117 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
 
-from willdo.tools.relevance import Relevance
 from willdo.tools.schemas import subschemas
-from willdo.tools.search import Index
-from willdo.tools.tool import Audience, Effect, Prominence, Tool
+from willdo.tools.tool import FIND_TOOLS, Audience, Effect, Prominence, Tool
+from willdo.tools.words import terms
 
-_CANDIDATES = 60
-_RELEVANT_SHOWN = 8
-_FALLBACKS = 12
+_SMALL_BUDGET = 5_000
+"""A model with less room for tools than this is a small one, which each needless tool slows and misleads."""
+_MATCHES = 30
+_MATCHES_ON_A_SMALL_BUDGET = 8
+_FILLERS = 30
+_LARGEST_FAMILY = 6
 _BATCH = 2
+# These tell nothing of what a field holds: `site_name` and `list_sites` are both about a site.
+_GENERIC = "get list find show id name number type value data text result"
+
+
+@dataclass(frozen=True)
+class Budget:
+    tokens: int
+    size: Callable[[Tool], int]
+    most_tools: float
+
+    def holds(self, tools: Sequence[Tool]) -> bool:
+        room = self.tokens
+        return len(tools) <= self.most_tools and all((room := room - self.size(one)) >= 0 for one in tools)
+
+    def filled(self, given: Sequence[Tool], wanted: Iterable[Tool]) -> list[Tool]:
+        """All of the given tools, and each wanted one for which there is still room."""
+        tools, room = {tool.name: tool for tool in given}, self.tokens - sum(map(self.size, given))
+        for tool in wanted:
+            if tool.name not in tools and len(tools) < self.most_tools and (cost := self.size(tool)) <= room:
+                tools[tool.name] = tool
+                room -= cost
+        return list(tools.values())
 
 
 class Selector:
     """Everything that grows with the number of tools is worked out once, here."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
-        self.index = Index(tools)
-        self._relevance = Relevance()
-        self._topic = self._relevance.topic
         self._tools = tools
+        self._generic = frozenset(terms(_GENERIC))
         self._places = {tool.name: place for place, tool in enumerate(tools)}
         self._groups: dict[tuple[Audience, Prominence], list[Tool]] = defaultdict(list)
+        self._families: dict[str, list[Tool]] = defaultdict(list)
         self._producers: dict[tuple[str, frozenset[str]], Tool] = {}
         for tool in tools:
             for audience in tool.audiences:
                 self._groups[audience, tool.prominence].append(tool)
+            self._families[_family(tool)].append(tool)
             for product in self._products(tool):
-                self._producers.setdefault((_server(tool), product), tool)
+                self._producers.setdefault((_family(tool), product), tool)
                 self._producers.setdefault(("", product), tool)
 
+    def everything(self, audience: Audience, budget: Budget) -> list[Tool] | None:
+        """Every tool, if that is sensible. There is then nothing for `find_tools` to find."""
+        always = [tool for tool in self._groups[audience, Prominence.ALWAYS] if tool.name != FIND_TOOLS]
+        others = self._groups[audience, Prominence.WHEN_ROOM]
+        if _is_small(audience, budget) or len(others) > budget.most_tools:
+            return None
+        return tools if budget.holds(tools := always + others) else None
+
     def select(
-        self, request: str, audience: Audience, tokens: int, size: Callable[[Tool], int], shown: Sequence[str]
+        self,
+        audience: Audience,
+        budget: Budget,
+        matches: Sequence[Tool],
+        used: Sequence[str] = (),
+        shown: Sequence[str] = (),
     ) -> list[Tool]:
-        """What was `shown` at the thread's last turn stays as it was, while there is room.
+        """The tools that the thread has `used`, latest first, and the request's `matches`, best first.
 
-        Tools come before the thread in a prompt, so at each change a local model reads it all again.
+        What was `shown` at the thread's last turn stays as it was, while there is room. Tools come before
+        the thread in a prompt, so at each change a local model reads it all again.
         """
+        is_small = _is_small(audience, budget)
         always = self._groups[audience, Prominence.ALWAYS]
-        needed, spare = self._choose(request, audience, tokens - sum(map(size, always)), size)
-        earlier = [self._tools[self._places[name]] for name in shown if name in self._places]
-        kept = _once([tool for tool in earlier if audience in tool.audiences] + always + needed)
-        if earlier and _fit(kept, tokens, size):
+        matches = _optional(matches, audience)[: _MATCHES_ON_A_SMALL_BUDGET if is_small else _MATCHES]
+        own = _optional(self._with_families(self._named(used), matches), audience)
+        likely = _optional(self._with_producers(matches), audience)
+        # The two take turns, so that neither a long thread nor a long request crowds the other out.
+        needed = budget.filled(always, filter(None, chain(*zip_longest(own, likely))))
+        earlier = [tool for tool in self._named(shown) if audience in tool.audiences]
+        if earlier and budget.holds(kept := _once(earlier + needed)):
             return kept
-        return always + self._in_order(needed + spare)
+        fillers = [] if is_small else self._groups[audience, Prominence.WHEN_ROOM][:_FILLERS]
+        chosen = budget.filled(needed, fillers)[len(always) :]
+        return always + sorted(chosen, key=lambda tool: self._places[tool.name])
 
-    def _choose(
-        self, request: str, audience: Audience, room: int, size: Callable[[Tool], int]
-    ) -> tuple[list[Tool], list[Tool]]:
-        """The tools for this request, and those that only fill the room that is left."""
-        ordinary = self._groups[audience, Prominence.WHEN_ROOM]
-        likely = self._likely(request, audience)
-        relevant = [tool for tool in likely if tool.prominence is Prominence.WHEN_RELEVANT]
-        if _fit(ordinary, room - sum(map(size, relevant)), size):
-            return self._in_order(ordinary + relevant), []
-        wanted = _once(self._with_producers(likely, audience))
-        needed = list(_fill(wanted, room, size))
-        others = [tool for tool in ordinary[:_FALLBACKS] if tool not in wanted]
-        return self._in_order(needed), list(_fill(others, room - sum(map(size, needed)), size))
+    def _named(self, names: Iterable[str]) -> list[Tool]:
+        return [self._tools[self._places[name]] for name in names if name in self._places]
 
-    def _in_order(self, tools: list[Tool]) -> list[Tool]:
-        """What changes with the request goes last, so that threads share the prompt's start."""
-        return sorted(
-            tools, key=lambda one: (one.prominence is Prominence.WHEN_RELEVANT, self._places[one.name])
-        )
+    def _with_families(self, used: list[Tool], matches: Sequence[Tool]) -> list[Tool]:
+        """A follow-up such as "move it" seldom names its subject, and needs a tool beside the one used."""
+        families = (self._families[name] for name in dict.fromkeys(map(_family, used)))
+        relatives = [tool for family in families if len(family) <= _LARGEST_FAMILY for tool in family]
+        return [*used, *(tool for tool in matches if tool in relatives), *relatives]
 
-    def _likely(self, request: str, audience: Audience) -> list[Tool]:
-        found = [tool for tool in self.index.search(request, _CANDIDATES) if audience in tool.audiences]
-        topic = self._topic(request)
-        pointed_at = [
-            tool.name
-            for tool in found
-            if tool.prominence is Prominence.WHEN_RELEVANT and self._relevance.points_at(topic, tool)
-        ][:_RELEVANT_SHOWN]
-        return [tool for tool in found if tool.prominence is Prominence.WHEN_ROOM or tool.name in pointed_at]
-
-    def _with_producers(self, likely: list[Tool], audience: Audience) -> Iterator[Tool]:
+    def _with_producers(self, likely: Sequence[Tool]) -> Iterator[Tool]:
         """A few tools, then the tools that make their inputs, then the next few."""
         for start in range(0, len(likely), _BATCH):
             batch = likely[start : start + _BATCH]
             yield from batch
-            yield from (one for tool in batch for one in self._suppliers(tool) if audience in one.audiences)
+            yield from (one for tool in batch for one in self._suppliers(tool))
 
     def _suppliers(self, tool: Tool) -> Iterator[Tool]:
         for parameter in tool.parameters.get("required", ()):
             need = self._topic(parameter)
-            producer = self._producers.get((_server(tool), need)) or self._producers.get(("", need))
-            if producer and producer.prominence is not Prominence.ALWAYS:
+            if producer := self._producers.get((_family(tool), need)) or self._producers.get(("", need)):
                 yield producer
 
     def _products(self, tool: Tool) -> list[frozenset[str]]:
@@ -98,25 +122,24 @@ class Selector:
         inputs = [self._topic(parameter) for parameter in tool.parameters.get("required", ())]
         return [topic for topic in map(self._topic, fields) if topic and topic not in inputs]
 
+    def _topic(self, name: str) -> frozenset[str]:
+        return frozenset(terms(name)) - self._generic
 
-def _server(tool: Tool) -> str:
-    return tool.name.partition(".")[0]
+
+def _is_small(audience: Audience, budget: Budget) -> bool:
+    """A planner sets its own budget, and has no `find_tools` to make up for what is left out."""
+    return audience is not Audience.PLAN and budget.tokens < _SMALL_BUDGET
+
+
+def _family(tool: Tool) -> str:
+    return tool.family or tool.name.partition(".")[0]
+
+
+def _optional(tools: Iterable[Tool], audience: Audience) -> list[Tool]:
+    return _once(
+        one for one in tools if audience in one.audiences and one.prominence is not Prominence.ALWAYS
+    )
 
 
 def _once(tools: Iterable[Tool]) -> list[Tool]:
     return list({tool.name: tool for tool in tools}.values())
-
-
-def _fit(tools: Iterable[Tool], room: int, size: Callable[[Tool], int]) -> bool:
-    for tool in tools:
-        room -= size(tool)
-        if room < 0:
-            break
-    return room >= 0
-
-
-def _fill(wanted: Iterable[Tool], room: int, size: Callable[[Tool], int]) -> Iterator[Tool]:
-    for tool in wanted:
-        if (cost := size(tool)) <= room:
-            room -= cost
-            yield tool

@@ -16,6 +16,11 @@ from willdo.core.model import Model, ToolSpec, estimate_tokens
 from willdo.core.prompts import Prompts
 from willdo.core.values import Json, JsonObject
 
+MOST_TOOLS = 120
+"""The most that a model is shown. OpenAI takes 128 in a request, and a front end may bring a few."""
+FIND_TOOLS = "find_tools"
+"""The tool that is offered whenever some others are not."""
+
 
 class Effect(StrEnum):
     READ_ONLY = "read_only"
@@ -53,7 +58,7 @@ class Prominence(StrEnum):
 
     ALWAYS = "always"
     WHEN_ROOM = "when_room"
-    WHEN_RELEVANT = "when_relevant"
+    """Shown if all tools fit, and otherwise if the request matches it or the thread has used it."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,9 @@ class Tool:
     audiences: frozenset[Audience] = frozenset(Audience)
     prominence: Prominence = Prominence.WHEN_ROOM
     keywords: str = ""
-    """More words that search finds it by, and that make it relevant in place of its description's."""
+    """Other names for its subject, which search finds it by."""
+    family: str = ""
+    """A thread that has used one tool of a small family is shown the others. The default is its server."""
     timeout: float | None = None
     """Seconds, in place of the configured deadline."""
     composite: bool = False
@@ -108,7 +115,10 @@ class Toolbox(Protocol):
     async def select(
         self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
     ) -> list[Tool]:
-        """The tools to show for a request, in a stable order: all if they fit, else the likeliest."""
+        """The tools to show for a request, in a stable order: all if they fit, else the likeliest.
+
+        In a thread, those that it has used stay. For a plan, it waits for servers that are connecting.
+        """
 
     def denies(self, name: str) -> bool: ...
 

@@ -22,6 +22,11 @@ def terms(text: str) -> list[str]:
     return [_stem(word) for word in words if word not in _STOP_WORDS]
 
 
+def spaced(name: str) -> str:
+    """A name such as `git.getLog` as plain words."""
+    return " ".join(re.split(r"[\W_]+", _CAMEL_HUMP.sub(" ", name).casefold()))
+
+
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     import snowballstemmer

@@ -93,7 +93,7 @@ async def test_a_slow_server_holds_up_only_calls_of_its_own_tools(tmp_path):
         waiting = asyncio.create_task(bench.call("slow.call"))
         await bench.call("quick.call")
         bench.catalogue.chat_waits = 0.2
-        assert [tool.name for tool in await bench.toolbox.select("hi", 1_000)] == ["quick.call"]
+        assert [tool.name for tool in await bench.toolbox.select("hi", 10_000)] == ["quick.call"]
         bench.config.update({"tools.connect_timeout": 0.05})
         with pytest.raises(Unavailable, match="still connecting"):
             await bench.toolbox.find("slow.call")

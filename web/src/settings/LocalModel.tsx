@@ -70,8 +70,8 @@ function Choices({ choices, onStart }: { choices: LocalChoice[]; onStart(model: 
         otherActions={<Button onClick={() => setOffer(undefined)}>Not now</Button>}
       >
         <p>
-          <b>{offer.model}</b> comes from Hugging Face. The download goes on if you leave this page, and
-          resumes if it is cut off.
+          <b>{offer.model}</b> comes from Hugging Face, with the model that finds tools (220 MB). The download
+          goes on if you leave this page, and resumes if it is cut off.
         </p>
       </Form>
     );

@@ -9,7 +9,7 @@ from willdo.core.config import Config
 from willdo.core.values import Json, JsonObject, derived_id
 from willdo.runs.task_types import TaskType
 from willdo.tools.catalogue import Source
-from willdo.tools.tool import Context, Effect, Prominence, Reads, Tool
+from willdo.tools.tool import Context, Effect, Reads, Tool
 
 EMAIL = TaskType("email", "I'll draft that mail in the background, and come back to you.")
 MOST_FOUND = 50
@@ -64,8 +64,8 @@ def send_tool(config: Config) -> Tool:
         _object(_DRAFT) | {"required": list(_DRAFT), "additionalProperties": False},
         send_email,
         output=_object({"sent_to": _LIST, "subject": _TEXT, "body": _TEXT}),
-        prominence=Prominence.WHEN_RELEVANT,
-        keywords="mail e-mail draft compose reply forward",
+        family="mail",
+        keywords="mail reply forward",
         # Longer than SMTP's own deadlines, which can tell whether the mail may have gone.
         timeout=300,
         job_type=EMAIL.name,
@@ -130,8 +130,8 @@ def _reader(
         output=_object(output),
         effect=Effect.READ_ONLY,
         reads=frozenset({Reads.OUTSIDE, Reads.PRIVATE}),
-        prominence=Prominence.WHEN_RELEVANT,
-        keywords="mail e-mail inbox mailbox unread received wrote newsletter",
+        family="mail",
+        keywords="mail inbox",
     )
 
 

@@ -2,7 +2,7 @@
 
 from willdo.models.local.choices import CHOICES, DEFAULT, SMALL, Choice
 from willdo.models.local.engine import Engine
-from willdo.models.local.fetch import download_size, fetch_model
+from willdo.models.local.fetch import download_size, fetch_files, fetch_model
 from willdo.models.local.names import is_ready, model_path
 from willdo.models.local.process import Address
 from willdo.models.local.progress import Progress, Stage
@@ -17,6 +17,7 @@ __all__ = [
     "Progress",
     "Stage",
     "download_size",
+    "fetch_files",
     "fetch_model",
     "is_ready",
     "model_path",

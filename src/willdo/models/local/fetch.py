@@ -6,7 +6,7 @@ import asyncio
 import errno
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,6 +54,24 @@ async def download_size(model: str, folder: Path, *, hub_url: str | None = None)
     return _missing_bytes(places)
 
 
+async def fetch_files(
+    name: str, wanted: Collection[str], folder: Path, on_progress: OnProgress = lambda _: None
+) -> None:
+    """Some files of a repository, as they are. Those that are in the folder already are left alone."""
+    if all((folder / one).is_file() for one in wanted):
+        return
+    require("huggingface_hub")
+    from willdo.models.local.hub import Repository
+
+    repository = Repository(name, None)
+    places = {file: folder / file.name for file in await repository.files() if file.name in wanted}
+    if lacking := set(wanted) - {file.name for file in places}:
+        raise NotFound(f"{name} has no {', '.join(sorted(lacking))}. If HF_ENDPOINT is set, check it.")
+    with _writing(folder / "files"):
+        _require_space(folder / "files", _missing_bytes(places))
+        await _download(repository, places, on_progress, converts=False)
+
+
 async def _fetch_from_hub(
     model: HubModel, target: Path, on_progress: OnProgress, hub_url: str | None
 ) -> None:
@@ -85,7 +103,9 @@ async def _locate(
     }
 
 
-async def _download(repository: Repository, places: dict[HubFile, Path], on_progress: OnProgress) -> None:
+async def _download(
+    repository: Repository, places: dict[HubFile, Path], on_progress: OnProgress, converts: bool = True
+) -> None:
     total = sum(file.size for file in places)
     finished = 0
 
@@ -93,7 +113,7 @@ async def _download(repository: Repository, places: dict[HubFile, Path], on_prog
         on_progress(Progress(Stage.DOWNLOADING, finished + arrived, total))
 
     for file, place in places.items():
-        if WEIGHTS_FILE.fullmatch(file.name):
+        if converts and WEIGHTS_FILE.fullmatch(file.name):
             await asyncio.to_thread(_require_convertible, place.parent)
         report(file.bytes_at(place))
         await repository.download(file, place, report)

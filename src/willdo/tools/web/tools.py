@@ -7,7 +7,7 @@ from willdo.core.values import JsonObject
 from willdo.store.database import Database
 from willdo.tools.catalogue import Source
 from willdo.tools.schemas import TEXT, list_of, object_of
-from willdo.tools.tool import Context, Effect, Prominence, Reads, Tool
+from willdo.tools.tool import Context, Effect, Reads, Tool
 from willdo.tools.web.addresses import is_written_in, web_address
 from willdo.tools.web.download import Downloader
 from willdo.tools.web.reading import readable
@@ -36,9 +36,7 @@ class Web(Source):
             handler=self._fetch,
             effect=Effect.READ_ONLY,
             reads=frozenset({Reads.OUTSIDE}),
-            prominence=Prominence.WHEN_RELEVANT,
-            keywords="http https www com org net url link site website article blog feed api download open "
-            "read page webpage browse visit online internet search google news latest",
+            keywords="http https www com org net url link website article",
             concern=self._concern,
         )
         self._search_tool = Tool(
@@ -49,9 +47,7 @@ class Web(Source):
             handler=self._search,
             effect=Effect.READ_ONLY,
             reads=frozenset({Reads.OUTSIDE}),
-            prominence=Prominence.WHEN_RELEVANT,
-            keywords="google look online internet research news latest current recent today price weather "
-            "review score",
+            keywords="google online internet news",
         )
 
     async def tools(self, owner: str) -> tuple[Tool, ...]:

@@ -1,0 +1,64 @@
+"""What a turn needs to know of its thread beside the words: when they were said, and the tools used."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from willdo.store import calls, messages, runs
+from willdo.store.database import Tx
+
+_RECENT = 200
+
+_MESSAGES = messages.table.c
+_IN_THREAD = (_MESSAGES.owner == sa.bindparam("owner")) & (_MESSAGES.thread_id == sa.bindparam("thread"))
+_AFTER = (
+    messages.table.select().where(_IN_THREAD, _MESSAGES.seq > sa.bindparam("seq")).order_by(_MESSAGES.seq)
+)
+_ASKED_FOR = (
+    sa.select(_MESSAGES.tool_calls)
+    .where(_IN_THREAD, _MESSAGES.role == "assistant")
+    .order_by(_MESSAGES.seq.desc())
+    .limit(_RECENT)
+)
+_RECENT_RUNS = (
+    sa.select(runs.table.c.id)
+    .where(runs.table.c.owner == sa.bindparam("owner"), runs.table.c.thread_id == sa.bindparam("thread"))
+    .order_by(runs.table.c.seq.desc())
+    .limit(_RECENT)
+)
+_CALLS = calls.table.c
+_CALLED = (
+    sa.select(_CALLS.tool)
+    .where(_CALLS.run_id.in_(_RECENT_RUNS), _CALLS.tool.is_not(None))
+    .group_by(_CALLS.tool)
+    .order_by(sa.func.max(_CALLS.seq).desc())
+)
+_LATEST_RESULT = (
+    sa.select(_CALLS.result)
+    .where(_CALLS.run_id.in_(_RECENT_RUNS), _CALLS.tool == sa.bindparam("tool"), _CALLS.status == "done")
+    .order_by(_CALLS.seq.desc())
+    .limit(1)
+)
+
+
+class DatedMessage(messages.StoredMessage):
+    created_at: datetime
+
+
+def messages_after(tx: Tx, owner: str, thread_id: str, seq: int) -> list[DatedMessage]:
+    return tx.all(DatedMessage, _AFTER, {"owner": owner, "thread": thread_id, "seq": seq})
+
+
+def tools_used(tx: Tx, owner: str, thread_id: str, finder: str) -> list[str]:
+    """Their names, latest first. What the `finder` tool last found stands in its place.
+
+    Calls include those of the thread's plans and jobs. Messages are read too, since they outlast their runs.
+    """
+    thread, names = {"owner": owner, "thread": thread_id}, []
+    for name in tx.execute(_CALLED, thread).scalars().all():
+        if name == finder:
+            names += (tx.execute(_LATEST_RESULT, thread | {"tool": name}).scalar() or {}).get("tools", [])
+        else:
+            names.append(name)
+    names += [call["name"] for asked in tx.execute(_ASKED_FOR, thread).scalars() for call in asked]
+    return list(dict.fromkeys(names))
