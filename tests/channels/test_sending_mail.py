@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.client import eventually
 from tests.support.mail_servers import ADDRESS, PASSWORD, smtp_server
+from tests.support.post import TO_ANN, TO_BO, add_post, sending
 from tests.support.scripted_model import Turn
 from willdo.channels.mail.account import sending_server
 from willdo.channels.mail.compose import compose
@@ -88,6 +89,19 @@ async def test_a_notice_goes_by_mail(willdo, smtp):
     [mail] = await eventually(lambda: smtp.mails)
     assert (mail["To"], mail["Auto-Submitted"]) == ("Ann@example.org", "auto-generated")
     assert mail["Subject"].startswith("[willdo] This is a test")
+
+
+async def test_a_mailed_notice_leads_with_what_was_not_done(willdo, smtp, model):
+    willdo.configure(smtp.settings)
+    add_post(willdo)
+    await willdo.post("/api/channels", {"kind": "mail", "address": "me@example.org"})
+    model.say(sending(TO_ANN, TO_BO), "Sent!")
+    await willdo.start_job("Write")
+
+    [mail] = await eventually(lambda: smtp.mails)
+    text = mail.get_body(["plain"]).get_content()
+    assert mail["Subject"] == "[willdo] Failed: Write"
+    assert text.index("Mailbox full.") < text.index("Carried out") < text.index("Sent!")
 
 
 async def test_tls_from_the_first_byte_works_too(config, authority):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.bot_api import ANN, CONFLICT, TOKEN, Refusal
 from tests.support.client import eventually
+from tests.support.post import NOT_SENT, SENT, TO_ANN, TO_BO, add_post, sending
 from tests.support.scripted_model import Turn
 from willdo.channels.telegram.listener import LEASE
 from willdo.core.config import Config
@@ -71,6 +72,16 @@ async def test_nobody_is_let_in_without_a_fresh_code_in_a_private_chat(willdo, t
     assert ([one["chat"] for one in telegram.messages[2:]], model.requests) == ([STRANGER] * 3, [])
 
 
+async def test_a_reply_leads_with_a_failed_write_and_says_when_nothing_was_changed(willdo, telegram, model):
+    add_post(willdo)
+    model.say("Scheduled!", sending(TO_ANN, TO_BO), "Sent!")
+    telegram.says("Book it")
+    assert (await telegram.shown("Scheduled!"))["text"] == "Scheduled!\n\nNothing was changed."
+
+    telegram.says("Mail Ann and Bo")
+    assert (await telegram.shown("Sent!"))["text"] == f"{NOT_SENT}\n\n{SENT}\n\nSent!".replace("`", "")
+
+
 async def test_a_turn_shows_typing_and_its_plain_answer_goes_to_that_chat_alone(
     willdo, telegram, model, hook
 ):
@@ -82,7 +93,10 @@ async def test_a_turn_shows_typing_and_its_plain_answer_goes_to_that_chat_alone(
     with willdo.app.db.bus.listening(topics.watchers(run["id"]), lambda _: None):
         typed.set()
         answer = await telegram.shown("noon")
-    assert (answer["text"], answer["styled"]) == ("😀 It is noon.", [("bold", "noon")])
+    assert (answer["text"], answer["styled"]) == (
+        "😀 It is noon.\n\nNothing was changed.",
+        [("bold", "noon")],
+    )
     assert '"is_disabled": true' in answer["values"]["link_preview_options"]
 
     telegram.says("/etc/hosts says?")

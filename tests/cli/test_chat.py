@@ -78,7 +78,7 @@ async def test_an_approval_is_asked_in_the_terminal(cli, willdo, model, keys, ca
         await terminal.sees("[n] deny")
         terminal.types(keys)
         await terminal.sees("That is all.")
-        assert await terminal.status() == 0
+        assert await terminal.status() == (0 if calls else 1)
         assert terminal.text.count("[n] deny") == keys.count("\r")
         assert "Let me see." not in terminal.text.rpartition("[n] deny")[2]
     assert made == calls

@@ -14,7 +14,11 @@ async def test_a_written_plan_shows_its_plan_steps_and_calls(cli, willdo, model)
     willdo.configure({"tools.allow": ["workspace.write"]})
     ran = await cli("run", "-", "--show-plan", "--show-trajectory", stdin=PLAN)
     assert ran.out.startswith(PLAN) and "now (done, " in ran.out
-    assert [line.split()[:2] for line in ran.err.splitlines()] == [["✓", "now"], ["✓", "note"]]
+    assert [line.split()[:2] for line in ran.err.splitlines()] == [
+        ["✓", "now"],
+        ["✓", "note"],
+        ["Carried", "out:"],
+    ]
     assert list(willdo.home.workspace.rglob("day.txt")) and not model.requests
     assert (await cli("runs")).err == ""
 

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import threading
 
 import pytest
@@ -6,6 +7,7 @@ from playwright.async_api import expect
 
 from tests.page.browser import press, say, sees, visit
 from tests.support.client import eventually
+from tests.support.post import TO_ANN, TO_BO, add_post, sending
 from tests.support.scripted_model import Turn
 from willdo.tools.tool import Effect
 
@@ -153,3 +155,20 @@ async def test_a_long_thread_loads_in_parts_and_can_be_found_renamed_and_deleted
     await press(page, "Delete this chat")
     await press(page, "Delete")
     await sees(page, "No chat holds those words.")
+
+
+async def test_each_reply_shows_what_its_turn_changed_whatever_it_says(page, willdo, model):
+    add_post(willdo)
+    model.say("Scheduled!", sending(TO_BO), "Off it went.", sending(TO_ANN), "Sent!")
+    outcomes = page.get_by_label("What was changed")
+    for count, said in enumerate(["Book it", "Mail Bo", "Mail Ann"], 1):
+        await say(page, said)
+        await expect(outcomes).to_have_count(count)
+
+    await page.reload()
+    await expect(outcomes).to_contain_text(
+        ["Nothing was changed.", "Carried out: post.send", "Mailbox full."]
+    )
+    await expect(page.get_by_role("article", name="willdo").last).to_have_text(
+        re.compile("^ ?Not done.*Sent!")
+    )

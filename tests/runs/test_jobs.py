@@ -107,7 +107,9 @@ async def test_cancelling_hangs_up_on_the_model_and_is_told_once(willdo, model):
 
     await eventually(lambda: model.hangups)
     assert (await willdo.request("POST", f"/api/runs/{job_id}/cancel")).status_code == 409
-    assert [notice["text"] for notice in await willdo.inbox()] == ["Cancelled: Ponder"]
+    assert [notice["text"] for notice in await willdo.inbox()] == [
+        "Cancelled: Ponder\n\nNothing was changed."
+    ]
 
 
 async def test_cancelling_stops_a_call_and_says_that_its_outcome_is_unknown(willdo, model):

@@ -53,7 +53,7 @@ async def test_a_task_has_a_fresh_context_with_its_last_result_and_no_way_to_sch
     assert "second" in prompt(model.requests[3]) and "first answer" not in json.dumps(model.requests[3])
     assert not [tool for tool in model.requests[0]["tools"] if "schedule" in tool["function"]["name"]]
     assert (second["trajectory"][0]["status"], len(await scheduler.all())) == ("failed", 1)
-    assert (await scheduler.told())[-1] == f"{schedule['title']}\n\nthird"
+    assert (await scheduler.told())[-1] == f"{schedule['title']}\n\nthird\n\nNothing was changed."
     assert {notice["schedule_id"] for notice in await willdo.inbox()} == {schedule["id"]}
 
 
@@ -89,7 +89,7 @@ async def test_the_model_may_stay_silent_when_nothing_matters(scheduler, model):
     await scheduler.run_now(schedule)
     await scheduler.run_now(schedule)
 
-    assert [text.split("\n")[-1] for text in await scheduler.told()] == ["The disk is full."]
+    assert [text.split("\n\n")[1] for text in await scheduler.told()] == ["The disk is full."]
     assert [firing["status"] for firing in await scheduler.firings(schedule)] == ["done", "done"]
 
 

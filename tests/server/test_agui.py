@@ -255,10 +255,8 @@ async def test_a_reloaded_page_erases_no_notes_and_keeps_its_images(willdo, mode
         "Likes tea",
         ("long" * 100)[:299] + "…",
     ]
-    assert (await willdo.chat(messages=[asked, answer])).of("MESSAGES_SNAPSHOT")[0]["messages"] == [
-        asked,
-        answer,
-    ]
+    loaded = (await willdo.chat(messages=[asked, answer])).of("MESSAGES_SNAPSHOT")[0]["messages"]
+    assert loaded[1].pop("metadata")["changes"] == [] and loaded == [asked, answer]
 
 
 async def test_a_client_that_keeps_its_history_is_shown_a_jobs_outcome(willdo, model):

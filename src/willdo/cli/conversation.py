@@ -75,6 +75,8 @@ class Conversation:
             for message in reversed(messages):
                 if message["role"] != "tool" and message["text"]:
                     note(("\n> " if message["role"] == "user" else "") + one_line(message["text"], 500))
+                for line in message["outcome"] or ():
+                    note(line["text"].replace("`", ""), dim=True)
 
     def _show_news(self) -> None:
         with suppress(Unreachable):

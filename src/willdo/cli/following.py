@@ -11,6 +11,7 @@ from willdo.cli.api import Api, Unreachable
 from willdo.cli.asking import settle
 from willdo.cli.connection import reconnect
 from willdo.cli.exits import Refused
+from willdo.cli.outcomes import note_outcome
 from willdo.cli.output import Json, has_terminal, note, wants_json
 from willdo.cli.screen import LONGEST_LINE, open_screen
 
@@ -30,12 +31,23 @@ class Follower(ABC):
         self.api = api
         self.run_id = run_id
         self.screen = open_screen()
+        self._has_told_outcome = False
 
     @abstractmethod
     def watch(self) -> Json:
         """Shows one stream, and returns the run as it stands afterwards."""
 
     def follow(self, cancels: bool = True) -> Json:
+        run = self._until_at_rest(cancels)
+        self.tell_outcome(run)
+        return run
+
+    def tell_outcome(self, run: Json) -> None:
+        if not self._has_told_outcome:
+            self._has_told_outcome = True
+            note_outcome(run)
+
+    def _until_at_rest(self, cancels: bool) -> Json:
         try:
             while True:
                 try:
@@ -102,6 +114,10 @@ class _RunFollower(Follower):
             self._render(name, data)
         if not run or run["status"] in ("queued", "running"):
             raise Unreachable("The stream was cut.")
+        if run["finished_at"] and not self._has_streamed and (run["undone"] or run["changes"]):
+            self.screen.pause()
+            self.tell_outcome(run)
+            self.screen.resume()
         # The answer of a dry run is its plan.
         if run["answer"] and run["answer"] != run["plan_lines"] and not wants_json():
             self._answer(run)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 import click
@@ -33,9 +34,27 @@ def explain(run: Json) -> Exit:
         return Exit.WAITING
     if run["status"] == "cancelled":
         note("Cancelled.", fg="yellow")
-    elif run["error"] and run["error"] not in (run["answer"] or ""):
-        note(run["error"], fg="red")
+    elif (error := _further_error(run)) and error not in (run["answer"] or ""):
+        note(error, fg="red")
     return Exit.DONE if run["status"] == "done" else Exit.FAILED
+
+
+def note_outcome(run: Json) -> None:
+    """What the run's calls left undone and changed. That nothing was is said only after a model's words."""
+    if run["undone"] or run["changes"] or run["usage"]["model_calls"]:
+        _write_outcome(run, note)
+
+
+def _write_outcome(run: Json, write: Callable[..., None]) -> None:
+    for line in run["outcome"] or ():
+        is_quiet = line["status"] in ("done", "unchanged")
+        write(line["text"].replace("`", ""), fg=None if is_quiet else "red", dim=is_quiet)
+
+
+def _further_error(run: Json) -> str | None:
+    """The run's error, unless it only repeats the lines of its outcome."""
+    told = {line["text"] for line in run["outcome"] or ()}
+    return str(run["error"]) if run["error"] and not told.issuperset(run["error"].split("\n\n")) else None
 
 
 def show_run(api: Api, run_id: str, follow: bool) -> None:
@@ -48,7 +67,10 @@ def show_run(api: Api, run_id: str, follow: bool) -> None:
 
 
 def cancel_run(api: Api, run_id: str) -> None:
-    show(api.post(f"/api/runs/{run_id}/cancel"), f"Cancelled {run_id}.")
+    run = api.post(f"/api/runs/{run_id}/cancel")
+    show(run, f"Cancelled {run_id}.")
+    if not wants_json():
+        _write_outcome(run, say)
 
 
 def say_trajectory(run: Json) -> None:
@@ -67,6 +89,7 @@ def say_trajectory(run: Json) -> None:
 def _describe(run: Json) -> None:
     usage = run["usage"]
     say(f"{run['kind'].capitalize()} {run['id']}: {run['status']}", bold=True)
+    _write_outcome(run, say)
     say(
         f"Started {moment(run['created_at'])}. Model calls: {usage['model_calls']:,}, "
         f"with {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out."
@@ -77,7 +100,7 @@ def _describe(run: Json) -> None:
         say("\nCalls", bold=True, underline=True)
         say_trajectory(run)
     _section("Answer", run["answer"])
-    _section("Error", run["error"])
+    _section("Error", _further_error(run))
     for question in run["questions"]:
         _section("Waiting", f"{described(question)}\n{how_to_answer(question)}")
 

@@ -15,6 +15,8 @@ from willdo.core.errors import NotFound
 
 _THREADS_SEARCHED = 500
 _REJOIN_SECONDS = 0.2
+_UNDONE = "willdo-undone-"
+"""Begins the id of the message about undone writes. The terminal tells those on standard error."""
 
 continue_option = click.option(
     "-c", "--continue", "latest", is_flag=True, help="Go on with the latest thread."
@@ -76,6 +78,8 @@ class _Turn(Follower):
         match event["type"]:
             case "RUN_STARTED":
                 self.run_id = self.run_id or event["metadata"]["willdoRunId"]
+            case "TEXT_MESSAGE_START" | "TEXT_MESSAGE_CONTENT" if event["messageId"].startswith(_UNDONE):
+                pass
             case "TEXT_MESSAGE_START":
                 self.screen.begin(event["messageId"])
             case "TEXT_MESSAGE_CONTENT":
@@ -101,7 +105,7 @@ class _Turn(Follower):
         for message in messages[ids.index(self._said["id"]) + 1 :] if self._said["id"] in ids else ():
             if message["role"] == "tool":
                 self._returned(message["toolCallId"], message["content"])
-            elif message["role"] == "assistant":
+            elif message["role"] == "assistant" and not message["id"].startswith(_UNDONE):
                 self.screen.begin(message["id"])
                 self.screen.write(message.get("content") or "")
                 for call in message.get("toolCalls") or ():

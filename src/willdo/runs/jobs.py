@@ -1,19 +1,19 @@
 """A job: the loop on the deep tier, in the background, with a goal of its own."""
 
-import re
 from collections.abc import Sequence
 
 from willdo.agent import briefing
 from willdo.agent.history import transcript
 from willdo.agent.loop import Brief, Stop, run_loop
 from willdo.core import limits
-from willdo.core.calls import Call, CallStatus
+from willdo.core.calls import CallStatus
 from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.messages import Message, Role
 from willdo.core.model import Tier
 from willdo.core.values import Record, derived_id, new_id, shorten
 from willdo.runs.kind import Ending, Kind, outcome_text, tell
+from willdo.runs.outcome import NOT_DONE
 from willdo.runs.task_types import GENERAL, TaskType
 from willdo.store import calls, job_messages, messages, people, questions, runs
 from willdo.store.database import Database, Tx
@@ -115,8 +115,8 @@ class Jobs(Kind):
         outcome = await run_loop(brief, context)
         if outcome.stop is not Stop.ANSWERED:
             return Ending(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
-        if undone := await self._db.read(_left_undone, run.id, tool):
-            return Ending(RunStatus.FAILED, outcome.text, undone, reason="not_done")
+        if unmet := await self._db.read(_unmet_need, run.id, tool):
+            return Ending(RunStatus.FAILED, outcome.text, unmet, reason=NOT_DONE)
         return Ending(RunStatus.DONE, outcome.text)
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
@@ -171,20 +171,17 @@ def active_jobs(tx: Tx, owner: str, limit: int) -> list[ActiveJob]:
     ]
 
 
-def _left_undone(tx: Tx, run_id: str, required: str | None) -> str | None:
-    """Whatever the model says, a job has not done what was denied, nor what its tool did not do."""
-    made = calls.of_run(tx, run_id)
-    done = [call for call in made if call.status is CallStatus.DONE]
-    refused = [call for call in made if call.status in (CallStatus.DENIED, CallStatus.UNKNOWN)]
-    # A call in a later round may make good a refusal. One before it or beside it may not.
-    latest = {call.tool: _round(call) for call in done}
-    undone = {call.tool: call.error for call in refused if latest.get(call.tool, 0) <= _round(call)}
-    if required and required not in latest:
-        errors = (call.error for call in reversed(made) if call.tool == required)
-        undone[required] = next(errors, "It was never called.")
-    return " ".join(f"{tool} was not done. {error}" for tool, error in undone.items()) or None
-
-
-def _round(call: Call) -> int:
-    found = re.search(r"round(\d+)", call.key)
-    return int(found[1]) if found else 0
+def _unmet_need(tx: Tx, run_id: str, required: str | None) -> str | None:
+    """What a job lacked, apart from the undone writes that fail any run: a read that it was denied and
+    never got, or the tool that it was started for."""
+    made = calls.without_results(tx, [run_id])[run_id]
+    unmet: dict[str | None, str | None] = {}
+    for call in made:
+        if call.status is CallStatus.DONE:
+            unmet.pop(call.tool, None)
+        elif call.status is CallStatus.DENIED and not call.writes:
+            unmet[call.tool] = call.error
+    tries = [call for call in made if call.tool == required]
+    if required and not any(call.writes or call.status is CallStatus.DONE for call in tries):
+        unmet[required] = tries[-1].error if tries else "It was never called."
+    return " ".join(f"{tool} was not done. {error}" for tool, error in unmet.items()) or None

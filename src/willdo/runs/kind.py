@@ -1,11 +1,12 @@
 """A kind of run: the work that it does, and how the person hears of its end."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from willdo.core.messages import Message, Role
 from willdo.core.model import Tier
 from willdo.core.values import JsonObject, derived_id, shorten
+from willdo.runs.outcome import NOT_DONE, outcome_of
 from willdo.store import calls, memos, messages, notices, questions, runs, threads, topics
 from willdo.store.database import Tx
 from willdo.store.runs import Run, RunStatus
@@ -41,13 +42,18 @@ class Kind(ABC):
         tell(tx, run, outcome_text(run), seen=watched and not run.background)
 
     def end(self, tx: Tx, run: Run, ending: Ending, watched: bool = False) -> Run:
-        """The one way in which a run ends. The caller holds its row."""
-        outcome = {"answer": ending.answer, "error": ending.error, "reason": ending.reason}
-        run = runs.move(tx, run, ending.status, finished_at=tx.now, plan=ending.plan or run.plan, **outcome)
+        """The one way in which a run ends. The caller holds its row.
+
+        Whatever its work reports, a run that leaves a write undone has failed.
+        """
         # A run that is done and was never answered has nothing open, and most turns are such.
         if ending.status is not RunStatus.DONE or run.answers:
             questions.withdraw(tx, run.owner, run.id)
             calls.close_open(tx, run.id)
+        if ending.status is RunStatus.DONE and (undone := outcome_of(tx, run.id).error):
+            ending = replace(ending, status=RunStatus.FAILED, error=undone, reason=NOT_DONE)
+        words = {"answer": ending.answer, "error": ending.error, "reason": ending.reason}
+        run = runs.move(tx, run, ending.status, finished_at=tx.now, plan=ending.plan or run.plan, **words)
         memos.forget(tx, run.id)
         self.report(tx, run, watched)
         tx.announce(topics.driver(run.id), topics.Nudge.ENDED)
@@ -55,22 +61,37 @@ class Kind(ABC):
 
 
 def outcome_text(run: Run) -> str:
-    """What was asked, how it ended, and the answer."""
+    """What was asked, how it ended, and the answer. The error comes first, since a long answer is cut."""
     heading = f"{run.status.capitalize()}: {shorten(' '.join(run.request.split()), 100)}"
-    return "\n\n".join(dict.fromkeys(filter(None, [heading, run.answer, run.error])))
+    return "\n\n".join(dict.fromkeys(filter(None, [heading, run.error, run.answer])))
 
 
 def tell(
     tx: Tx, run: Run, text: str, seen: bool = False, in_thread: bool = True, report: str | None = None
 ) -> None:
-    """Put a run's last word in the inbox, and in its thread so that the next turn knows it."""
-    if len(text) > LONGEST_NOTICE:
-        text = f"{shorten(text, LONGEST_NOTICE)}\n\n`willdo runs show {run.id}` has the rest."
+    """Put a run's last word in the inbox, and in its thread so that the next turn knows it.
+
+    The text's first paragraph is its heading. What the run left undone and what it changed go under that.
+    """
+    heading, _, body = text.partition("\n\n")
+    if len(body) > LONGEST_NOTICE:
+        body = f"{shorten(body, LONGEST_NOTICE)}\n\n`willdo runs show {run.id}` has the rest."
+    text = f"{heading}\n\n{with_outcome(tx, run, body)}".strip()
     origin = {"run_id": run.id, "schedule_id": run.schedule_id, "thread_id": run.thread_id, "report": report}
     notices.add(tx, run.owner, notices.NewNotice(id=notice_id(run.id), text=text, read=seen, **origin))
     if in_thread and run.thread_id and threads.find(tx, run.owner, run.thread_id):
         message = Message(id=notice_id(run.id), role=Role.ASSISTANT, text=text, run_id=run.id)
         messages.add(tx, run.owner, run.thread_id, [message])
+
+
+def with_outcome(tx: Tx, run: Run, text: str) -> str:
+    """A run's words together with what its calls did. Only a run that changed nothing says that last."""
+    outcome = outcome_of(tx, run.id)
+    if outcome.undone or outcome.changes or run.status is not RunStatus.DONE:
+        return outcome.leading(text)
+    # Without a model there are no words that could claim more than was done.
+    lines = outcome.lines() if run.usage.model_calls else []
+    return "\n\n".join(filter(None, [text, *(line.text for line in lines)]))
 
 
 def notice_id(run_id: str) -> str:

@@ -1,11 +1,12 @@
 """A message that is sent again, after a dropped connection or for a better answer, repeats no call."""
 
 from willdo.core.messages import Role
+from willdo.runs.outcome import has_answered
 from willdo.runs.turns import Turns, TurnSpec
 from willdo.store import calls, messages, notices, runs
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
-from willdo.store.runs import Run, RunStatus
+from willdo.store.runs import Run
 
 
 def another_try(tx: Tx, owner: str, thread_id: str, spec: TurnSpec) -> TurnSpec | None:
@@ -22,7 +23,7 @@ def another_try(tx: Tx, owner: str, thread_id: str, spec: TurnSpec) -> TurnSpec 
 
 def _was_missed(tx: Tx, turn: Run, asked_as: str | None) -> bool:
     """A turn that nobody watched to its end has left a notice."""
-    if turn.status is not RunStatus.DONE:
+    if not has_answered(turn):
         return False
     unread = notices.listed(tx, turn.owner, Slice(), unread=True).items
     return turn.spec.get("asked_as") == asked_as or any(notice.run_id == turn.id for notice in unread)

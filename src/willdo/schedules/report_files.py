@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from willdo.core.home import write_private
+from willdo.runs.outcome import Outcome
 from willdo.store import people, reports
 from willdo.store.database import Database
 from willdo.store.reports import Report
@@ -19,13 +20,16 @@ RETRY_SECONDS = 60
 _AT_ONCE = 50
 
 
-def report_of(run: Run, title: str, now: datetime) -> Report:
+def report_of(run: Run, outcome: Outcome, title: str, now: datetime) -> Report:
+    """Under its heading, a report first says what its run left undone and what it changed."""
     answer = (run.answer or "").strip()
+    heading, _, body = (answer if answer.startswith("# ") else f"# {title}\n{answer}").partition("\n")
+    body = outcome.leading(body.strip("\n")) if outcome.undone or outcome.changes else body.strip("\n")
     name = "-".join(filter(None, [f"{now:%Y-%m-%d-%H%M}", _slug(title), run.id[:6]]))
     return Report(
         id=run.id,
         title=title,
-        text=f"{answer}\n" if answer.startswith("# ") else f"# {title}\n\n{answer}\n",
+        text=f"{heading}\n\n{body}\n",
         file=f"{name}.md" if run.owner == people.OWNER else f"{_slug(run.owner) or 'others'}/{name}.md",
         schedule_id=run.schedule_id or "",
         run_id=run.id,

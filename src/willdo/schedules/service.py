@@ -10,6 +10,7 @@ from willdo.core.prompts import Prompts
 from willdo.core.values import new_id, shorten
 from willdo.core.zones import find_zone
 from willdo.models.router import Router
+from willdo.runs.outcome import outcome_of, plan_worked
 from willdo.runs.service import Runs
 from willdo.schedules.claims import fire_now
 from willdo.schedules.compiling import Compiler
@@ -21,7 +22,6 @@ from willdo.schedules.views import zone_of
 from willdo.store import runs, schedules
 from willdo.store.database import Tx
 from willdo.store.firings import Firing
-from willdo.store.runs import RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus, Task
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience
@@ -152,7 +152,7 @@ class Schedules:
             raise InvalidInput("Give only one of `plan`, `from_run` and `watch`.")
         if wanted.from_run:
             run = await self.db.read(runs.get, owner, wanted.from_run)
-            if run.status is not RunStatus.DONE or not run.plan:
+            if not plan_worked(run, await self.db.read(outcome_of, run.id)):
                 raise InvalidInput(f"Run {run.id} has no plan that worked. See `willdo runs`.")
             title = wanted.title or before.title or title_of(run.request)
             wanted = wanted.model_copy(update={"plan": run.plan, "title": title})

@@ -1,4 +1,4 @@
-"""Runs and questions as the API shows them."""
+"""Runs, their outcomes and questions as the API shows them."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,9 +9,12 @@ from willdo.core.events import StepOutline, StepStatus
 from willdo.core.model import Usage
 from willdo.core.values import JsonObject, Record, shorten
 from willdo.plans import Plan
+from willdo.runs.outcome import Outcome, OutcomeLine, Write, as_writes, outcomes_of, plan_worked
+from willdo.runs.turns import Turns
 from willdo.runs.watch import Standing, standing
-from willdo.store import calls
+from willdo.store import calls, messages, runs
 from willdo.store.database import Tx
+from willdo.store.messages import StoredMessage
 from willdo.store.questions import Question
 from willdo.store.runs import RunStatus
 
@@ -32,6 +35,15 @@ class RunView(Record):
     background: bool
     request: str
     status: RunStatus
+    undone: list[Write] | None
+    """The writes that failed, were denied or have an unknown outcome, and that no later call made good.
+
+    Like `changes` and `outcome`, it is null in a brief list.
+    """
+    changes: list[Write] | None
+    """The writes that were made."""
+    outcome: list[OutcomeLine] | None
+    """Both in words, once the run has ended."""
     question: QuestionView | None
     """The oldest open one."""
     answer: str | None
@@ -47,8 +59,22 @@ class RunView(Record):
     plan: JsonObject | None
     plan_lines: str | None
     """The plan as call lines."""
+    plan_worked: bool
+    """Whether a schedule can keep the plan."""
     steps: tuple[StepOutline, ...]
     trajectory: list[Call]
+
+
+class OutcomeView(Record):
+    undone: list[Write]
+    changes: list[Write]
+    outcome: list[OutcomeLine]
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> Self:
+        return cls(
+            undone=as_writes(outcome.undone), changes=as_writes(outcome.changes), outcome=outcome.lines()
+        )
 
 
 def run_view(tx: Tx, owner: str, run_id: str) -> RunView:
@@ -57,11 +83,22 @@ def run_view(tx: Tx, owner: str, run_id: str) -> RunView:
 
 def whole_view(tx: Tx, now: Standing) -> RunView:
     plan = now.run.plan or now.run.spec.get("plan")
-    trajectory = [Call(**dict(call)) for call in calls.of_run(tx, now.run.id)]
+    made = calls.of_run(tx, now.run.id)
+    trajectory, outcome = [Call(**dict(call)) for call in made], Outcome.of(made)
+    told = dict(OutcomeView.of(outcome)) | ({} if now.run.finished_at else {"outcome": None})
     is_cut_off = now.status in (RunStatus.CANCELLED, RunStatus.FAILED)
     steps = _settled(now.run.steps, trajectory) if is_cut_off else now.run.steps
     lines = Plan.from_json(plan).lines() if plan else None
-    return _view(now, plan=plan, plan_lines=lines, steps=steps, trajectory=trajectory)
+    of_plan = {"plan": plan, "plan_lines": lines, "plan_worked": plan_worked(now.run, outcome)}
+    return _view(now, steps=steps, trajectory=trajectory, **of_plan, **told)
+
+
+def reply_outcomes(tx: Tx, owner: str, thread_id: str, shown: Sequence[StoredMessage]) -> dict[str, Outcome]:
+    """The outcome of each turn that has ended, under the id of its last reply among these messages."""
+    last = messages.last_replies(tx, owner, thread_id, since=min((one.seq for one in shown), default=0))
+    replies = {one.run_id: one.id for one in shown if one.run_id and last.get(one.run_id) == one.seq}
+    turns = runs.finished_among(tx, owner, Turns.name, list(replies))
+    return {replies[run_id]: outcome for run_id, outcome in outcomes_of(tx, turns).items()}
 
 
 def _settled(steps: Sequence[StepOutline], trajectory: Sequence[Call]) -> list[StepOutline]:
@@ -78,7 +115,8 @@ def brief_view(now: Standing) -> RunView:
     texts = {
         name: (text := getattr(now.run, name)) and shorten(text, 2_000) for name in ("request", "answer")
     }
-    return _view(now, plan=None, plan_lines=None, steps=(), trajectory=[], **texts)
+    left_out = dict.fromkeys(["plan", "plan_lines", *OutcomeView.model_fields])
+    return _view(now, plan_worked=False, steps=(), trajectory=[], **left_out, **texts)
 
 
 def _view(now: Standing, **details: object) -> RunView:

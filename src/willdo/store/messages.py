@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from willdo.core.messages import Message
+from willdo.core.messages import Message, Role
 from willdo.store import threads, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
@@ -67,6 +67,15 @@ def after(tx: Tx, owner: str, thread_id: str, seq: int = 0) -> list[StoredMessag
 
 def newest(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[StoredMessage]:
     return page_of(tx, StoredMessage, table.select().where(_in(owner, thread_id)), table.c.seq, part)
+
+
+def last_replies(tx: Tx, owner: str, thread_id: str, since: int) -> dict[str, int]:
+    """The place of each run's last message as the assistant, from a place in the thread on."""
+    is_reply = (table.c.role == Role.ASSISTANT) & table.c.run_id.is_not(None) & (table.c.seq >= since)
+    query = sa.select(table.c.run_id, sa.func.max(table.c.seq).label("last")).where(
+        _in(owner, thread_id), is_reply
+    )
+    return {row.run_id: row.last for row in tx.execute(query.group_by(table.c.run_id))}
 
 
 def threads_holding(tx: Tx, owner: str, words: str, part: Slice) -> Page[threads.Thread]:

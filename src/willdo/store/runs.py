@@ -222,6 +222,11 @@ def listed(tx: Tx, owner: str, part: Slice, active: bool = False, **equal: Any) 
     return page_of(tx, Run, query.where(*wanted), table.c.seq, part)
 
 
+def finished_among(tx: Tx, owner: str, kind: str, run_ids: list[str]) -> list[str]:
+    is_wanted = (table.c.owner == owner) & (table.c.kind == kind) & table.c.finished_at.is_not(None)
+    return list(tx.execute(sa.select(table.c.id).where(is_wanted, table.c.id.in_(run_ids))).scalars())
+
+
 def remove_finished(tx: Tx, before: datetime, limit: int) -> int:
     old = sa.select(table.c.seq).where(table.c.finished_at < before).limit(limit)
     return tx.execute(table.delete().where(table.c.seq.in_(old))).rowcount

@@ -87,7 +87,7 @@ export interface paths {
         };
         /**
          * List Runs
-         * @description `brief` leaves out plans and trajectories, and shortens long texts.
+         * @description `brief` leaves out plans, trajectories and outcomes, and shortens long texts.
          */
         get: operations["list_runs_api_runs_get"];
         put?: never;
@@ -1733,6 +1733,42 @@ export interface components {
              */
             updated_at: string;
         };
+        /** MessageView */
+        MessageView: {
+            /** Id */
+            id: string;
+            role: components["schemas"]["Role"];
+            /**
+             * Text
+             * @default
+             */
+            text: string;
+            /**
+             * Attachments
+             * @default []
+             */
+            attachments: {
+                [key: string]: unknown;
+            }[];
+            /**
+             * Reasoning
+             * @default
+             */
+            reasoning: string;
+            /**
+             * Tool Calls
+             * @default []
+             */
+            tool_calls: components["schemas"]["ToolCall-Output"][];
+            /** Tool Call Id */
+            tool_call_id: string | null;
+            /** Run Id */
+            run_id: string | null;
+            /** Seq */
+            seq: number;
+            /** Outcome */
+            outcome: components["schemas"]["OutcomeLine"][] | null;
+        };
         /** ModelNames */
         ModelNames: {
             /** Names */
@@ -1955,6 +1991,19 @@ export interface components {
          * @enum {string}
          */
         Notify: "always" | "matters" | "never";
+        /**
+         * OutcomeLine
+         * @description One sentence for a person. Calls stand in backticks.
+         */
+        OutcomeLine: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "failed" | "denied" | "unknown" | "done" | "unchanged";
+            /** Text */
+            text: string;
+        };
         /** Page[Appointment] */
         Page_Appointment_: {
             /** Items */
@@ -1990,6 +2039,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[MessageView] */
+        Page_MessageView_: {
+            /** Items */
+            items: components["schemas"]["MessageView"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[Notice] */
         Page_Notice_: {
             /** Items */
@@ -2022,13 +2078,6 @@ export interface components {
         Page_ScheduleView_: {
             /** Items */
             items: components["schemas"]["ScheduleView"][];
-            /** Next */
-            next: string | null;
-        };
-        /** Page[StoredMessage] */
-        Page_StoredMessage_: {
-            /** Items */
-            items: components["schemas"]["StoredMessage"][];
             /** Next */
             next: string | null;
         };
@@ -2411,6 +2460,12 @@ export interface components {
             /** Request */
             request: string;
             status: components["schemas"]["RunStatus"];
+            /** Undone */
+            undone: components["schemas"]["Write"][] | null;
+            /** Changes */
+            changes: components["schemas"]["Write"][] | null;
+            /** Outcome */
+            outcome: components["schemas"]["OutcomeLine"][] | null;
             question: components["schemas"]["QuestionView"] | null;
             /** Answer */
             answer: string | null;
@@ -2438,6 +2493,8 @@ export interface components {
             } | null;
             /** Plan Lines */
             plan_lines: string | null;
+            /** Plan Worked */
+            plan_worked: boolean;
             /** Steps */
             steps: components["schemas"]["StepOutline"][];
             /** Trajectory */
@@ -2788,40 +2845,6 @@ export interface components {
          * @enum {string}
          */
         StepStatus: "pending" | "running" | "waiting" | "done" | "failed" | "skipped";
-        /** StoredMessage */
-        StoredMessage: {
-            /** Id */
-            id: string;
-            role: components["schemas"]["Role"];
-            /**
-             * Text
-             * @default
-             */
-            text: string;
-            /**
-             * Attachments
-             * @default []
-             */
-            attachments: {
-                [key: string]: unknown;
-            }[];
-            /**
-             * Reasoning
-             * @default
-             */
-            reasoning: string;
-            /**
-             * Tool Calls
-             * @default []
-             */
-            tool_calls: components["schemas"]["ToolCall-Output"][];
-            /** Tool Call Id */
-            tool_call_id: string | null;
-            /** Run Id */
-            run_id: string | null;
-            /** Seq */
-            seq: number;
-        };
         /** StoredSkill */
         StoredSkill: {
             /** Number */
@@ -3375,6 +3398,16 @@ export interface components {
             /** Text */
             text: string;
         };
+        /** Write */
+        Write: {
+            /** Tool */
+            tool: string;
+            /** Args */
+            args: {
+                [key: string]: unknown;
+            };
+            status: components["schemas"]["CallStatus"];
+        };
     };
     responses: never;
     parameters: never;
@@ -3418,6 +3451,7 @@ export type Link = components['schemas']['Link'];
 export type LocalChoice = components['schemas']['LocalChoice'];
 export type LocalModels = components['schemas']['LocalModels'];
 export type Memory = components['schemas']['Memory'];
+export type MessageView = components['schemas']['MessageView'];
 export type ModelNames = components['schemas']['ModelNames'];
 export type ModelSettings = components['schemas']['ModelSettings'];
 export type ModelsView = components['schemas']['ModelsView'];
@@ -3426,17 +3460,18 @@ export type NewServer = components['schemas']['NewServer'];
 export type NewUser = components['schemas']['NewUser'];
 export type Notice = components['schemas']['Notice'];
 export type Notify = components['schemas']['Notify'];
+export type OutcomeLine = components['schemas']['OutcomeLine'];
 export type PageAppointment = components['schemas']['Page_Appointment_'];
 export type PageChannelView = components['schemas']['Page_ChannelView_'];
 export type PageDeliveryView = components['schemas']['Page_DeliveryView_'];
 export type PageFiring = components['schemas']['Page_Firing_'];
 export type PageMemory = components['schemas']['Page_Memory_'];
+export type PageMessageView = components['schemas']['Page_MessageView_'];
 export type PageNotice = components['schemas']['Page_Notice_'];
 export type PageQuestionView = components['schemas']['Page_QuestionView_'];
 export type PageReportSummary = components['schemas']['Page_ReportSummary_'];
 export type PageRunView = components['schemas']['Page_RunView_'];
 export type PageScheduleView = components['schemas']['Page_ScheduleView_'];
-export type PageStoredMessage = components['schemas']['Page_StoredMessage_'];
 export type PageThreadSummary = components['schemas']['Page_ThreadSummary_'];
 export type PageToolView = components['schemas']['Page_ToolView_'];
 export type PageUserView = components['schemas']['Page_UserView_'];
@@ -3481,7 +3516,6 @@ export type Spending = components['schemas']['Spending'];
 export type Status = components['schemas']['Status'];
 export type StepOutline = components['schemas']['StepOutline'];
 export type StepStatus = components['schemas']['StepStatus'];
-export type StoredMessage = components['schemas']['StoredMessage'];
 export type StoredSkill = components['schemas']['StoredSkill'];
 export type SystemMessage = components['schemas']['SystemMessage'];
 export type Target = components['schemas']['Target'];
@@ -3510,6 +3544,7 @@ export type VideoPart = components['schemas']['VideoPart'];
 export type Wanted = components['schemas']['Wanted'];
 export type WantedChannel = components['schemas']['WantedChannel'];
 export type Wording = components['schemas']['Wording'];
+export type Write = components['schemas']['Write'];
 export type $defs = Record<string, never>;
 export interface operations {
     run_agent_shared_state_read_write_post: {
@@ -3959,7 +3994,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_StoredMessage_"];
+                    "application/json": components["schemas"]["Page_MessageView_"];
                 };
             };
             /** @description Client Error */

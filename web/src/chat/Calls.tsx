@@ -57,5 +57,6 @@ export function TurnPlan(props: Props) {
 
 /** A thread stores what the model was told of a call, and that begins so when the call did not succeed. */
 function outcomeOf(result: string): string {
+  if (result.startsWith("It is not known whether this was done.")) return "unknown";
   return result.startsWith("Not done.") ? "failed" : "done";
 }

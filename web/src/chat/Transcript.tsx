@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { status } from "../api/session";
 import { QuestionCard } from "../questions/QuestionCard";
+import { hasUndone, Outcome } from "../runs/Outcome";
 import { to } from "../shell/route";
 import { Button, CopyButton, IconButton } from "../ui/Button";
 import { Fold } from "../ui/Fold";
@@ -99,6 +100,7 @@ function Said(props: SaidProps) {
 function Reply({ chat, entry, results, isActive, isLast }: SaidProps) {
   const calls = entry.tool_calls ?? [];
   const isThinking = isActive && !entry.text && !calls.length;
+  const leadsWithOutcome = hasUndone(entry.outcome) && !calls.length;
   return (
     <article class="reply stack" aria-label="willdo">
       {entry.reasoning && (
@@ -106,6 +108,7 @@ function Reply({ chat, entry, results, isActive, isLast }: SaidProps) {
           <p class="verbatim">{entry.reasoning.trim()}</p>
         </Fold>
       )}
+      {leadsWithOutcome && <Outcome lines={entry.outcome} />}
       {entry.text && <Markdown text={entry.text} />}
       {calls.map((call, place) => {
         const shown = { chat, call, result: results[place], runId: entry.run_id, isActive };
@@ -115,6 +118,7 @@ function Reply({ chat, entry, results, isActive, isLast }: SaidProps) {
           <CallRow key={call.id} {...shown} />
         );
       })}
+      {!leadsWithOutcome && <Outcome lines={entry.outcome} />}
       {!isActive && !calls.length && (
         <div class="reply-actions" data-last={isLast}>
           <CopyButton text={entry.text} label="Copy this answer" />
@@ -139,6 +143,8 @@ function Reply({ chat, entry, results, isActive, isLast }: SaidProps) {
 function Standing({ chat }: { chat: Conversation }) {
   const turn = chat.isStreaming.value ? undefined : chat.lastTurn.value;
   const questions = chat.questions.value;
+  // A turn that only left a write undone has said so at its reply.
+  const hasBrokenOff = turn?.status === "failed" && turn.reason !== "not_done";
   return (
     <>
       {chat.jobs.value.map((job) => (
@@ -162,10 +168,8 @@ function Standing({ chat }: { chat: Conversation }) {
           <i />
         </div>
       )}
-      {turn?.status === "failed" && (
-        <Problem text={turn.error ?? "The turn failed."} retry={() => chat.retry()} />
-      )}
-      {turn?.status === "failed" && !status.value?.has_model && <NoModel />}
+      {hasBrokenOff && <Problem text={turn.error ?? "The turn failed."} retry={() => chat.retry()} />}
+      {hasBrokenOff && !status.value?.has_model && <NoModel />}
       {turn?.status === "cancelled" && (
         <div class="row muted small">
           Stopped.

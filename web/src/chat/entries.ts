@@ -1,6 +1,6 @@
 /** One shape for a thread's messages, whether they were loaded or are streaming in. */
 import type { Message } from "@ag-ui/client";
-import type { StoredMessage } from "../api/schema";
+import type { MessageView } from "../api/schema";
 
 export interface ToolCall {
   id: string;
@@ -8,12 +8,16 @@ export interface ToolCall {
   args: Record<string, unknown>;
 }
 
-export type Entry = Pick<StoredMessage, "id" | "role" | "text"> &
-  Partial<Pick<StoredMessage, "reasoning" | "tool_call_id" | "run_id">> & { tool_calls?: ToolCall[] };
+export type Entry = Pick<MessageView, "id" | "role" | "text"> &
+  Partial<Pick<MessageView, "reasoning" | "tool_call_id" | "run_id" | "outcome">> & {
+    tool_calls?: ToolCall[];
+  };
 
 export function entriesOf(messages: readonly Message[], run_id?: string): Entry[] {
   const entries = new Map<string, Entry>();
   for (const message of messages) {
+    // This message is for clients that do not draw a reply's outcome themselves.
+    if (message.id.startsWith("willdo-undone-")) continue;
     const text = typeof message.content === "string" ? message.content : "";
     // Reasoning is a message of its own in AG-UI, named after the reply that it leads to.
     const id = message.role === "reasoning" ? message.id.replace(/-reasoning\d*$/, "") : message.id;
@@ -37,7 +41,8 @@ export function entriesOf(messages: readonly Message[], run_id?: string): Entry[
 export function withNewest(known: Entry[], newest: Entry[]): Entry[] | undefined {
   const start = known.findLastIndex((entry) => entry.id === newest[0]?.id);
   if (start < 0) return undefined;
-  const same = (entry: Entry, old?: Entry) => (old?.id === entry.id && old.text === entry.text ? old : entry);
+  const same = (entry: Entry, old?: Entry) =>
+    old?.id === entry.id && old.text === entry.text && !old.outcome === !entry.outcome ? old : entry;
   return [...known.slice(0, start), ...newest.map((entry, place) => same(entry, known[start + place]))];
 }
 

@@ -84,9 +84,11 @@ function PlanActions({ run }: { run: RunView }) {
       <Button look="quiet" icon="play" onClick={runAgain}>
         Run again
       </Button>
-      <a class="button quiet" href={to("schedules", "new", run.id)}>
-        <Icon name="calendar" /> Schedule
-      </a>
+      {run.plan_worked && (
+        <a class="button quiet" href={to("schedules", "new", run.id)}>
+          <Icon name="calendar" /> Schedule
+        </a>
+      )}
       <Button
         look="quiet"
         icon="download"

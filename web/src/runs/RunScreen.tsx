@@ -13,6 +13,7 @@ import { toast } from "../ui/toast";
 import { duration, plural, tokens, when } from "../ui/words";
 import { useRun } from "./follow";
 import { kindOf } from "./Jobs";
+import { furtherError, Outcome } from "./Outcome";
 import { PlanCard } from "./PlanCard";
 import { Timeline } from "./Timeline";
 
@@ -37,6 +38,7 @@ export function RunScreen({ id }: { id: string }) {
 
 function Run({ run }: { run: RunView }) {
   const open = questions.value?.filter((question) => question.run_id === run.id).reverse() ?? [];
+  const error = furtherError(run.error, run.outcome);
   return (
     <>
       <div class="stack">
@@ -46,7 +48,8 @@ function Run({ run }: { run: RunView }) {
       {open.map((question) => (
         <QuestionCard key={question.id} question={question} />
       ))}
-      {run.error && <Problem text={run.error} />}
+      <Outcome lines={run.outcome} />
+      {error && <Problem text={error} />}
       {run.answer && (
         <Section title="Answer" actions={<CopyButton text={run.answer} label="Copy the answer" />}>
           <div class="card padded">

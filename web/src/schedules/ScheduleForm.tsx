@@ -1,6 +1,6 @@
 import { signal } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
-import { api } from "../api/client";
+import { ApiError, api } from "../api/client";
 import { useLoad, useSettled } from "../api/load";
 import type { Preview } from "../api/schema";
 import { go, to } from "../shell/route";
@@ -23,6 +23,8 @@ export function NewSchedule({ runId }: { runId?: string }) {
   const task = useLoad(async (): Promise<Task> => {
     if (!runId) return seed ?? { rule: { unit: "day", times: ["09:00"] } };
     const run = await api.get("/api/runs/{run_id}", { run_id: runId });
+    if (!run.plan_worked)
+      throw new ApiError("That run has no plan that worked, so there is none to schedule.", 422);
     return { kind: "plan", title: run.request.slice(0, 60), plan: run.plan_lines ?? "", rule: { words: "" } };
   });
   return (

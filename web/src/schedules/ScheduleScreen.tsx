@@ -11,7 +11,7 @@ import { Fold } from "../ui/Fold";
 import { Icon } from "../ui/Icon";
 import { Screen, Section } from "../ui/Screen";
 import { Status, StatusMark } from "../ui/Status";
-import { Await, List, Problem } from "../ui/states";
+import { Await, List, Problem, Ticked } from "../ui/states";
 import { humanize, when } from "../ui/words";
 import { Meaning } from "./Meaning";
 import { Strip } from "./Strip";
@@ -114,7 +114,9 @@ function FiringRow({ firing }: { firing: Firing }) {
       <StatusMark status={firing.status} />
       <span class="grow">
         {when(firing.due)}
-        <small>{[humanize(firing.status), firing.note].filter(Boolean).join(". ")}</small>
+        <small>
+          <Ticked text={[humanize(firing.status), firing.note].filter(Boolean).join(". ")} />
+        </small>
       </span>
       {firing.run_id && (
         <a class="small" href={to("jobs", firing.run_id)}>

@@ -7,6 +7,7 @@ from willdo.channels.telegram.turns import start_thread
 from willdo.core.config import Config
 from willdo.core.values import shorten
 from willdo.runs.jobs import active_jobs
+from willdo.runs.kind import with_outcome
 from willdo.runs.service import Runs
 from willdo.runs.turns import Turns
 from willdo.schedules.views import ScheduleView, moment_in_words, view_of, zone_of
@@ -54,13 +55,12 @@ class Commands:
 
     def _cancel(self, tx: Tx, channel: Channel, run_id: str) -> str:
         if run_id:
-            return f"Cancelled: {shorten(self.service.cancel_in(tx, channel.owner, run_id).request, 100)}"
+            run = self.service.cancel_in(tx, channel.owner, run_id)
+            return f"Cancelled: {shorten(run.request, 100)}\n\n{with_outcome(tx, run, '')}"
         place = {"thread_id": channel.thread_id or "", "kind": Turns.name}
         turns = runs.listed(tx, channel.owner, Slice(), active=True, **place).items
-        for turn in turns:
-            self.service.cancel_in(tx, channel.owner, turn.id)
-        if turns:
-            return "Cancelled."
+        if ended := [self.service.cancel_in(tx, channel.owner, turn.id) for turn in turns]:
+            return "\n\n".join(f"Cancelled.\n\n{with_outcome(tx, turn, '')}" for turn in ended)
         jobs = _job_lines(tx, channel.owner)
         return f"Which job?\n\n{_listing(jobs, '')}" if jobs else "There is nothing to cancel."
 

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from willdo.core.messages import Message, Role
 from willdo.core.values import new_id
 from willdo.runs.chat import Said, take_in
+from willdo.runs.kind import with_outcome
 from willdo.runs.service import Runs
 from willdo.store import channels, deliveries, runs
 from willdo.store.channels import Channel
@@ -29,7 +30,7 @@ def carry_reply(tx: Tx, run: Run) -> bool:
     """Called in the transaction that ends any turn. False unless it came from a chat that is still paired."""
     channel = _chat_of(tx, run)
     if channel and run.status is not RunStatus.CANCELLED:
-        reply(tx, channel, "\n\n".join(filter(None, [run.answer, run.error])))
+        reply(tx, channel, with_outcome(tx, run, "\n\n".join(filter(None, [run.error, run.answer]))))
     return channel is not None
 
 

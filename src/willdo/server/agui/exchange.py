@@ -15,18 +15,26 @@ from willdo.core.errors import Conflict, Unavailable
 from willdo.core.events import MessageAdded
 from willdo.core.faults import explain
 from willdo.core.messages import Message, Role
-from willdo.core.values import new_id
+from willdo.core.values import JsonObject, new_id
 from willdo.runs.chat import take_in
 from willdo.runs.driver import DRAIN_SECONDS
 from willdo.runs.kind import notice_id
+from willdo.runs.outcome import Outcome, has_answered, outcome_of
 from willdo.runs.service import Runs
 from willdo.runs.watch import Standing, Watch
 from willdo.server.agui.interrupts import answer_in, interrupted, interrupts, open_on_thread
 from willdo.server.agui.live_state import LiveState
-from willdo.server.agui.messages import to_client, what_was_said, without_the_unknown
+from willdo.server.agui.messages import (
+    outcome_json,
+    to_client,
+    undone_message,
+    what_was_said,
+    without_the_unknown,
+)
 from willdo.server.agui.rendering import Rendering
 from willdo.server.identity import Me
 from willdo.server.streams import KEEP_ALIVE, EventStream
+from willdo.server.views import reply_outcomes
 from willdo.store import messages, runs, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
@@ -79,7 +87,7 @@ class _Exchange:
                 now = None
                 for turn, watch in zip(turns, watches, strict=True):
                     if now:
-                        _hand_over(out, now)
+                        _hand_over(out, now, await self._db.read(outcome_of, now.run.id))
                     out.turn_to(turn)
                     _catch_up(out, turn, stored)
                     while not (now := await self._follow(watch, out)):
@@ -133,7 +141,11 @@ class _Exchange:
         stored = (
             await self._db.read(messages.after, said.owner, said.thread_id) if is_load or not is_new else []
         )
-        out = Rendering(message.id for message in (stored if is_load else said.messages))
+        snapshot = []
+        if is_load:
+            outcomes = await self._db.read(reply_outcomes, said.owner, said.thread_id, stored)
+            snapshot = list(to_client(stored, self._sent.messages, outcomes))
+        out = Rendering(message.id for message in (snapshot if is_load else self._sent.messages))
         out.send(
             ag.RunStartedEvent(
                 thread_id=said.thread_id,
@@ -146,7 +158,7 @@ class _Exchange:
         plan = {"plan": out.plan_state(run.id, run.steps)} if run and run.steps else {}
         out.send(ag.StateSnapshotEvent(snapshot=self._state.given | plan))
         if is_load:
-            out.send(ag.MessagesSnapshotEvent(messages=list(to_client(stored, self._sent.messages))))
+            out.send(ag.MessagesSnapshotEvent(messages=snapshot))
         return out, stored
 
     async def _has_missed_news(self) -> bool:
@@ -176,14 +188,24 @@ class _Exchange:
             _catch_up(out, run, latest.items[::-1])
 
     async def _end(self, out: Rendering, last: Standing | None) -> None:
-        if last and last.status is RunStatus.FAILED:
-            out.abandon_calls("Not done. The turn failed.")
-            _fail(out, last.run.error or "The turn failed.", last.run.reason)
-        elif last and last.status is RunStatus.CANCELLED:
-            out.abandon_calls("Not done. The turn was stopped.")
-            self._finish(out, ag.RunFinishedCancelledOutcome())
-        else:
+        """A turn that has answered finishes, even with a write undone: the conversation can go on."""
+        if not last or not last.run.finished_at:
             self._finish(out, await self._what_is_left(out, last.questions if last else []))
+            return
+        outcome = await self._db.glance(outcome_of, last.run.id)
+        result = outcome_json(outcome)
+        if last.status is RunStatus.CANCELLED:
+            out.abandon_calls("The turn was stopped.", outcome)
+            self._finish(out, ag.RunFinishedCancelledOutcome(), result)
+        elif has_answered(last.run):
+            if outcome.undone and not out.unanswered_calls:
+                out.render(MessageAdded(undone_message(last.run.id, outcome)))
+            self._finish(out, await self._what_is_left(out, []), result)
+        else:
+            out.abandon_calls("The turn failed.", outcome)
+            error = last.run.error or "The turn failed."
+            message = outcome.leading(error) if outcome.undone or outcome.changes else error
+            _fail(out, message, last.run.reason, result, logged=error)
 
     async def _what_is_left(self, out: Rendering, met: Sequence[Question]) -> ag.RunFinishedOutcome | None:
         """A question that the stream `met` counts even if it has just closed, for its turn is not over."""
@@ -193,26 +215,32 @@ class _Exchange:
         calls = out.unanswered_calls
         return ag.RunFinishedSuccessOutcome(pending_tool_call_ids=calls) if calls else None
 
-    def _finish(self, out: Rendering, outcome: ag.RunFinishedOutcome | None) -> None:
+    def _finish(
+        self, out: Rendering, ending: ag.RunFinishedOutcome | None, result: JsonObject | None = None
+    ) -> None:
         out.close()
-        out.send(
-            ag.RunFinishedEvent(thread_id=self._said.thread_id, run_id=self._sent.run_id, outcome=outcome)
-        )
+        place = {"thread_id": self._said.thread_id, "run_id": self._sent.run_id}
+        out.send(ag.RunFinishedEvent.model_validate({**place, "outcome": ending, "result": result}))
 
 
-def _fail(out: Rendering, message: str, code: str | None) -> None:
+def _fail(
+    out: Rendering, message: str, code: str | None, result: JsonObject | None = None, logged: str = ""
+) -> None:
+    """`logged` stands for a message that quotes arguments, which the log must not hold."""
     error_id = new_id()
-    log.warning("errorId %s: %s", error_id, message)
+    log.warning("errorId %s: %s", error_id, logged or message)
     out.close()
-    out.send(ag.RunErrorEvent(message=message, code=code, metadata={"errorId": error_id}))
+    out.send(ag.RunErrorEvent(message=message, code=code, metadata={"errorId": error_id, **(result or {})}))
 
 
-def _hand_over(out: Rendering, now: Standing) -> None:
+def _hand_over(out: Rendering, now: Standing, outcome: Outcome) -> None:
     """The stream goes on to another turn, so this one's failure can only be told in words."""
     out.close()
     if now.run.finished_at:
-        out.abandon_calls("Not done. The turn ended first.")
-    if now.run.error:
+        out.abandon_calls("The turn ended first.", outcome)
+        if outcome.undone:
+            out.render(MessageAdded(undone_message(now.run.id, outcome)))
+    if now.run.error and not has_answered(now.run):
         out.render(MessageAdded(Message(id=now.run.id, role=Role.ASSISTANT, text=now.run.error)))
 
 

@@ -1,7 +1,7 @@
 """AG-UI's messages in willdo's terms, and back."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ag_ui import core as ag
 
@@ -9,11 +9,14 @@ from willdo.core.errors import InvalidInput
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.values import Json, JsonObject, as_text
 from willdo.runs.chat import Said
+from willdo.runs.outcome import Outcome
+from willdo.server.views import OutcomeView
 from willdo.tools.results import parsed
 
 log = logging.getLogger(__name__)
 
 _LONGEST_ID = 200
+_UNDONE_PREFIX = "willdo-undone-"
 _ROLES = ("developer", "system", "assistant", "user", "tool", "activity", "reasoning")
 _PARTS = ("text", "image", "audio", "video", "document")
 
@@ -58,7 +61,21 @@ def without_the_unknown(body: Json) -> Json:
     return body
 
 
-def to_client(messages: Sequence[Message], its_own: Sequence[ag.Message]) -> Iterator[ag.Message]:
+def undone_message(run_id: str, outcome: Outcome) -> Message:
+    """A client that knows nothing of willdo shows only messages, so undone writes are told in one.
+
+    It is made from the calls each time, and is not stored when a client sends it back.
+    """
+    return Message(id=_UNDONE_PREFIX + run_id, role=Role.ASSISTANT, text=outcome.leading(None))
+
+
+def outcome_json(outcome: Outcome) -> JsonObject:
+    return OutcomeView.of(outcome).model_dump(mode="json")
+
+
+def to_client(
+    messages: Sequence[Message], its_own: Sequence[ag.Message], outcomes: Mapping[str, Outcome]
+) -> Iterator[ag.Message]:
     """A snapshot replaces what the client has, so its attachments and instructions go back as sent."""
     own = {message.id: message for message in its_own}
     yield from (one for one in its_own if isinstance(one, ag.SystemMessage | ag.DeveloperMessage))
@@ -77,7 +94,16 @@ def to_client(messages: Sequence[Message], its_own: Sequence[ag.Message]) -> Ite
                 )
                 for call in message.tool_calls
             ]
-            yield ag.AssistantMessage(id=message.id, content=message.text, tool_calls=calls or None)
+            outcome = outcomes.get(message.id)
+            yield ag.AssistantMessage(
+                id=message.id,
+                content=message.text,
+                tool_calls=calls or None,
+                metadata=outcome_json(outcome) if outcome else None,
+            )
+            if outcome and outcome.undone and not calls:
+                undone = undone_message(message.run_id or "", outcome)
+                yield ag.AssistantMessage(id=undone.id, content=undone.text)
 
 
 def _known(items: Json, key: str, kinds: Sequence[str]) -> Json:
@@ -102,7 +128,7 @@ def _from_client(message: ag.Message) -> Message | None:
             said = [message.error and f"Error: {message.error}", _content(message.content)[0]]
             text = "\n".join(filter(None, said)) or "(empty)"
             return Message(id=message.id, role=Role.TOOL, text=text, tool_call_id=message.tool_call_id)
-        case ag.AssistantMessage():
+        case ag.AssistantMessage() if not message.id.startswith(_UNDONE_PREFIX):
             calls = tuple(_call(call) for call in message.tool_calls or ())
             return Message(id=message.id, role=Role.ASSISTANT, text=message.content or "", tool_calls=calls)
     return None

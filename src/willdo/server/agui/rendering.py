@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from ag_ui import core as ag
 
+from willdo.core.calls import CallStatus
 from willdo.core.events import MessageAdded, PlanStarted, StepChanged, StepOutline, StepStatus, Writing
 from willdo.core.messages import Message, Role
 from willdo.core.model import Delta
 from willdo.core.values import Json, JsonObject, as_text, derived_id
+from willdo.runs.outcome import Outcome
 from willdo.store.runs import Run
 
 
@@ -62,11 +64,15 @@ class Rendering:
         for step in sorted(self._open_steps):
             self._mark_step(step, is_running=False)
 
-    def abandon_calls(self, why: str) -> None:
+    def abandon_calls(self, why: str, outcome: Outcome) -> None:
         """Those of this turn. A call of the client's own tool is never willdo's to answer."""
         self.close()
+        in_doubt = {call.step for call in outcome.undone if call.status is CallStatus.UNKNOWN}
         for call_id in [one for one in self.unanswered_calls if one in self._own_calls]:
-            self._finish(Message(id=derived_id(call_id), role=Role.TOOL, text=why, tool_call_id=call_id))
+            text = (
+                f"It is not known whether this was done. {why}" if call_id in in_doubt else f"Not done. {why}"
+            )
+            self._finish(Message(id=derived_id(call_id), role=Role.TOOL, text=text, tool_call_id=call_id))
 
     def _write(self, message_id: str, delta: Delta) -> None:
         if message_id != self._writing:

@@ -91,7 +91,7 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
         active: bool = False,
         brief: bool = False,
     ) -> Page[RunView]:
-        """`brief` leaves out plans and trajectories, and shortens long texts."""
+        """`brief` leaves out plans, trajectories and outcomes, and shortens long texts."""
         wanted = {"status": status, "kind": kind, "background": background, "thread_id": thread_id}
         return await db.read(_listed, me.id, part, active, brief, wanted)
 

@@ -8,13 +8,15 @@ from pydantic import Field
 
 from willdo.core.values import Record
 from willdo.runs.chat import active_turn, remove_thread
+from willdo.runs.outcome import OutcomeLine
 from willdo.runs.service import Runs
 from willdo.server.identity import Me
 from willdo.server.params import Body, Part
+from willdo.server.views import reply_outcomes
 from willdo.store import messages, threads, topics
 from willdo.store.database import Tx
 from willdo.store.messages import StoredMessage
-from willdo.store.paging import Page
+from willdo.store.paging import Page, Slice
 
 
 class ThreadSummary(Record):
@@ -27,6 +29,11 @@ class ThreadSummary(Record):
 class ThreadView(ThreadSummary):
     active_run_id: str | None
     """Its latest turn, if that is still working or waiting."""
+
+
+class MessageView(StoredMessage):
+    outcome: list[OutcomeLine] | None = None
+    """On the last reply of a turn that has ended: what its calls left undone and what they changed."""
 
 
 class Renaming(Body):
@@ -44,9 +51,8 @@ def routes(service: Runs) -> APIRouter:
         return Page(items=[ThreadSummary(**dict(thread)) for thread in page.items], next=page.next)
 
     @router.get("/{thread_id:path}/messages")
-    async def list_messages(me: Me, thread_id: str, part: Part) -> Page[StoredMessage]:
-        await db.read(threads.get, me.id, thread_id)
-        return await db.read(messages.newest, me.id, thread_id, part)
+    async def list_messages(me: Me, thread_id: str, part: Part) -> Page[MessageView]:
+        return await db.read(_messages, me.id, thread_id, part)
 
     @router.get("/{thread_id:path}")
     async def show_thread(me: Me, thread_id: str) -> ThreadView:
@@ -66,6 +72,14 @@ def routes(service: Runs) -> APIRouter:
 def _view(tx: Tx, owner: str, thread_id: str) -> ThreadView:
     thread, turn = threads.get(tx, owner, thread_id), active_turn(tx, owner, thread_id)
     return ThreadView(**dict(thread), active_run_id=turn.id if turn else None)
+
+
+def _messages(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[MessageView]:
+    page = messages.newest(tx, owner, threads.get(tx, owner, thread_id).id, part)
+    lines = {id: outcome.lines() for id, outcome in reply_outcomes(tx, owner, thread_id, page.items).items()}
+    return Page(
+        items=[MessageView(**dict(one), outcome=lines.get(one.id)) for one in page.items], next=page.next
+    )
 
 
 def _rename(tx: Tx, owner: str, thread_id: str, title: str) -> ThreadView:
