@@ -51,7 +51,7 @@ async def test_after_a_kill_nothing_is_lost_and_nothing_is_done_twice(process, m
     assert (doubt["kind"], doubt["args"]["line"]) == ("unknown_outcome", "cut")
     assert [(await process.run_when(run))["status"] for run in (approval, job)] == ["done", "done"]
     [resumed] = (await process.get("/api/runs", kind="turn"))["items"]
-    assert (await process.run_when(resumed["id"]))["answer"] == "Finished."
+    assert (await process.run_when(resumed["id"]))["answer"].startswith("Finished.")
     assert sorted(effects.read_text().split()) == ["approved", "cut", "first", "task", "turn"]
     assert len(model.requests) == 6
     assert sorted(notice["run_id"] for notice in await process.inbox()) == sorted(

@@ -153,3 +153,18 @@ async def test_chat_says_once_in_a_thread_which_server_it_went_without(unstarted
     assert "Fine." in first.text and "The MCP server slow is still connecting." in first.text
     assert second.text == "Fine."
     assert "slow is still connecting" in model.requests[1]["messages"][0]["content"]
+
+
+async def test_chat_says_nothing_of_a_server_that_connected_in_time_for_its_call(unstarted, model, tmp_path):
+    unstarted.add_servers(slow=bare_server("--after", tmp_path / "go"))
+    unstarted.configure({"tools.allow": ["slow.*"]})
+    willdo = await unstarted.start()
+    willdo.app.catalogue.chat_waits = 0
+
+    def script(body):
+        (tmp_path / "go").touch()
+        return "Fine." if body["messages"][-1]["role"] == "tool" else Turn(calls=[("slow.call", {})])
+
+    model.script = script
+    assert (await willdo.chat("hi")).text == "Fine."
+    assert "slow is still connecting" in model.requests[0]["messages"][0]["content"]

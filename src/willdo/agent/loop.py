@@ -53,7 +53,7 @@ class Brief:
     """What the person has said since the last round."""
     tells_time: bool = True
     """Tell the model the time of day at the start, and again after a long wait. Chat's history has it."""
-    caveat: str = ""
+    caveat: Callable[[], Awaitable[str]] | None = None
     """What the person is told after the answer, whatever the model said."""
 
 
@@ -94,7 +94,6 @@ class _Talk:
         self._results: list[list[object]] = []
         self._untried = brief.required
         self._confirmations: list[str] = []
-        self._caveat = brief.caveat
         self._told_time: datetime | None = None
 
     async def listen(self, here: Context) -> bool:
@@ -165,8 +164,9 @@ class _Talk:
     async def conclude(self, here: Context, reply: Reply) -> str:
         """Confirmations come from what was stored, and are the last word whatever the model said."""
         cut_short = CUT_SHORT if reply.cut_short else ""
-        last_words = "\n\n".join(filter(None, [cut_short, self._caveat, *self._confirmations]))
-        self._confirmations, self._caveat = [], ""
+        caveat = await self._brief.caveat() if self._brief.caveat else ""
+        last_words = "\n\n".join(filter(None, [cut_short, caveat, *self._confirmations]))
+        self._confirmations = []
         if last_words:
             self._messages.append(
                 await self._keep(here.at("confirmed"), role=Role.ASSISTANT, text=last_words)

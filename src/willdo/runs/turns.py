@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import TypeAlias
 
 from willdo.agent import briefing
@@ -21,7 +22,7 @@ from willdo.store import messages, people, runs, thread_history, threads
 from willdo.store.database import Database, Tx
 from willdo.store.runs import Run, RunStatus
 from willdo.store.thread_history import DatedMessage
-from willdo.tools.catalogue import Catalogue
+from willdo.tools.catalogue import Catalogue, CatalogueToolbox
 from willdo.tools.tool import Audience, Context, Tool, Toolbox
 
 Shortcut: TypeAlias = Callable[[Context, datetime], ToolCall | None]
@@ -106,7 +107,8 @@ class Turns(Kind):
 
         window = await context.model.window()
         tools = await chat_tools(context.tools, _topic(said, run), window, has_jobs=bool(jobs))
-        missing = await self._catalogue.toolbox(run.owner, self.audience).missing()
+        toolbox = self._catalogue.toolbox(run.owner, self.audience)
+        missing = await toolbox.missing()
         sections = [
             briefing.about_preferences(person.preferences),
             briefing.about_notes(person.notes),
@@ -131,7 +133,7 @@ class Turns(Kind):
             client_tools=[ToolSpec(**tool) for tool in spec.client_tools],
             keep=keep,
             tells_time=False,
-            caveat=_caveat(missing, said),
+            caveat=partial(_caveat, toolbox, said) if missing else None,
         )
 
     def _opening(self, run: Run, context: Context, said: Sequence[Message]) -> Reply | None:
@@ -186,12 +188,12 @@ def _seen(stored: Sequence[DatedMessage], spec: TurnSpec) -> list[DatedMessage]:
     return [*said[:-1], *since, *said[-1:]]
 
 
-def _caveat(missing: Sequence[str], said: Sequence[Message]) -> str:
-    """The person hears once in a thread of each server that a turn had to do without.
+async def _caveat(toolbox: CatalogueToolbox, said: Sequence[Message]) -> str:
+    """The person hears once in a thread of each server that a turn had to do without to its end.
 
     The cause is left to `willdo tools`, since a server wrote it, and a reply is shown as Markdown.
     """
-    states = [sentence.partition(". ")[0].removesuffix(".") + "." for sentence in missing]
+    states = [sentence.partition(". ")[0].removesuffix(".") + "." for sentence in await toolbox.missing()]
     replies = [message.text for message in said if message.role is Role.ASSISTANT]
     news = [state for state in states if not any(state in reply for reply in replies)]
     return f"({' '.join(news)} I went on without {'it' if len(news) == 1 else 'them'}.)" if news else ""
