@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.real_servers import filesystem_server, time_server
+from willdo.agent.briefing import without_time_of_day
 
 NO_TOOLS_IN_TEMPLATE = {
     "default_generation_settings": {"n_ctx": 8192},
@@ -22,7 +23,7 @@ def replay(model, tmp_path):
         written = (Path(__file__).with_name("smollm2") / f"{name}.jsonl").read_text()
         lines = [json.loads(line) for line in written.replace("/tmp/desk", str(tmp_path)).splitlines()]
         model.say(*(line["reply"] for line in lines))
-        return lines[0]["asked"].rpartition("Request: ")[2]
+        return without_time_of_day(lines[0]["asked"]).rpartition("Request: ")[2]
 
     return queue
 
