@@ -14,6 +14,8 @@ from willdo.core.settings.models import ModelSettings
 from willdo.models.slots import MOST_PASSES, Slots, first_free
 from willdo.models.tiers import targets
 
+BOTH_STAND_IN = {"model.stands_in": True, "deep_model.stands_in": True}
+
 
 def last_words(server):
     return [request["messages"][-1]["content"] for request in server.requests]
@@ -139,6 +141,7 @@ async def test_a_cancelled_waiter_leaks_no_slot(already_granted):
 @pytest.mark.parametrize(("own", "other"), [(Tier.FAST, Tier.DEEP), (Tier.DEEP, Tier.FAST)])
 async def test_a_full_tier_falls_back_to_the_other(route, config, serve, own, other):
     servers = {own: serve(lambda _: Turn(hang=True)), other: serve(lambda _: "Stood in.")}
+    config.update(BOTH_STAND_IN)
     config.update({"deep_model.base_url": servers[Tier.DEEP].base_url, "deep_model.slots": 1})
     router = route(servers[Tier.FAST], slots=1)
     first = asyncio.create_task(ask(router, tier=own))
@@ -148,9 +151,32 @@ async def test_a_full_tier_falls_back_to_the_other(route, config, serve, own, ot
     first.cancel()
 
 
+async def test_a_request_waits_or_fails_rather_than_go_to_another_place(route, config, serve):
+    go = threading.Event()
+    local, hosted = serve(lambda _: Turn("Local.", hold=go)), serve(lambda _: "Hosted.")
+    config.update({"deep_model.base_url": hosted.base_url})
+    router = route(local, slots=1)
+    replies = asyncio.gather(ask(router), ask(router))
+    await until(lambda: local.requests)
+    go.set()
+    assert [reply.text for reply in await replies] == ["Local."] * 2
+
+    local.script = lambda _: Turn("Overloaded", status=503)
+    with pytest.raises(ModelError, match="Overloaded"):
+        await ask(router)
+    assert hosted.requests == []
+
+
+async def test_another_model_at_the_same_endpoint_stands_in(route, config, serve):
+    server = serve(lambda body: "Big." if body["model"] == "big" else Turn(status=503))
+    config.update({"deep_model.name": "big"})
+    assert (await ask(route(server))).text == "Big."
+
+
 async def test_the_other_tiers_slots_are_learned_before_any_job_spills_over(route, config, serve):
     props = {"/props": {"default_generation_settings": {}, "total_slots": 1}}
     fast, deep = serve(lambda _: Turn(hang=True), pages=props), serve(lambda _: Turn(hang=True))
+    config.update(BOTH_STAND_IN)
     config.update({"deep_model.base_url": deep.base_url, "deep_model.slots": 1})
     router = route(fast)
     job = asyncio.create_task(ask(router, tier=Tier.DEEP, urgent=False))
@@ -162,6 +188,7 @@ async def test_the_other_tiers_slots_are_learned_before_any_job_spills_over(rout
 async def test_a_dead_endpoint_is_rested_and_then_tried_again(route, config, serve, waits):
     now = [datetime(2030, 1, 1, tzinfo=UTC)]
     fast, deep = serve(lambda _: Turn(status=502)), serve(lambda _: "Deep.")
+    config.update(BOTH_STAND_IN)
     config.update({"deep_model.base_url": deep.base_url})
     router = route(fast, options={"clock": lambda: now[0]})
     assert [(await ask(router)).text for _ in range(6)] == ["Deep."] * 6
@@ -172,6 +199,7 @@ async def test_a_dead_endpoint_is_rested_and_then_tried_again(route, config, ser
 
 
 async def test_the_error_shown_is_that_of_the_tier_that_was_asked(route, config, serve):
+    config.update(BOTH_STAND_IN)
     config.update({"deep_model.base_url": serve(api_key="unset").base_url})
     with pytest.raises(ModelError, match="Overloaded"):
         await ask(route(serve(lambda _: Turn("Overloaded", status=503))))
@@ -179,6 +207,7 @@ async def test_the_error_shown_is_that_of_the_tier_that_was_asked(route, config,
 
 async def test_a_smaller_model_does_not_stand_in_for_a_request_that_it_would_cut(route, config, serve):
     small, deep = serve(lambda _: "Small."), serve()
+    config.update(BOTH_STAND_IN)
     config.update({"deep_model.base_url": deep.base_url})
     deep.say(Turn(status=503), "Deep.")
     reply = await ask(route(small, window=4096), "word " * 3000, "Go on", tier=Tier.DEEP)

@@ -120,7 +120,9 @@ class Router:
         await self._transport.aclose()
 
     async def _reply(self, tier: Tier, urgent: bool, request: Request, on_delta: OnDelta | None) -> Reply:
-        clients = list(dict.fromkeys([self._own(tier), *self._clients.values()]))
+        own = self._own(tier)
+        others = [one for one in self._clients.values() if one.target.may_stand_in_for(own.target)]
+        clients = list(dict.fromkeys([own, *others]))
         return await routed(request, on_delta, clients, partial(self._slot, urgent=urgent), self._sleep)
 
     async def _window(self, tier: Tier) -> int:

@@ -28,6 +28,12 @@ class Target:
         url = urlsplit(self.settings.base_url)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}{url.path}"
 
+    def may_stand_in_for(self, other: "Target") -> bool:
+        """A port of this machine counts as a new place, since it may be a tunnel or a proxy to any other."""
+        if self.settings.stands_in is not None:
+            return self.settings.stands_in
+        return not self.settings.base_url or self.endpoint == other.endpoint
+
 
 def targets(settings: Settings, from_environment: Mapping[str, str]) -> dict[Tier, Target]:
     """Both tiers or neither: one that is not set uses the other's model."""

@@ -3,6 +3,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveInt, SecretStr, field_validator
 
+from willdo.core.redaction import keep_secret
 from willdo.core.settings.section import Secret, Section
 
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -27,6 +28,9 @@ class ModelSettings(Section):
     """`native` sends tools as such, `text` describes them in the prompt, `auto` learns which works."""
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     """Seconds that the model may stay silent. 300 when not set, or 900 on the embedded engine."""
+    stands_in: bool | None = None
+    """Take the other tier's requests when that is full or down. When not set, only if that sends data to no
+    new place: this model is on the embedded engine, or at the other's endpoint."""
     input_price: Price = 0
     """What a million tokens sent to the model cost."""
     output_price: Price = 0
@@ -50,6 +54,7 @@ class ModelSettings(Section):
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
             raise ValueError("write a whole address, such as http://localhost:11434/v1")
+        keep_secret(parts.password, is_password=True)
         return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
 
     @field_validator("api_key")
