@@ -43,7 +43,7 @@ class MeteredModel:
         if background or self.budget.include_chat:
             await self._stay_in_budget(today)
         with self.observers.during("chat", {"gen_ai.provider.name": "openai"}) as about:
-            reply = await self.model.reply(_without_secrets(request), on_delta)
+            reply = await self.model.reply(without_secrets(request), on_delta)
             about["gen_ai.request.model"] = reply.model
             about["gen_ai.usage.input_tokens"] = reply.usage.input_tokens
             about["gen_ai.usage.output_tokens"] = reply.usage.output_tokens
@@ -80,7 +80,7 @@ class MeteredModel:
         yield "day_cost", str(today), sum(one.cost for one in day), "Today's runs have cost {:.2f}"
 
 
-def _without_secrets(request: Request) -> Request:
+def without_secrets(request: Request) -> Request:
     messages = [
         one if (text := redact(one.text)) == one.text else one.model_copy(update={"text": text})
         for one in request.messages

@@ -34,12 +34,15 @@ def database_url(config: Config) -> str:
         raise InvalidInput("WILLDO_DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
     url = f"postgresql+psycopg://{rest}"
     try:
-        keep_secret(sa.make_url(url).password)
+        parts = sa.make_url(url)
     except (ValueError, sa.exc.ArgumentError):
         raise InvalidInput(
             "WILLDO_DATABASE_URL is not an address. "
             "Write postgresql://user:password@host:5432/name, with the password percent-encoded."
         ) from None
+    # A password that is the user's own name, as in postgres:postgres, is no secret.
+    if parts.password != parts.username:
+        keep_secret(parts.password, is_password=True)
     return url
 
 

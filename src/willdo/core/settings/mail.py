@@ -3,7 +3,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field, field_validator
 
-from willdo.core.settings.section import Secret, Section
+from willdo.core.settings.section import Password, Section
 
 Security: TypeAlias = Literal["tls", "starttls", "none"]
 
@@ -15,7 +15,7 @@ class MailSettings(Section):
     """Whom mail is from, as in `Ann Lee <ann@example.org>`."""
     username: str | None = None
     """The name to sign in with, where that is not the address."""
-    password: Secret | None = None
+    password: Password | None = None
     """Most providers want an app password here. With none, willdo sends without signing in."""
     smtp_host: str | None = None
     """The server that sends. `send_email` and mail channels need it."""

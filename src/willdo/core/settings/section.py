@@ -18,4 +18,10 @@ def _guarded(secret: SecretStr) -> SecretStr:
     return secret
 
 
+def _guarded_password(secret: SecretStr) -> SecretStr:
+    keep_secret(secret.get_secret_value(), is_password=True)
+    return secret
+
+
 Secret = Annotated[SecretStr, AfterValidator(_guarded)]
+Password = Annotated[SecretStr, AfterValidator(_guarded_password)]

@@ -1,19 +1,23 @@
 """A stdio server's process: what it inherits, where its errors go, and that it never outlives willdo."""
 
+import asyncio
 import os
 import secrets
 import shlex
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TextIO
 
 from mcp import StdioServerParameters, stdio_client
 
 from willdo.core.errors import Unavailable
+from willdo.core.redaction import redact
 from willdo.tools.mcp.entry import Program
 
 _LOG_BYTES = 5_000_000
@@ -42,13 +46,9 @@ async def run_child(program: Program, log: Path) -> AsyncIterator[Any]:
     """The streams to and from the running program."""
     command_line = _command_line(program)
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | dict(program.env)
-    log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _guarded(command_line) as (command, *args), log.open("a") as errors:
-        if errors.tell() > _LOG_BYTES:
-            errors.truncate(0)
-        print(_START_MARK, file=errors, flush=True)
+    with _guarded(command_line) as (command, *args):
         parameters = StdioServerParameters(command=command, args=args, env=env, cwd=program.cwd)
-        async with stdio_client(parameters, errors) as streams:
+        async with _logging_to(log) as errors, stdio_client(parameters, errors) as streams:
             yield streams
 
 
@@ -60,6 +60,31 @@ def last_words(log: Path) -> str:
         file.seek(max(log.stat().st_size - 4_000, 0))
         text = file.read().decode(errors="replace").rpartition(_START_MARK)[2]
     return "\n".join(text.strip().splitlines()[-5:])
+
+
+@asynccontextmanager
+async def _logging_to(log: Path) -> AsyncIterator[TextIO]:
+    """A pipe for the program's standard error, since a program may print the keys that it was given."""
+    log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file, (reading, writing) = log.open("ab", buffering=0), os.pipe()
+    copying = threading.Thread(target=_copy_redacted, args=(reading, file), daemon=True)
+    copying.start()
+    try:
+        with os.fdopen(writing, "w") as errors:
+            yield errors
+    finally:
+        # Its last words explain why it ended. A process that it left behind may hold the pipe for longer.
+        await asyncio.to_thread(copying.join, 1)
+
+
+def _copy_redacted(pipe: int, file: BinaryIO) -> None:
+    with file, os.fdopen(pipe, encoding="utf-8", errors="replace") as printed:
+        for line in chain([f"{_START_MARK}\n"], iter(lambda: printed.readline(_LOG_BYTES), "")):
+            # The pipe is read on even if the disk is full, or the program would block.
+            with suppress(OSError):
+                if os.fstat(file.fileno()).st_size > _LOG_BYTES:
+                    file.truncate(0)
+                file.write(redact(line).encode())
 
 
 def _command_line(program: Program) -> list[str]:

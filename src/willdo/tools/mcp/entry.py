@@ -14,6 +14,7 @@ from willdo.core.values import Json, JsonObject
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
 _BARE_VARIABLE = re.compile(r"(?<!\S)\$([A-Z_][A-Z0-9_]*)$")
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|auth|credential|cookie|dsn|(?:\b|_)(?:pat|pass|pwd)\b")
+_PASSWORD_NAME = re.compile(r"(?i)(?:password|passwd|passphrase|secret|(?:\b|_)(?:pass|pwd))$")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 _SHAPES = {str: "text", list: 'a list, as in ["a", "b"]', dict: "an object", bool: "true or false"}
 
@@ -151,9 +152,9 @@ def _endpoint(url: str, fields: _Fields) -> Endpoint:
 def _guard(name: str, value: str) -> None:
     """Not every value is a secret: hiding a folder's name would mangle each result that holds it."""
     if _SECRET_NAME.search(name) and not re.search(r"(?i)author(?!iz)|(?:file|path|dir)$", name):
-        keep_secret(value)
-    if password := re.search(r"://[^/\s:@]*:([^/\s@]+)@", value):
-        keep_secret(password[1])
+        keep_secret(value, is_password=bool(_PASSWORD_NAME.search(name)))
+    if (login := re.search(r"://([^/\s:@]*):([^/\s@]+)@", value)) and login[1] != login[2]:
+        keep_secret(login[2], is_password=True)
 
 
 def _from_home(path: str) -> str:
