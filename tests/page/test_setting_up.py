@@ -7,7 +7,7 @@ from playwright.async_api import expect
 
 from tests.page.browser import press, say, sees, sign_in, visit
 from tests.page.needs import WEB
-from tests.support.client import LAB
+from tests.support.client import LAB, Client
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -106,3 +106,20 @@ async def test_a_new_person_signs_in_with_their_token_and_sees_only_their_own(pa
     await expect(page.get_by_label("Settings").get_by_role("link")).to_have_text(
         ["General", "Usage", "Channels"]
     )
+
+
+@pytest.mark.parametrize("signs_out", [True, False])
+async def test_a_draft_is_not_shown_to_the_next_person(page, willdo, signs_out):
+    guest = Client(willdo.url, (await willdo.post("/api/users", {"name": "guest"}))["token"])
+    await page.get_by_label("Message").fill("A private thought")
+    await page.reload()
+    await expect(page.get_by_label("Message")).to_have_value("A private thought")
+    await visit(page, "settings")
+    if signs_out:
+        await press(page, "Sign out")
+        await sees(page, "willdo login")
+
+    async with page.expect_event("load"):
+        await page.goto((await guest.post("/api/sign-in-links"))["url"])
+
+    await expect(page.get_by_label("Message")).to_have_value("")

@@ -1822,6 +1822,12 @@ export interface components {
              */
             timeout?: number | null;
             /**
+             * Stands In
+             * @description Take the other tier's requests when that is full or down. When not set, only if that sends data to no
+             *     new place: this model is on the embedded engine, or at the other's endpoint.
+             */
+            stands_in?: boolean | null;
+            /**
              * Input Price
              * @description What a million tokens sent to the model cost.
              * @default 0
@@ -2246,6 +2252,11 @@ export interface components {
             preferences: components["schemas"]["Preferences-Output"];
             /** Notes */
             notes: string[];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
         };
         /**
          * ProfileChange

@@ -22,7 +22,15 @@ export async function begin() {
 }
 
 export async function refreshSession() {
-  [me.value, status.value] = await Promise.all([api.get("/api/me"), api.get("/api/status")]);
+  const [profile, now] = await Promise.all([api.get("/api/me"), api.get("/api/status")]);
+  // Tabs share a cookie, so a sign-in elsewhere can change whose tab this is. Nothing of theirs may stay.
+  const person = `${profile.name} ${profile.created_at}`;
+  if (sessionStorage.getItem("person") !== person) {
+    sessionStorage.clear();
+    if (me.peek()) return location.replace("/");
+    sessionStorage.setItem("person", person);
+  }
+  [me.value, status.value] = [profile, now];
   entryProblem.value = "";
 }
 
@@ -41,6 +49,7 @@ export async function signInWith(token: string) {
 
 export async function signOut() {
   await api.post("/api/sign-out");
+  sessionStorage.clear();
   location.replace("/");
 }
 

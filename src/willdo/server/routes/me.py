@@ -1,6 +1,6 @@
 """The person who is asking: their preferences, notes and zone, and where their tokens went."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -24,6 +24,8 @@ class Profile(Record):
     zone: str
     preferences: Preferences
     notes: list[str]
+    created_at: datetime
+    """With the name, this tells them from an earlier person of that name."""
 
 
 class ProfileChange(Body):
