@@ -82,3 +82,24 @@ async def test_a_person_who_sends_too_fast_is_told_when_to_try_again(unstarted):
     assert [response.status_code for response in responses] == [200, 200, 429]
     assert 1 <= int(responses[2].headers["retry-after"]) <= 30
     assert (await status_for(bo), await status_for(willdo)) == (200, 200)
+
+
+async def test_the_next_person_of_a_name_gets_none_of_the_skills_servers_or_mailbox(willdo):
+    willdo.configure({"tools.users": {"lab": ["Ada", "bo"]}, "mail.readers": ["ada"], "mail.senders": ["*"]})
+    ada = await add(willdo, "ada")
+    await ada.post(
+        "/api/skills", {"files": {"SKILL.md": "---\nname: diary\ndescription: Mine.\n---\nWrite."}}
+    )
+    assert len((await ada.get("/api/skills"))["items"]) == 1
+
+    await willdo.json("DELETE", "/api/users/ada")
+    another = await add(willdo, "ada")
+
+    assert (await another.get("/api/skills"))["items"] == []
+    assert "skill.diary" not in str(await another.get("/api/tools", limit=200))
+    settings = willdo.app.config.settings
+    assert (settings.tools.users, settings.mail.readers, settings.mail.senders) == (
+        {"lab": ("bo",)},
+        (),
+        ("*",),
+    )

@@ -3,6 +3,7 @@
 from willdo.app.parts import App
 from willdo.schedules.confirming import Confirmations
 from willdo.schedules.firing_runs import FiringRuns
+from willdo.schedules.grants import withdraw_grants
 from willdo.schedules.report_files import keep_filing
 from willdo.schedules.service import Schedules
 from willdo.schedules.ticker import keep_pruning, keep_ticking
@@ -16,6 +17,7 @@ def wire(app: App) -> None:
         {kind.name: kind for kind in (FiringRuns(app.db, app.config, app.jobs), Confirmations())}
     )
     app.catalogue.register(*schedule_tools(service))
+    app.mcp.on_removal = lambda server: app.db.insist(withdraw_grants, server)
     app.turns.shortcuts.append(reminder_shortcut(lambda: app.router.configured))
     app.loops += [
         lambda: keep_ticking(app.db, app.config),

@@ -16,6 +16,7 @@ class Home:
         self.folder = Path(chosen).expanduser().absolute()
         self.config = self.folder / "config.toml"
         self.mcp = self.folder / "mcp.json"
+        self.mcp_names = self.folder / "mcp-names"
         self.database = self.folder / "willdo.db"
         self.engine_database = self.folder / "engine.db"
         self.token_file = self.folder / "token"

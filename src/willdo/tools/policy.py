@@ -51,6 +51,21 @@ def may_use(settings: ToolSettings, owner: str, server: str) -> bool:
     )
 
 
+def outside_server(patterns: Iterable[str], server: str) -> tuple[str, ...]:
+    """The patterns that do not name this server's tools."""
+    return tuple(one for one in patterns if not one.strip().casefold().startswith(f"{server.casefold()}."))
+
+
+def without_server(settings: ToolSettings, server: str) -> dict[str, object]:
+    """The changes to `config.toml` that take back all that it lets a server's tools do, and for whom."""
+    users = {name: list(who) for name, who in settings.users.items() if name.casefold() != server.casefold()}
+    changes: dict[str, object] = {"tools.users": users} if len(users) < len(settings.users) else {}
+    for key in ("allow", "read_only", "idempotent"):
+        if (kept := outside_server(getattr(settings, key), server)) != getattr(settings, key):
+            changes[f"tools.{key}"] = kept
+    return changes
+
+
 def _most_specific(name: str, choices: Mapping[T, Iterable[str]]) -> T | None:
     """The choice whose patterns fit the name best. The first wins a tie."""
     scores = {choice: _specificity(name, patterns) for choice, patterns in choices.items()}

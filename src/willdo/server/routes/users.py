@@ -1,17 +1,19 @@
 """The people who use this willdo. For admins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from fastapi import APIRouter
 from pydantic import Field
 
+from willdo.core.config import Config
 from willdo.core.errors import Conflict
+from willdo.core.settings import Settings
 from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import JsonObject, Record
 from willdo.server.identity import Admin
 from willdo.server.params import Body
-from willdo.store import full_text, memories, messages, people, tokens, topics
+from willdo.store import full_text, memories, messages, people, skills, tokens, topics
 from willdo.store.database import Database, Tx
 from willdo.store.paging import Page
 from willdo.store.people import Person
@@ -44,7 +46,7 @@ class Token(Record):
     token: str
 
 
-def routes(db: Database, set_files_aside: Callable[[str], None]) -> APIRouter:
+def routes(db: Database, config: Config, set_files_aside: Callable[[str], None]) -> APIRouter:
     router = APIRouter(prefix="/api/users", tags=["users"])
 
     @router.get("")
@@ -70,7 +72,10 @@ def routes(db: Database, set_files_aside: Callable[[str], None]) -> APIRouter:
 
     @router.delete("/{name}", status_code=204)
     async def remove_user(me: Admin, name: str) -> None:
-        await db.write(_remove, _not_the_owner(name))
+        person = await db.read(people.get, _not_the_owner(name))
+        if changes := _without_person(config.settings, person.id):
+            config.update(changes)
+        await db.write(_remove, person.id)
         set_files_aside(name.lower())
 
     return router
@@ -100,6 +105,20 @@ def _remove(tx: Tx, owner: str) -> None:
     people.remove(tx, owner)
     for indexed in (messages.table, memories.table):
         full_text.purge(tx, indexed)
+    tx.announce(skills.CHANGED, owner)
+
+
+def _without_person(settings: Settings, owner: str) -> dict[str, object]:
+    """The changes to `config.toml` by which a later person of this name inherits no server or mailbox."""
+
+    def others(names: Sequence[str]) -> list[str]:
+        return [name for name in names if name.strip().casefold() != owner.casefold()]
+
+    shared = {"mail.senders": settings.mail.senders, "mail.readers": settings.mail.readers}
+    changes: dict[str, object] = {key: others(who) for key, who in shared.items() if others(who) != list(who)}
+    if any(others(who) != list(who) for who in settings.tools.users.values()):
+        changes["tools.users"] = {server: others(who) for server, who in settings.tools.users.items()}
+    return changes
 
 
 def _new_token(tx: Tx, owner: str) -> Token:

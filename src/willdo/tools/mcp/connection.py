@@ -66,10 +66,21 @@ class Connection:
         self._changed = asyncio.Event()
         self._wanted = asyncio.Event()
         self._lifetime = anyio.CancelScope()
+        self._calls_out = 0
+        self._is_retired = False
         # Whichever call happened to start the connection, it belongs to none.
         self._task = asyncio.create_task(self._supervise(), context=contextvars.Context())
 
     async def call(self, tool: str, args: JsonObject, context: Context) -> Json:
+        self._calls_out += 1
+        try:
+            return await self._call(tool, args, context)
+        finally:
+            self._calls_out -= 1
+            if self._is_retired:
+                self.retire()
+
+    async def _call(self, tool: str, args: JsonObject, context: Context) -> Json:
         link = await self.ready()
         try:
             return await link.call(tool, args, context)
@@ -106,6 +117,11 @@ class Connection:
         if self.state is not ServerState.CONNECTED:
             self._become(ServerState.CONNECTING, self.error)
             self._wanted.set()
+
+    def retire(self) -> asyncio.Task[None]:
+        """Close once the calls in flight have ended, so that no edit of `mcp.json` cuts a write short."""
+        self._is_retired = True
+        return self._task if self._calls_out and self._link else self.close()
 
     def close(self) -> asyncio.Task[None]:
         # Unlike cancelling the task, this lets the SDK end the child in its own good order.

@@ -34,7 +34,8 @@ class ServerList:
     def __init__(self, path: Path) -> None:
         self._path = path
         text = self._read()
-        self._text = text if _blank(_COMMENT, text).strip() else text + "{\n}\n"
+        self.is_blank = not _blank(_COMMENT, text).strip()
+        self._text = text + "{\n}\n" if self.is_blank else text
         self._uncommented = _blank(_COMMENT, self._text)
         self._json = _blank(_TRAILING_COMMA, self._uncommented)
         self._check_syntax()

@@ -1,10 +1,11 @@
 """The servers that `mcp.json` names, as a source of tools. Edits of the file apply at the next use."""
 
 import asyncio
+import json
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
 from importlib import import_module
 from itertools import chain
@@ -14,13 +15,13 @@ from pydantic import Field
 
 from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, Unavailable
-from willdo.core.home import file_stamp
+from willdo.core.home import file_stamp, read_text, write_private
 from willdo.core.values import Json, JsonObject, Record
 from willdo.tools.catalogue import Source, wire_form
 from willdo.tools.mcp.connection import Connection, ServerState
 from willdo.tools.mcp.entry import Entry, read_entry
 from willdo.tools.mcp.server_list import ServerList
-from willdo.tools.policy import may_use
+from willdo.tools.policy import may_use, without_server
 from willdo.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -48,13 +49,17 @@ class McpServers(Source):
         environment: Mapping[str, str] | None = None,
     ) -> None:
         """`base_url` is where a browser reaches willdo, to come back from signing in."""
+        self.on_removal: Callable[[str], Awaitable[None]] | None = None
+        """Takes back what was granted elsewhere to the server of this name."""
         self._config = config
         self._base_url = base_url
         self._environment = os.environ if environment is None else environment
         self._is_running = False
         self._stamp: tuple[int, ...] | None = None
         self._servers: dict[str, Connection | ServerStatus] = {}
-        self._closing: set[asyncio.Task[None]] = set()
+        self._entry_problems: list[str] = []
+        self._closing: dict[asyncio.Task[None], Connection] = {}
+        self._withdrawals: set[asyncio.Future[None]] = set()
         self._joined: dict[tuple[str, ...], tuple[list[tuple[Tool, ...]], tuple[Tool, ...]]] = {}
 
     async def start(self) -> None:
@@ -65,7 +70,7 @@ class McpServers(Source):
     async def stop(self) -> None:
         self._is_running = False
         self._apply({})
-        await asyncio.gather(*self._closing)
+        await asyncio.gather(*(one.close() for one in self._closing.values()), *self._withdrawals)
 
     def status(self) -> list[ServerStatus]:
         self._follow_file()
@@ -79,8 +84,12 @@ class McpServers(Source):
         self._follow_file()
 
     async def remove(self, name: str) -> None:
-        ServerList(self._config.home.mcp).remove(name)
+        servers = ServerList(self._config.home.mcp)
+        if name in servers.entries:
+            self._withdraw_rules(name)
+        servers.remove(name)
         self._follow_file()
+        await asyncio.gather(*self._withdrawals)
 
     async def finish_sign_in(self, callback_url: str) -> str:
         """Takes the whole address that the browser came back to, and gives the server's name."""
@@ -135,29 +144,62 @@ class McpServers(Source):
         if self._is_running and stamp != self._stamp:
             self._stamp, self.problem = stamp, None
             try:
-                self._apply(ServerList(self._config.home.mcp).entries)
-            except InvalidInput as error:
+                servers = ServerList(self._config.home.mcp)
+                # An editor may empty the file, or move it away, for a moment while it saves.
+                if servers.is_blank and self._servers:
+                    raise InvalidInput(
+                        f"{self._config.home.mcp} is empty. To remove every server, write {{}}."
+                    )
+                self._apply(servers.entries)
+                self.problem = " ".join(self._entry_problems) or None
+                self._notice_removals()
+            except (InvalidInput, OSError) as error:
                 self.problem = str(error)
                 log.warning("%s The servers stay as they were.", error)
 
     def _apply(self, entries: JsonObject) -> None:
+        self._entry_problems = []
         servers = {name: self._server(name, written) for name, written in entries.items()}
         for name, earlier in self._servers.items():
             if isinstance(earlier, Connection) and servers.get(name) is not earlier:
-                self._closing.add(task := earlier.close())
-                task.add_done_callback(self._closing.discard)
+                self._closing[task := earlier.retire()] = earlier
+                task.add_done_callback(self._closing.pop)
         self._servers = servers
         self._joined.clear()
 
+    def _notice_removals(self) -> None:
+        """A later server of the same name must not inherit what a removed one was allowed.
+
+        The names are kept in a file, since a server may be removed while willdo is stopped.
+        """
+        record = self._config.home.mcp_names
+        known = set(json.loads(read_text(record) or "[]"))
+        for name in known - self._servers.keys():
+            self._withdraw_rules(name)
+            if self.on_removal:
+                self._withdrawals.add(task := asyncio.ensure_future(self.on_removal(name)))
+                task.add_done_callback(self._withdrawals.discard)
+        if known != self._servers.keys():
+            write_private(record, json.dumps(list(self._servers)))
+
+    def _withdraw_rules(self, name: str) -> None:
+        if changes := without_server(self._config.settings.tools, name):
+            self._config.update(changes)
+            log.warning("The MCP server %s is removed, and so are its rules in %s.", name, ", ".join(changes))
+
     def _server(self, name: str, written: Json) -> Connection | ServerStatus:
+        earlier = self._servers.get(name)
         try:
             entry = self._read_entry(name, written)
         except InvalidInput as error:
-            log.warning("%s", error)
-            return ServerStatus(name=name, state=ServerState.INVALID, error=str(error))
+            if not isinstance(earlier, Connection):
+                log.warning("%s", error)
+                return ServerStatus(name=name, state=ServerState.INVALID, error=str(error))
+            self._entry_problems.append(f"{error} Its last good entry stays in force.")
+            log.warning("%s", self._entry_problems[-1])
+            return earlier
         if entry is None:
             return ServerStatus(name=name, state=ServerState.DISABLED)
-        earlier = self._servers.get(name)
         if isinstance(earlier, Connection) and earlier.entry == entry:
             return earlier
         return Connection(name, entry, self._config, lambda: self._sign_in)

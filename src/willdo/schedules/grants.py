@@ -1,0 +1,20 @@
+"""Takes back the standing approvals of a server that has been removed."""
+
+from willdo.store import runs, schedules
+from willdo.store.database import Tx
+from willdo.store.runs import Run
+from willdo.store.schedules import Schedule
+from willdo.tools.policy import outside_server
+
+
+def withdraw_grants(tx: Tx, server: str) -> None:
+    """From every person's schedules, and from their firings that have not ended."""
+    under_way = runs.table.c.finished_at.is_(None) & runs.table.c.schedule_id.is_not(None)
+    for run in tx.all(Run, runs.table.select().where(under_way)):
+        if (kept := outside_server(run.granted, server)) != run.granted:
+            runs.change(tx, run.id, granted=kept)
+    for found in tx.all(Schedule, schedules.table.select()):
+        if outside_server(found.task.granted, server) != found.task.granted:
+            schedule = schedules.get(tx, found.owner, found.id, lock=True)
+            kept = outside_server(schedule.task.granted, server)
+            schedules.change(tx, schedule, task=schedule.task.model_copy(update={"granted": kept}))
