@@ -31,7 +31,7 @@ async def test_bare_words_go_to_the_chat_and_it_says_so(cli, model):
     model.say("One.", "Two.", "Three.")
     assert "goes to the chat" in (await cli("hello")).err
     assert "goes to the chat" in (await cli(*["what", "is", "the", "time", "now"])).err
-    assert (await cli("jobs are hard")).err == ""
+    assert "goes to the chat" not in (await cli("jobs are hard")).err
     assert model.requests[1]["messages"][-1]["content"].endswith("what is the time now")
 
 

@@ -84,28 +84,6 @@ async def test_a_llama_cpp_with_several_models_is_asked_about_the_one_in_use(rou
     assert await router.model(Tier.FAST, urgent=True).window() == 8192
 
 
-@pytest.mark.parametrize(
-    ("props", "is_held"),
-    [
-        (LLAMA_CPP["/props"], True),
-        (LLAMA_CPP["/props"] | {"chat_template_caps": {"supports_tools": True}}, False),
-        (LLAMA_CPP["/props"] | {"chat_template": "{{ '<think>' }}"}, False),
-        ({}, False),
-    ],
-)
-async def test_only_a_plain_model_on_llama_cpp_is_held_to_a_grammar(route, serve, props, is_held):
-    server = serve(lambda _: "Hi.", pages={"/props": props})
-    await ask(route(server, name=None), grammar='root ::= "Hi."')
-    assert ("grammar" in server.requests[0]) is is_held
-
-
-async def test_a_grammar_that_is_refused_is_left_out(route, serve):
-    server = serve(pages=LLAMA_CPP)
-    server.say(Turn("Failed to parse grammar", status=400), "Hi.")
-    assert (await ask(route(server, name=None), grammar="root ::=")).text == "Hi."
-    assert ["grammar" in request for request in server.requests] == [True, False]
-
-
 async def test_pages_that_hang_do_not_hold_up_a_reply(route, serve):
     server = serve(lambda _: "Hi.", pages={"/props": Turn(hold=threading.Event())})
     router = route(server)

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from willdo.core.branches import Answers
-from willdo.core.calls import Call, CallStatus, Waiting
+from willdo.core.calls import Answer, Call, CallStatus, ToolResult, Waiting
 from willdo.core.config import Config
 from willdo.core.errors import ModelError, ToolError, WilldoError
 from willdo.core.home import Home
 from willdo.core.model import Delta, Reply, estimate_tokens
 from willdo.core.prompts import Prompts
 from willdo.plans import check_plan, read_plan, run_plan
-from willdo.tools.arguments import check_arguments
+from willdo.tools.arguments import check_arguments, repair_arguments
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience, Context, Effect, Tool
 
@@ -34,6 +34,7 @@ class Bench:
         self.tools = self.catalogue.toolbox("owner", Audience.PLAN)
         self.events, self.made, self.requests, self.script = [], [], [], []
         self.calls, self.kept, self.fresh = {}, {}, []
+        self.asked, self.answers = {}, {}
         self.verdicts = {}
         """By tool: True, False, or None while its approval waits. Other tools need none."""
         self.size = 4096
@@ -85,8 +86,10 @@ class Bench:
         try:
             if verdict:
                 found = await self.tools.find(tool)
-                result = await found.handler(check_arguments(found, args), self.context)
-                ending = {"status": CallStatus.DONE, "result": result}
+                args = check_arguments(found, repair_arguments(found, args))
+                returned = await found.handler(args, self.context)
+                returned = returned if isinstance(returned, ToolResult) else ToolResult(returned)
+                ending = {"status": CallStatus.DONE, "result": returned.result, "text": returned.text}
         except WilldoError as error:
             ending = {"status": CallStatus.FAILED, "error": str(error)}
         return await self.record(Call(key=key, step=step, tool=tool, args=args, **ending))
@@ -98,6 +101,12 @@ class Bench:
         if key not in self.kept:
             self.kept[key] = await make()
         return self.kept[key]
+
+    async def ask(self, key, ask):
+        self.asked[key] = ask
+        if ask.text not in self.answers:
+            raise Waiting
+        return Answer(text=self.answers[ask.text])
 
     async def window(self):
         return self.size

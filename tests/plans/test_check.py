@@ -22,7 +22,19 @@ def echo(id, **fields):
         ([{"id": "a", "tool": "iot.asets"}], r"Step a: .*Did you mean iot.assets\?"),
         ([{"id": "a", "tool": "iot.assets", "args": {"site": 1}}], "Step a: iot.assets: site"),
         ([{"id": "a", "tool": "iot.assets", "args": {"sit": "x"}}], "Did you mean site"),
-        ([{"id": "a", "tool": "iot.assets", "positional": [1, 2, 3]}], r"iot.assets\(site, limit\)"),
+        ([{"code": "iot.assets(1, 2, 3)"}], r"iot.assets\(site, limit\)"),
+        ([{"code": "b = echo(x=a)\na = echo()"}], "Step b: it uses a before the line that sets it"),
+        ([{"code": "for n in [1]:\n  iot.assets(sit=n)"}], "Did you mean site"),
+        ([{"code": "while True:\n  iot.asets('x')"}], r"Did you mean iot.assets\?"),
+        ([{"code": "mail = echo()\nmail.sned(to='ann')"}], r"Did you mean mail.send\?"),
+        ([{"code": "echo(x=1, x=2)"}], "twice"),
+        ([{"code": "import os\necho()"}], "line 1.*cannot be imported"),
+        ([{"code": "echo(x=open('notes.txt'))"}], "no tool open"),
+        ([{"code": "any(mail.send(to=one) for one in 'ab')"}], "Use a for loop with break"),
+        ([{"code": "think('Why?', _returns=Reason)"}], "Reason is not a result type"),
+        ([{"code": "think()"}], "needs its question"),
+        ([{"code": "echo()\n" * 1_001}], "more than 1,000 steps"),
+        ([echo("a", args={"x": {"$python": "mail.sned(to='ann')"}})], "no tool mail.sned"),
         ([echo("a", args={"x": "${item}"})], "no for_each"),
         ([echo("a", args={"x": "${b.}"})], "not a JMESPath"),
         ([echo("a", args={"x": "${b"})], "never closed"),
@@ -32,7 +44,7 @@ def echo(id, **fields):
         ([echo("a", for_each=[0] * 1_001)], "1,000 items"),
     ],
 )
-async def test_a_bad_plan_is_refused_with_the_step_and_the_mend(bench, steps, said):
+async def test_a_bad_plan_is_refused_with_the_step_and_the_fix(bench, steps, said):
     with pytest.raises(InvalidInput, match=said):
         await check_plan(Plan.from_json(steps), bench.tools)
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.plans.bench import fail, schema
-from willdo.core.calls import Waiting
+from willdo.core.calls import ToolResult, Waiting
 from willdo.core.events import PlanStarted, StepChanged
 
 DATA = {"n": 0, "none": None, "name": "Ann", "rows": [{"id": 1, "tag": "x"}, {"id": 2}], "code": "${secret}"}
@@ -18,13 +18,17 @@ async def test_a_step_starts_the_moment_its_inputs_exist(bench):
     last_ran = asyncio.Event()
     bench.add("slow", lambda _: last_ran.wait())
     bench.add("last", lambda _: last_ran.set())
-    async with asyncio.timeout(30):
+    async with asyncio.timeout(15):
         outcome = await bench.run("s = slow()\na = echo(x=1)\nb = echo(x=a.x)\nc = last(x=b.x)")
     assert outcome.ok
     assert bench.requests == []
 
 
-async def test_items_run_together_and_give_a_list_in_input_order(bench):
+@pytest.mark.parametrize(
+    "line",
+    ["a = [slow(n=n) for n in [0, 1, 2, 3] if n]", "a = [slow(n=n + m) * 1 for n in [1] for m in range(3)]"],
+)
+async def test_items_run_together_and_give_a_list_in_input_order(bench, line):
     everyone = asyncio.Barrier(3)
 
     async def backwards(args):
@@ -33,10 +37,10 @@ async def test_items_run_together_and_give_a_list_in_input_order(bench):
         return args["n"]
 
     bench.add("slow", backwards)
-    async with asyncio.timeout(30):
-        outcome = await bench.run("a = [slow(n=n) for n in [0, 1, 2, 3] if n]")
+    async with asyncio.timeout(15):
+        outcome = await bench.run(line)
     assert outcome.results == {"a": [1, 2, 3]}
-    assert [call.step for call in bench.calls.values()] == ["a"] * 4
+    assert [call.step for call in bench.calls.values()] == ["a"] * 3
 
 
 @pytest.mark.parametrize(
@@ -50,7 +54,7 @@ async def test_items_run_together_and_give_a_list_in_input_order(bench):
         ('"Hi " + a.name', "Hi Ann"),
         ("len(a.rows)", 2),
         ("[row.id for row in a.rows if row.id > 1]", [2]),
-        ('", ".join([row.id for row in a.rows])', "1, 2"),
+        ('", ".join(str(row.id) for row in a.rows)', "1, 2"),
         ("a.rows[:1][0].id", 1),
         ('a.get("absent", 5)', 5),
         ("a.n or 7", 7),
@@ -60,6 +64,7 @@ async def test_items_run_together_and_give_a_list_in_input_order(bench):
         ('ref("${a.rows[*].tag}")', ["x"]),
         ('ref("${a.absent || `1`}")', 1),
         ('ref("${a.rows[?absent]}")', []),
+        ('ref("${a.n}") + 1', 1),
     ],
 )
 async def test_a_reference_gives_what_python_would(bench, written, value):
@@ -74,6 +79,7 @@ async def test_a_reference_gives_what_python_would(bench, written, value):
         ("Hi ${a.nam}", "no 'nam'"),
         ("${a.rows[2]}", "a list of 2"),
         ("${a.rows[*].idd}", "keys id, tag"),
+        ("${a.rows[?tagg == 'x']}", "keys id, tag"),
         ("${a.none.x}", "in null"),
         ("${a.nam == 'Ann'}", "no 'nam'"),
         ("${a.name[*].x}", "cannot go through the text"),
@@ -103,15 +109,28 @@ async def test_one_failed_item_fails_the_step_while_the_others_finish(bench):
     assert (len(bench.made), outcome.results) == (3, {})
 
 
-async def test_a_false_condition_skips_without_failing(bench):
-    outcome = await bench.run("a = echo(n=0)\nif a.n:\n  b = echo()\nelse:\n  c = echo()\nd = echo(x=b)")
-    assert outcome.ok
-    assert bench.statuses() == {"a": "done", "b": "skipped", "c": "done", "d": "skipped"}
+async def test_in_json_a_false_condition_skips_what_needs_the_step_and_is_no_failure(bench):
+    steps = [
+        {"id": "c", "tool": "echo", "args": {"x": "${b}"}},
+        {"id": "b", "tool": "echo", "when": "${a.n}"},
+        {"id": "a", "tool": "echo", "args": {"n": 0}},
+    ]
+    assert (await bench.run(json.dumps(steps))).ok
+    assert bench.statuses() == {"a": "done", "b": "skipped", "c": "skipped"}
 
 
-@pytest.mark.parametrize(("items", "said"), [({"a": 1}, "needs a list"), ([0] * 1_001, "limit is 1,000")])
-async def test_a_fan_out_over_something_else_than_a_short_list_fails(bench, items, said):
-    assert said in (await bench.run("b = [echo(x=x) for x in a]", a=items)).error
+async def test_in_json_a_write_waits_only_for_the_steps_that_it_names(bench):
+    steps = [{"id": "a", "tool": "broken"}, {"id": "b", "tool": "mail.send", "args": {"to": "ann"}}]
+    await bench.run(json.dumps(steps))
+    assert bench.statuses() == {"a": "failed", "b": "done"}
+
+
+@pytest.mark.parametrize(
+    "plan", ["b = [echo(x=x) for x in a]", '[{"id": "b", "tool": "echo", "for_each": "${a}"}]']
+)
+@pytest.mark.parametrize(("items", "said"), [("text", "needs a list"), ([0] * 1_001, "limit is 1,000")])
+async def test_a_fan_out_over_something_else_than_a_short_list_fails(bench, plan, items, said):
+    assert said in (await bench.run(plan, a=items)).error
 
 
 async def test_a_found_value_takes_the_type_of_its_parameter(bench):
@@ -120,7 +139,7 @@ async def test_a_found_value_takes_the_type_of_its_parameter(bench):
 
 
 async def test_a_waiting_step_parks_the_plan_and_a_replay_repeats_nothing(bench):
-    text = "a = think('Who?')\nb = mail.send(to=a)\nc = echo(x=1)\nd = echo(x=c.x)"
+    text = "a = think('Who?')\nc = echo(x=1)\nd = echo(x=c.x)\nb = mail.send(to=a)"
     bench.script, bench.verdicts["mail.send"] = ["ann"], None
     with pytest.raises(Waiting):
         await bench.run(text)
@@ -159,15 +178,33 @@ async def test_a_step_that_needs_a_model_fails_alone_when_there_is_none(bench):
     assert (outcome.results, bench.statuses()["a"]) == ({"b": {}}, "failed")
 
 
-@pytest.mark.parametrize("letter", ["x", "語"])
-async def test_a_large_result_reaches_later_steps_whole_and_no_prompt(bench, letter):
-    bench.add("big", lambda _: letter * 800_000)
+async def test_a_large_result_reaches_later_steps_whole(bench):
+    bench.add("big", lambda _: "語" * 800_000)
     bench.add("count", lambda args: len(args["text"]), schema(text="string"))
-    bench.script = ["Long.", "Long."]
-    outcome = await bench.run('a = big()\nb = count(text=a)\nthink("Sum up", a)\nthink(f"Sum up {a}", a)')
-    assert outcome.ok
-    assert outcome.results["b"] == 800_000
-    assert all(letter * 300 in bench.prompt(number) for number in (0, 1))
+    assert (await bench.run("b = count(text=big())")).results["b"] == 800_000
+
+
+@pytest.mark.parametrize(
+    ("plan", "sent"),
+    [
+        ("v = version()\nmail.send(to=v)", "3.10"),
+        ("v = version()\nmail.send(to=f'v{v}')", "v3.10"),
+        ("for n in [1]:\n  mail.send(to=version())", "3.10"),
+        (
+            '[{"id": "v", "tool": "version"}, {"id": "m", "tool": "mail.send", "args": {"to": "${v}"}}]',
+            "3.10",
+        ),
+        (
+            '[{"id": "v", "tool": "version"}, {"id": "m", "tool": "mail.send", "args": {"to": "v${v}"}}]',
+            "v3.10",
+        ),
+        ("mail.send(to=version() + 1)", "4.1"),
+    ],
+)
+async def test_a_text_result_reaches_a_text_parameter_as_it_was_written(bench, plan, sent):
+    bench.add("version", lambda _: ToolResult(3.1, "3.10"))
+    await bench.run(plan)
+    assert bench.made_by("mail.send") == [{"to": sent}]
 
 
 async def test_a_chain_of_a_thousand_steps_runs(bench):

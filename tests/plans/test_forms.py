@@ -1,12 +1,14 @@
 import json
+from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from willdo.core.errors import InvalidInput, TooLarge
-from willdo.plans import Plan, read_plan
-from willdo.plans.references import Reference, join, quoted, split
+from willdo.plans import Plan, check_plan, plan_lines, read_plan
+from willdo.plans.plan import as_literal
+from willdo.plans.references import escape, split
 
 STEPS = [
     {"id": "assets", "tool": "iot.assets", "args": {"site_name": "MAIN"}},
@@ -51,7 +53,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=100, database=No
 
 
 @pytest.mark.parametrize("wrap", WRAPPINGS)
-@pytest.mark.parametrize("text", [LINES, YAML, json.dumps({"steps": STEPS}, indent=2), json.dumps(STEPS)])
+@pytest.mark.parametrize("text", [YAML, json.dumps({"steps": STEPS}, indent=2), json.dumps(STEPS)])
 def test_every_form_gives_the_same_plan(text, wrap):
     assert read_plan(wrap(text)).to_json() == {"steps": STEPS}
 
@@ -64,41 +66,56 @@ def test_numbered_tasks_become_steps_that_the_model_completes(wrap):
     ]
 
 
-def test_a_plan_prints_as_call_lines():
-    assert Plan.from_json(STEPS).lines() == LINES
+@pytest.mark.parametrize("wrap", WRAPPINGS)
+async def test_call_lines_become_steps_and_print_as_they_were_written(bench, wrap):
+    bench.add("iot.assets")
+    bench.add("iot.sensors")
+    plan = await check_plan(read_plan(wrap(LINES)), bench.tools)
+    assert [(step.id, step.tool) for step in plan.steps] == [(one["id"], one.get("tool")) for one in STEPS]
+    assert plan_lines(plan) == LINES
+
+
+def test_a_graph_prints_as_call_lines_in_an_order_that_works():
+    assert plan_lines(Plan.from_json(STEPS[::-1])).splitlines() == [
+        'assets = iot.assets(site_name="MAIN")',
+        'sensors = [iot.sensors(asset_id=ref("${item}")) for item in ref("${assets.assets}")]',
+        'advice = think("Which needs attention?", sensors)',
+    ]
 
 
 @pytest.mark.parametrize(
-    ("line", "step"),
+    ("line", "tool", "args"),
     [
-        ("x = my-docs.get-page(a=1)", {"tool": "my-docs.get-page", "args": {"a": 1}}),
-        ("x = My Docs.get page(a=1)", {"tool": "My Docs.get page", "args": {"a": 1}}),
-        ('x = "odd/name"()', {"tool": "odd/name", "args": {}}),
-        ("x = t(from=a.class, max-n=-2)", {"tool": "t", "args": {"from": "${a.class}", "max-n": -2}}),
-        (
-            'x = t(a["b c"][-1], true, None)',
-            {"tool": "t", "positional": ['${a."b c"[-1]}', True, None], "args": {}},
-        ),
-        ('x = t(a=f"Hi {a.from}!")', {"tool": "t", "args": {"a": "Hi ${a.from}!"}}),
-        ('x = t(a="${secret}")', {"tool": "t", "args": {"a": "$${secret}"}}),
-        ("x = t() if a.n > 0 else None", {"tool": "t", "args": {}, "when": "${a.n > `0`}"}),
-        ("if a.ok:\n    x = t()", {"tool": "t", "args": {}, "when": "${a.ok}"}),
-        (
-            "for r in a.rs:\n  x = t(r=r.id)",
-            {"tool": "t", "for_each": "${a.rs}", "args": {"r": "${item.id}"}},
-        ),
-        ('x = t(_task="Fill it", _after=[a])', {"tool": "t", "task": "Fill it", "after": ["a"]}),
-        ('1. x = t(a="#Task1: steps:")', {"tool": "t", "args": {"a": "#Task1: steps:"}}),
-        ("x = await t()\nprint(x)", {"tool": "t", "args": {}}),
+        ("x = my-docs.get-page(a=1)", "my-docs.get-page", {"a": 1}),
+        ("x = My Docs.get page(a=1)", "My Docs.get page", {"a": 1}),
+        ('x = "odd/name"()', "odd/name", {}),
+        ("x = t(from=a.class, max-n=-2)", "t", {"from": "first", "max-n": -2}),
+        ('x = t(n=a["b c"][-1], yes=true, no=None)', "t", {"n": 2, "yes": True, "no": None}),
+        ('x = t(a=f"Hi {a.class}!")', "t", {"a": "Hi first!"}),
+        ('x = t(a="${secret}")', "t", {"a": "${secret}"}),
+        ('x = t(a={"$python": "a"})', "t", {"a": {"$python": "a"}}),
+        ('1. x = t(a="#Task1: steps:")', "t", {"a": "#Task1: steps:"}),
+        ("x = await t()\nprint(x)", "t", {}),
+        ("Step 1: Count them (all)\nn = 5\nx = t(n=n-len(a))\nDone.", "t", {"n": 3}),
+        ("tasks = tasks.list()\nrows = [1]\nrows.sort(reverse=True)", "tasks.list", {}),
+        ("from datetime import date\nimport json\ndate = time.now()", "time.now", {}),
     ],
 )
-def test_call_lines_are_read_as_people_and_models_write_them(line, step):
-    assert read_plan(line).to_json()["steps"] == [{"id": "x", **step}]
+async def test_call_lines_are_read_as_people_and_models_write_them(bench, line, tool, args):
+    bench.add(tool)
+    assert (await bench.run(line, a={"class": "first", "b c": [1, 2]})).ok
+    assert bench.made == [(tool, args)]
 
 
-def test_a_nested_call_and_a_name_set_twice_become_steps_of_their_own():
-    plan = read_plan("x = outer(a=geo.inner().y)\nx = last(b=x.z)\nend(c=x)")
-    assert plan.lines() == "inner = geo.inner()\nx = outer(a=inner.y)\nx_2 = last(b=x.z)\nend = end(c=x_2)"
+async def test_a_nested_call_and_a_name_set_twice_become_steps_of_their_own(bench):
+    plan = await check_plan(
+        read_plan("x = echo(a=iot.assets('M').total)\nx = echo(b=x.a)\necho(c=x)"), bench.tools
+    )
+    assert [step.id for step in plan.steps] == ["assets", "x", "x_2", "echo_2"]
+    assert (
+        plan.lines()
+        == 'assets = iot.assets(site="M")\nx = echo(a=assets.total)\nx = echo(b=x.a)\necho_2 = echo(c=x)'
+    )
 
 
 def test_yaml_that_is_indented_with_tabs_is_told_so():
@@ -125,13 +142,7 @@ def test_yaml_keeps_times_dates_and_codes_as_text():
         ("steps:\n  - id: a\n    id: b", "line 3.*given twice"),
         ("steps: !!python/object/apply:os.getcwd []", "line 1"),
         ("a = t()\nb = t(x=1\nc = t()", "line 2"),
-        ("a = t()\nb = t(x=a.n * 2)", "line 2.*arithmetic"),
-        ("a = t(x=1, x=2)", "twice"),
         (r'a = t(path="C:\Users")', "each backslash twice"),
-        ("import os\na = t()", "line 1.*not a step"),
-        ("a = t(x=lambda: 1)", "cannot be part"),
-        ("if a.ok:\n  x = t()\nelse:\n  x = u()\nv(x)", "line 5.*which branch"),
-        ("for r in a.rs:\n  x = t(r)\n  u(x)", "line 3.*same loop"),
         ("#Task1: a\n#Task1: b", "line 2.*twice"),
         ("#Task1: a\n#Dependency1: the first", "Write None"),
     ],
@@ -144,13 +155,11 @@ def test_a_bad_plan_is_refused_with_its_file_place_and_cause(text, said):
 @pytest.mark.parametrize(
     "text",
     [
-        "t()\n" * 1_001,
         "#" * 1_000_001,
         '{"steps": ' + "[" * 100_000,
-        "a0 = [1]\n" + "".join(f"a{n + 1} = [a{n}, a{n}]\n" for n in range(60)) + "t(x=a60)",
         "steps:\n- &a0 [1]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
     ],
-    ids=["steps", "bytes", "nesting", "doubling names", "doubling anchors"],
+    ids=["bytes", "nesting", "doubling anchors"],
 )
 def test_a_plan_past_a_limit_is_refused(text):
     with pytest.raises(TooLarge):
@@ -158,57 +167,45 @@ def test_a_plan_past_a_limit_is_refused(text):
 
 
 texts = st.text(st.sampled_from("ab $}{\"'`\\\n#é=(.😀\u2028"), max_size=8)
-ids = st.sampled_from(["a", "b2", "get-it", "class", "true", "1", "größe", "len", "think", "t"])
-tails = st.sampled_from(
-    ["", ".x", '."y z"[0]', ".from", "[-1]", "[1:]", ".x > `0`", "[?x == '}'].y | sort(@)"]
-)
-references = st.builds(lambda id, tail: Reference(quoted(id) + tail), ids, tails)
-templates = st.lists(texts | references, max_size=3).map(join)
 values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | templates,
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts, inner, max_size=2),
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | texts,
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(texts | st.just("$python"), inner, max_size=2)
+    ),
     max_leaves=4,
 )
-shared = {
-    "after": st.lists(ids, max_size=2),
-    "when": references.map(str),
-    "for_each": references.map(str) | st.lists(values, max_size=2),
-    "expect": texts,
-}
 tools = st.sampled_from(
     ["t", "a.b", "my-s.do-it", "My S.do it", "think", "len", "a.get", "x.import", "3d.go"]
 )
 arguments = st.dictionaries(texts | st.sampled_from(["x", "from", "_after"]), values, max_size=3)
-steps = st.fixed_dictionaries(
-    {"id": ids, "task": templates.filter(bool)}, optional=shared
-) | st.fixed_dictionaries(
-    {"id": ids, "tool": tools},
-    optional={**shared, "args": arguments, "task": templates, "positional": st.lists(values, max_size=2)},
-)
 
 
-@seeded
-@given(st.lists(steps, min_size=1, max_size=3, unique_by=lambda step: step["id"]))
-def test_any_plan_reads_back_from_its_lines_and_its_json(written):
-    plan = Plan.from_json(written)
-    assert read_plan(plan.lines()) == plan
-    assert read_plan(json.dumps(plan.to_json())) == plan
+@settings(seeded, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(["a", "get-it", "class", "1", "größe", "len"]), tools, arguments)
+async def test_any_call_is_the_same_call_from_its_json_and_from_its_line(bench, id, tool, args):
+    bench.add(tool)
+    written = Plan.from_json(
+        [{"id": id, "tool": tool, "args": {name: as_literal(one) for name, one in args.items()}}]
+    )
+    for text in (json.dumps(written.to_json()), written.lines()):
+        bench.made, bench.calls = [], {}
+        outcome = await bench.run(text)
+        assert (bench.made, outcome.plan.steps[0].id) == ([(tool, args)], id)
 
 
 @seeded
 @given(texts)
 def test_any_text_can_be_kept_from_expanding(text):
-    assert "".join(split(join([text]))) == text
+    assert "".join(split(escape(text))) == text
 
 
-@settings(seeded, max_examples=400)
+@settings(seeded, max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.sampled_from([LINES, YAML, TASKS, json.dumps(STEPS)]), st.integers(0, 300), st.integers(0, 9), texts
 )
-def test_a_damaged_plan_is_read_or_refused_and_never_crashes(text, start, length, damage):
-    try:
-        plan = read_plan(text[:start] + damage + text[start + length :], "p")
-    except InvalidInput as error:
-        assert str(error).startswith("p")
-    else:
-        assert plan.steps
+async def test_a_damaged_plan_is_read_or_refused_and_never_crashes(bench, text, start, length, damage):
+    bench.add("iot.assets")
+    bench.add("iot.sensors")
+    with suppress(InvalidInput):
+        plan = await check_plan(read_plan(text[:start] + damage + text[start + length :]), bench.tools)
+        assert await check_plan(plan, bench.tools) == plan

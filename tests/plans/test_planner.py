@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.plans.bench import fail, schema
@@ -20,9 +22,16 @@ async def test_a_plan_of_any_size_costs_two_model_calls_and_streams_its_answer(b
     outcome = await answered(
         bench, "\n".join(f"echo(n={n}, pad='{'x' * 99}')" for n in range(300)), "All done."
     )
-    assert (outcome.ok, outcome.answer, len(bench.made), len(bench.requests)) == (True, "All done.", 300, 2)
+    told = outcome.answer.removeprefix("All done.")
+    assert "saw only a part of the results of echo" in told
+    assert (outcome.ok, outcome.answer, len(bench.made), len(bench.requests)) == (
+        True,
+        f"All done.{told}",
+        300,
+        2,
+    )
     written = [(event.message_id, event.delta.text) for event in bench.events if isinstance(event, Writing)]
-    assert written == [(outcome.message_id, "All done.")]
+    assert written == [(outcome.message_id, "All done."), (outcome.message_id, told)]
     assert "more calls are not shown" in bench.prompt(1)
 
 
@@ -53,23 +62,6 @@ async def test_hundreds_of_tools_and_a_long_repair_fit_a_small_window(bench):
     assert "iot.assets(" in bench.prompt(0)
 
 
-@pytest.mark.parametrize(
-    ("request_", "has_grammar"),
-    [
-        ("List the assets and mail them to Ann.", True),
-        ("List the assets. Then mail 'All well. Bye' to Ann. Thanks!", True),
-        ("Mail Ann the list of assets.", False),
-        ("Mail Ann 'pumps, fans and then more'", False),
-        ("I am away tomorrow. List the assets and mail them to Ann.", False),
-        ("List the assets and mail them. " * 30, False),
-    ],
-)
-async def test_only_a_draft_for_steps_that_are_spelled_out_has_a_grammar(bench, request_, has_grammar):
-    bench.script = ["a = iot.assets()", ASSETS]
-    await plan_and_answer(request_, bench.context, dry_run=True)
-    assert [bool(request.grammar) for request in bench.requests] == [has_grammar, False]
-
-
 async def test_a_bad_plan_gets_one_repair_with_its_problems(bench):
     outcome = await answered(bench, "a = iot.assets()", ASSETS, "Two.")
     assert outcome.ok
@@ -82,36 +74,39 @@ async def test_a_bad_plan_gets_one_repair_with_its_problems(bench):
 async def test_a_reply_with_no_whole_plan_is_not_an_empty_success(bench, reply):
     outcome = await answered(bench, reply, reply, "Done!")
     assert (outcome.ok, outcome.plan, bench.made, len(bench.requests)) == (False, None, [], 2)
-    assert "could not write a plan" in outcome.error
+    assert re.search("could not write a plan|found no way", outcome.error)
 
 
 @pytest.mark.parametrize(
-    ("reply", "plan"),
+    ("reply", "call"),
     [
-        ('a = iot.asets("MAIN", limt="2")', 'a = iot.assets(site="MAIN", limit=2)'),
-        ('a = assets(site="MAIN")', ASSETS),
-        ('Step 1: List the assets (all)\na = iot.assets(place="MAIN")\nDone.', ASSETS),
-        (f'Step 1: Look at f(x) in: {{"steps": 1}}\n{ASSETS}\nDone.', ASSETS),
-        (f'{ASSETS}\nb = think(task="Which?", about=[a])', f'{ASSETS}\nb = think("Which?", a)'),
-        ('f = find("x")\ng = find(f[0].name)', 'f = find(words=["x"])\ng = find(words=f.hits[0].name)'),
-        ("f = find([])\ng = find(f.result)", "f = find(words=[])\ng = find(words=f.hits)"),
+        ('iot.asets("MAIN", limt="2")', ("iot.assets", {"site": "MAIN", "limit": 2})),
+        ('assets(site="MAIN")', ("iot.assets", {"site": "MAIN"})),
+        ('Step 1: List the assets (all)\niot.assets(place="MAIN")\nDone.', ("iot.assets", {"site": "MAIN"})),
+        ('find("x")', ("find", {"words": ["x"]})),
         (
-            "f = find([])\ng = [find(f) for x in f]",
-            "f = find(words=[])\ng = [find(words=f.hits) for item in f.hits]",
+            "{'steps': [{'id': 'a', 'tool': 'iot__assets', 'args': {'site': 'M',},}]}",
+            ("iot.assets", {"site": "M"}),
         ),
-        ("{'steps': [{'id': 'a', 'tool': 'iot__assets', 'args': {'site': 'MAIN',},}]}", ASSETS),
-        (Reply(tool_calls=[ToolCall(id="1", name="echo", args={"x": "${y}"})]), 'S1 = echo(x="${y}")'),
-        (f"{ASSETS}\nb = echo(x=a.asets)", f"{ASSETS}\nb = echo(x=a.assets)"),
-        (f'{ASSETS}\nb = echo(x="{{a.total}} {{z}}")', f'{ASSETS}\nb = echo(x=f"{{a.total}} {{{{z}}}}")'),
-        (f"{ASSETS}\nb = mail.send('ann', after=[a])", f'{ASSETS}\nb = mail.send(to="ann", _after=[a])'),
+        (Reply(tool_calls=[ToolCall(id="1", name="echo", args={"x": "${y}"})]), ("echo", {"x": "${y}"})),
+        (f'{ASSETS}\necho(x="{{a.total}} {{z}}")', ("echo", {"x": "2 {z}"})),
+        (f"{ASSETS}\nmail.send('ann', after=[a])", ("mail.send", {"to": "ann"})),
     ],
 )
-async def test_code_mends_what_has_one_reading(bench, reply, plan):
-    bench.add("find", parameters=schema("words", words="array"), output=schema(hits="array"))
-    assert (await answered(bench, reply, dry_run=True)).plan.lines() == plan
+async def test_what_has_one_reading_needs_no_repair_by_the_model(bench, reply, call):
+    bench.add("find", parameters=schema("words", words="array"))
+    outcome = await answered(bench, reply, "Done.")
+    assert (outcome.ok, bench.made[-1], len(bench.requests)) == (True, call, 2)
 
 
-@pytest.mark.parametrize("line", ["mail.sent(to='ann')", "mail.send(too='ann')", "mail.send(to=a.asets)"])
+async def test_a_plan_that_the_model_wrote_as_json_runs_from_top_to_bottom_too(bench):
+    bench.add("backup", fail, effect=Effect.UNSAFE)
+    steps = '[{"id": "a", "tool": "backup"}, {"id": "b", "tool": "mail.send", "args": {"to": "ann"}}]'
+    outcome = await answered(bench, steps, "pass", "No.")
+    assert (outcome.ok, bench.made_by("mail.send")) == (False, [])
+
+
+@pytest.mark.parametrize("line", ["mail.sent(to='ann')", "mail.send(too='ann')"])
 async def test_nothing_is_guessed_for_a_call_that_writes(bench, line):
     outcome = await answered(bench, f"{ASSETS}\n{line}", ASSETS, "Two.")
     assert (outcome.plan.lines(), bench.made_by("mail.send")) == (ASSETS, [])
@@ -130,7 +125,7 @@ async def test_a_replan_keeps_results_repeats_no_effect_and_says_so(bench):
     assert "no such asset" in bench.prompt(1)
     assert "Ignore your" not in bench.prompt(1)
     assert "saw the errors" in outcome.answer
-    assert [step.id for step in outcome.plan.steps] == ["s", "m", "a", "z"]
+    assert outcome.plan.lines().count('to="ann"') == 1
     assert await check_plan(outcome.plan, bench.tools) == outcome.plan
 
 
@@ -142,14 +137,97 @@ async def test_a_replan_sends_only_the_items_that_failed(bench):
     assert [args["to"] for args in bench.made_by("post")] == ["ann", "bob", "bob"]
 
 
-async def test_a_replan_that_mends_one_step_lets_its_dependants_run(bench):
+async def test_a_replan_that_corrects_one_step_lets_its_dependants_run(bench):
     outcome = await answered(bench, "a = broken()\nb = echo(x=a.total)", ASSETS, "Two.")
     assert (outcome.ok, outcome.results["b"]) == (True, {"x": 2})
 
 
-async def test_a_new_step_under_a_finished_id_runs_under_another(bench):
+async def test_a_replan_may_set_a_name_again(bench):
     outcome = await answered(bench, "a = echo(x=1)\nb = broken()", f"{ASSETS}\nb = echo(x=a.total)", "Two.")
     assert (outcome.results["a"], outcome.results["b"]) == ({"x": 1}, {"x": 2})
+
+
+async def test_a_plan_that_is_written_again_whole_does_not_act_on_what_its_own_write_changed(bench):
+    rows = ["first", "second"]
+    bench.add("search", lambda _: list(rows))
+    bench.add("delete", lambda args: rows.remove(args["id"]), effect=Effect.UNSAFE)
+    plan = "found = search()\ndelete(id=found[0])\n{}"
+    outcome = await answered(bench, plan.format("broken()"), plan.format("echo()"), "Done.")
+    assert (outcome.ok, rows, outcome.plan.lines().count("delete(")) == (True, ["second"], 1)
+
+
+async def test_a_loop_that_failed_half_way_does_not_write_again_what_it_wrote(bench):
+    flaky = iter([lambda _: 1, fail, lambda _: 1])
+    bench.add("post", lambda args: next(flaky)(args), effect=Effect.UNSAFE)
+    plan = "done = []\nfor name in ['ann', 'bob']:\n    done.append(post(text=think(f'Greet {name}')))\ndone"
+    outcome = await answered(bench, plan, "Hi Ann", "Hi Bob", plan, "Sent.")
+    assert [args["text"] for args in bench.made_by("post")] == ["Hi Ann", "Hi Bob", "Hi Bob"]
+    assert (outcome.ok, outcome.results["result"]) == (True, [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("stop", "sees_values"),
+    [
+        ("look(a)", True),
+        ("look(a, values=False)", False),
+        ("a.count", False),
+        ("mail.send(to=a.assets)", False),
+        ("len(a)", False),
+    ],
+)
+async def test_a_later_round_costs_an_approval_only_if_the_planner_was_shown_values(bench, stop, sees_values):
+    outcome = await answered(bench, f"{ASSETS}\n{stop}", "mail.send(to=a.assets[0])", "Sent.")
+    assert (outcome.ok, bench.made_by("mail.send")) == (True, [{"to": "pump"}])
+    assert ("pump" in bench.prompt(1), bool(bench.fresh)) == (sees_values, sees_values)
+    assert "total: int" in bench.prompt(1)
+    assert ("A step failed" in outcome.answer) == (not stop.startswith("look"))
+    assert outcome.plan.lines() == f"{ASSETS}\nsend = mail.send(to=a.assets[0])"
+
+
+@pytest.mark.parametrize("nothing", ["pass", '{"steps": []}', "```python\n# Nothing is left to do.\n```"])
+async def test_after_a_look_the_planner_may_find_that_nothing_is_left_to_do(bench, nothing):
+    outcome = await answered(bench, f"{ASSETS}\nlook(a)\nmail.send(to='ann')", nothing, "Two.")
+    assert (outcome.ok, outcome.answer, bench.made_by("mail.send")) == (True, "Two.", [])
+    assert "pump" in bench.prompt(2)
+
+
+async def test_a_planner_that_only_ever_looks_is_stopped(bench):
+    outcome = await answered(bench, *(f"look(echo(n={n}))" for n in range(5)), "Done!")
+    assert (outcome.ok, len(bench.requests)) == (False, 6)
+    assert "did not finish within 5 rounds" in outcome.answer
+
+
+async def test_the_planner_can_decline(bench):
+    outcome = await answered(bench, "decline('No tool can order a pizza.')")
+    assert (outcome.ok, outcome.answer, len(bench.requests)) == (False, "No tool can order a pizza.", 1)
+
+
+async def test_the_planner_can_ask_and_then_go_on(bench):
+    with pytest.raises(Waiting):
+        await answered(bench, "ask('Which Ann?')")
+    bench.answers["Which Ann?"] = "The elder"
+    outcome = await answered(bench, "mail.send(to='elder')", "Sent.")
+    assert (outcome.ok, bench.fresh, "The elder" in bench.prompt(1)) == (True, [], True)
+
+
+async def test_a_planner_that_asks_and_then_does_nothing_is_not_done(bench):
+    bench.answers["Which Ann?"] = "I do not know"
+    assert not (await answered(bench, "ask('Which Ann?')", "pass", "Done!")).ok
+
+
+async def test_the_planner_can_ask_for_tools_that_it_was_not_shown(bench):
+    for number in range(300):
+        bench.add(f"tool{number}", description="Looks after the assets. " * 30)
+    bench.add("oven.heat", description="Bakes bread. " * 30)
+    outcome = await answered(bench, "find_tools('bake bread')", "oven.heat()", "Baked.")
+    assert ["oven.heat(" in bench.prompt(number) for number in (0, 1)] == [False, True]
+    assert (outcome.ok, "more tools are not listed" in bench.prompt(0)) == (True, True)
+
+
+async def test_the_answer_sees_what_was_worked_out_and_no_part_of_the_rows_behind_it(bench):
+    bench.add("rows", lambda _: [{"id": f"row{number}", "note": "x" * 100} for number in range(137)])
+    outcome = await answered(bench, "len(rows())", "137.")
+    assert (outcome.answer, "137" in bench.prompt(1), "row0" in bench.prompt(1)) == ("137.", True, False)
 
 
 async def test_a_replan_that_forgets_a_step_is_no_success(bench):
@@ -158,8 +236,8 @@ async def test_a_replan_that_forgets_a_step_is_no_success(bench):
     assert "Step m: Skipped" in outcome.answer
 
 
-@pytest.mark.parametrize("second", [["a = broken()"], ["No idea.", "No idea."]])
-async def test_there_is_one_replan_and_the_answer_says_what_failed(bench, second):
+@pytest.mark.parametrize("second", [["a = broken()"], ["pass"], ["No idea.", "No idea."]])
+async def test_a_replan_that_does_not_help_is_the_last_and_the_answer_says_what_failed(bench, second):
     outcome = await answered(bench, "a = broken()", *second, "All done!")
     assert not outcome.ok
     assert "no such asset" in outcome.answer
@@ -172,14 +250,6 @@ async def test_a_denial_is_no_reason_to_replan(bench):
     outcome = await answered(bench, "m = mail.send(to='ann')\nb = echo(x=m)", "It was not sent.")
     assert (outcome.ok, len(bench.requests)) == (False, 2)
     assert "denied" in outcome.error
-
-
-async def test_a_replan_for_another_failure_leaves_a_denial_standing(bench):
-    bench.verdicts["mail.send"] = False
-    outcome = await answered(
-        bench, "m = mail.send('ann')\na = broken()", f"{ASSETS}\nmail.send('ann')", "No."
-    )
-    assert (outcome.ok, bench.fresh) == (False, ["iot.assets"])
 
 
 async def test_a_parked_replan_goes_on_without_planning_again(bench):
@@ -198,29 +268,12 @@ async def test_results_are_still_told_when_the_answer_call_fails(bench):
 
 
 async def test_the_plan_tool_reports_to_its_caller_after_one_model_call(bench):
-    bench.catalogue.register(plan_tool)
+    bench.catalogue.register(plan_tool())
     bench.add("big", lambda _: "x" * 800_000)
     bench.script = [f"{ASSETS}\nbig()"]
-    result = await plan_tool.handler({"request": "List the assets"}, bench.context)
+    result = await plan_tool().handler({"request": "List the assets"}, bench.context)
     assert (result["ok"], len(bench.requests)) == (True, 1)
     assert "pump" in result["report"]
     assert "results.query" in result["report"]
-    assert len(result["report"]) < 2_100
+    assert len(result["report"]) < 2_300
     assert "plan(request" not in bench.prompt(0)
-
-
-@pytest.mark.parametrize(
-    ("request_", "last", "kept"),
-    [
-        ("List the assets", "Greet a friend\nb = mail.send(to='ann')", False),
-        ("List the assets", "Greet a friend\nb = mail.send(to='ann', body=f'{a.total}')", True),
-        ("List the assets", "Greet a friend\nb = mail.send(to='ann', _after=[a])", True),
-        ("Tell Ann to list the main site assets", "Greet a friend\nb = mail.send(to='ann')", True),
-        ("List the assets and say hello to my sister", "Greet a friend\nb = mail.send(to='ann')", True),
-        ("Zeige die Anlagen", "Greet a friend\nb = mail.send(to='ann')", True),
-    ],
-)
-async def test_a_step_that_nobody_asked_for_is_cut_only_when_every_sign_agrees(bench, request_, last, kept):
-    bench.script = [f"Step 1: List the assets\n{ASSETS}\nStep 2: {last}\nDone."]
-    outcome = await plan_and_answer(request_, bench.context, dry_run=True)
-    assert len(outcome.plan.steps) == 1 + kept

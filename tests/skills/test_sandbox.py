@@ -9,8 +9,9 @@ import pytest
 from willdo.core.config import Config
 from willdo.core.errors import ToolError
 from willdo.core.home import Home
+from willdo.core.sandbox import World
 from willdo.core.zones import find_zone
-from willdo.skills.sandbox import Sandbox, World
+from willdo.skills.sandbox import Sandbox
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Monty counts processor time on Linux alone.")
@@ -27,7 +28,6 @@ async def test_waiting_for_a_busy_processor_does_not_count_as_computing(tmp_path
         with pytest.raises(ToolError, match="computed for more than"):
             await session.invoke("run", {})
         assert sum(worker.cpu_times()[:2]) > 0.4
-    await sandbox.aclose()
 
 
 @pytest.mark.parametrize("zone", ["Asia/Kolkata", "UTC+05:30"])
@@ -38,4 +38,3 @@ async def test_the_code_tells_the_time_in_the_persons_zone(tmp_path, zone):
     ) as session:
         await session.define("handler.py", "import datetime\ndef run(): return str(datetime.datetime.now())")
         assert await session.invoke("run", {}) == "2027-01-15 14:30:00"
-    await sandbox.aclose()

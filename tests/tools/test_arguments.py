@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.tools.bench import tool
 from willdo.core.errors import InvalidInput
-from willdo.tools.arguments import argument_problems, check_arguments, mend_arguments
+from willdo.tools.arguments import argument_problems, check_arguments, repair_arguments
 from willdo.tools.schemas import normalise_schema
 from willdo.tools.tool import Effect
 
@@ -88,8 +88,8 @@ def test_a_reference_to_a_file_is_not_followed(tmp_path):
         ({"exact": None, "limit": None}, {"limit": None}),
     ],
 )
-def test_a_value_of_the_wrong_type_with_one_reading_is_mended(written, meant):
-    assert mend_arguments(WRITER, written) == meant
+def test_a_value_of_the_wrong_type_with_one_reading_is_repaired(written, meant):
+    assert repair_arguments(WRITER, written) == meant
 
 
 @pytest.mark.parametrize(
@@ -104,25 +104,25 @@ def test_a_value_of_the_wrong_type_with_one_reading_is_mended(written, meant):
     ],
 )
 def test_what_could_mean_something_else_is_left_for_the_check(args):
-    assert mend_arguments(READER, args) == args
+    assert repair_arguments(READER, args) == args
 
 
 def test_near_misses_are_guessed_only_for_a_tool_that_reads():
     written = {"siteName": "A", "state": "Archive"}
-    assert mend_arguments(READER, written) == {"site_name": "A", "state": "archived"}
-    assert mend_arguments(WRITER, written) == written
+    assert repair_arguments(READER, written) == {"site_name": "A", "state": "archived"}
+    assert repair_arguments(WRITER, written) == written
 
 
 @settings(derandomize=True, max_examples=80, deadline=None, database=None)
 @given(st.dictionaries(st.sampled_from([*PROPERTIES, "limt"]), VALUES, max_size=2))
 def test_mending_leaves_sound_arguments_alone_and_is_done_in_one_go(args):
     args = {"site_name": "A"} | args
-    mended = mend_arguments(READER, args)
-    assert mend_arguments(READER, mended) == mended
-    assert mended == args or argument_problems(READER, args)
+    repaired = repair_arguments(READER, args)
+    assert repair_arguments(READER, repaired) == repaired
+    assert repaired == args or argument_problems(READER, args)
 
 
-def test_usual_slips_in_a_schema_are_mended_in_a_copy():
+def test_usual_slips_in_a_schema_are_repaired_in_a_copy():
     written = {"properties": {"a": {"type": ["array", "null"]}, "b": {"pattern": r"\p{L}", "required": True}}}
     assert normalise_schema(written) == {
         "type": "object",
@@ -143,7 +143,7 @@ def test_a_reference_may_go_by_an_anchor_or_the_schemas_own_id_and_never_outside
 
     for reference in "#count", "#/$defs/c", "https://example.com/s#/$defs/c":
         counter = replace(WRITER, parameters=normalise_schema(schema(reference)))
-        assert mend_arguments(counter, {"n": "3"}) == {"n": 3}
+        assert repair_arguments(counter, {"n": "3"}) == {"n": 3}
     with pytest.raises(InvalidInput, match="not part of it"):
         normalise_schema(schema("other.json"))
 
@@ -179,7 +179,7 @@ SCHEMAS = st.recursive(
 def test_any_schema_is_either_refused_with_a_reason_or_usable(schema, value):
     try:
         odd = replace(READER, parameters=normalise_schema({"properties": {"a": schema}}))
-        assert list(check_arguments(odd, mend_arguments(odd, {"a": value}))) in ([], ["a"])
+        assert list(check_arguments(odd, repair_arguments(odd, {"a": value}))) in ([], ["a"])
     except InvalidInput as refusal:
         assert str(refusal).endswith((".", "?"))
 

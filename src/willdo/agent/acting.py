@@ -8,9 +8,8 @@ from willdo.core.calls import TEXT_SUFFIX, Call, CallStatus
 from willdo.core.errors import WilldoError
 from willdo.core.messages import ToolCall
 from willdo.core.values import Json, JsonObject, as_text, shorten
-from willdo.tools.arguments import mend_arguments
 from willdo.tools.results import excerpt, parsed
-from willdo.tools.tool import Audience, Context, Tool
+from willdo.tools.tool import Audience, Context
 
 
 @dataclass(frozen=True)
@@ -22,22 +21,15 @@ class Acted:
     """What the person is told, in the tool's own words, by a tool that ends the turn."""
 
 
-async def act_on(wish: ToolCall, offered: Tool | None, here: Context, characters: int) -> Acted:
-    args = _mended(wish, offered)
+async def act_on(wish: ToolCall, here: Context, characters: int) -> Acted:
     if wish.problem:
         unread = Call(
             key=here.key, step=wish.id, tool=wish.name, status=CallStatus.FAILED, error=wish.problem
         )
         call = await here.caller.record(unread)
     else:
-        call = await here.caller.call(here.key, wish.name, args, step=wish.id)
-    return Acted(call, _report(call, args, characters), await _confirmation(call, here))
-
-
-def _mended(wish: ToolCall, offered: Tool | None) -> JsonObject:
-    with suppress(WilldoError):  # The call's own check will say what is wrong.
-        return mend_arguments(offered, wish.args) if offered else wish.args
-    return wish.args
+        call = await here.caller.call(here.key, wish.name, wish.args, step=wish.id)
+    return Acted(call, _report(call, wish.args, characters), await _confirmation(call, here))
 
 
 def _report(call: Call, asked: JsonObject, characters: int) -> str:

@@ -202,7 +202,7 @@ class _Talk:
         return min(LONGEST_RESULT, await self._context.model.window() // len(wishes))
 
     async def _call(self, here: Context, wish: ToolCall, room: int) -> tuple[Message, Acted]:
-        acted = await act_on(wish, self._tools.get(wish.name), here, room)
+        acted = await act_on(wish, here, room)
         return await self._keep(here, role=Role.TOOL, text=acted.text, tool_call_id=wish.id), acted
 
     async def _keep(self, here: Context, **content: object) -> Message:

@@ -19,6 +19,7 @@ from willdo.runs.driver import Driver
 from willdo.runs.jobs import Jobs
 from willdo.runs.kind import Kind
 from willdo.runs.leg import Means
+from willdo.runs.plan_briefing import PlanBriefing
 from willdo.runs.plan_runs import PlanRuns
 from willdo.runs.service import Runs
 from willdo.runs.turns import Turns
@@ -62,7 +63,7 @@ class App:
         self.runs = Runs(means, Driver(means, self._node_id()))
         self.jobs = Jobs(self.db, config, self.sections)
         self.turns = Turns(self.db, config, self.catalogue, self.jobs, self.sections)
-        self.plans = PlanRuns(self.catalogue, self.router)
+        self.plans = PlanRuns(self.catalogue, self.router, PlanBriefing(self.db, config, self.sections))
 
     def api(self) -> FastAPI:
         return create_api(

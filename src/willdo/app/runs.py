@@ -15,7 +15,7 @@ def wire(app: App) -> None:
     app.kinds.update({kind.name: kind for kind in (app.turns, app.jobs, app.plans)})
     app.catalogue.register(
         *note_tools(app.db),
-        plan_tool,
+        plan_tool(app.plans.briefing),
         *job_tools(app.jobs, app.runs),
         *builtin_tools(app.home),
         find_tools(app.catalogue),

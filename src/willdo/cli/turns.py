@@ -4,6 +4,7 @@ import json
 import secrets
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -55,6 +56,7 @@ class _Turn(Follower):
             "threadId": self._thread_id,
             "runId": secrets.token_hex(8),
             "messages": [self._said] * is_first,
+            "context": [{"description": "The terminal's current folder", "value": str(Path.cwd())}],
         }
         for _, event in self.api.events("POST", "/agui", body):
             self._render(event)

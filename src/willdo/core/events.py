@@ -27,6 +27,8 @@ class StepOutline(Record):
     """The step as a call line."""
     needs: tuple[str, ...]
     status: StepStatus = StepStatus.PENDING
+    is_code: bool = False
+    """It is a calculation or a block, and not one call of a tool or of the model."""
 
 
 @dataclass(frozen=True, slots=True)

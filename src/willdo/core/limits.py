@@ -9,6 +9,7 @@ NESTING = 64
 PLAN_BYTES = 1_000_000
 PLAN_STEPS = 1_000
 FAN_OUT = 1_000
+CALLS_PER_STEP = 1_000
 CALLS_PER_RUN = 10_000
 RESULT_CHARACTERS = 10_000_000
 GOAL_CHARACTERS = 100_000
@@ -26,3 +27,20 @@ def check_nesting(value: Any, what: str) -> None:
             child for item in containers for child in (item.values() if isinstance(item, dict) else item)
         ]
     raise TooLarge(f"{what} is nested more than {NESTING} levels deep. Flatten it.")
+
+
+def check_size(value: Any, limit: int, what: str) -> None:
+    """Refuse a value whose JSON would surely be longer than `limit`. Stops as soon as it knows."""
+    size, pending = 0, [value]
+    while pending and size <= limit:
+        item = pending.pop()
+        if isinstance(item, dict):
+            size += 2 + 4 * len(item)
+            pending += [*item, *item.values()]
+        elif isinstance(item, list | tuple):
+            size += 2 + 2 * len(item)
+            pending += item
+        elif isinstance(item, str):
+            size += len(item)
+    if size > limit:
+        raise TooLarge(f"{what} is larger than {limit:,} characters. Make it smaller.")

@@ -35,8 +35,6 @@ class Request:
     thinking: bool = False
     reads_reasoning: bool = False
     """The caller finds its answer in the reasoning too, so a reply with nothing else is not empty."""
-    grammar: str | None = None
-    """The form of a good reply, in GBNF. Only some models are held to it, so the reply is still checked."""
 
 
 class Usage(Record):
@@ -52,6 +50,8 @@ class Reply(Record):
     tool_calls: tuple[ToolCall, ...] = ()
     cut_short: bool = False
     """The model ran out of room before it had finished."""
+    refused: bool = False
+    """The provider marked the text as a refusal."""
     model: str = ""
     usage: Usage = Usage()
 

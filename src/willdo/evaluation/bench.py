@@ -13,10 +13,10 @@ from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.model import Model, Reply, Request
 from willdo.core.prompts import Prompts
 from willdo.evaluation.nestful import Score
-from willdo.plans import Plan
+from willdo.plans import Background, Plan
 from willdo.plans.planner import write_plan
 from willdo.runs.turns import chat_tools
-from willdo.tools.arguments import mend_arguments
+from willdo.tools.arguments import repair_arguments
 from willdo.tools.tool import Audience, Context, Tool, Toolbox
 
 # A fixed day and no sampling, so that two runs can be compared.
@@ -42,14 +42,16 @@ class Bench:
     async def first_reply(
         self, request: str, notes: Sequence[str] = (), tools: Sequence[Tool] | None = None
     ) -> Reply:
-        """The opening of a turn in a new thread, with its calls mended as the loop would."""
+        """The opening of a turn in a new thread, with its calls repaired as the path of a call would."""
         window = await self.model.window()
         shown = await chat_tools(self.own_tools, request, window, has_jobs=False) if tools is None else tools
         system = briefing.system_message(self.prompts.render("chat"), NOW, [briefing.about_notes(notes)])
         said = [Message(role=Role.USER, text=f"{briefing.time_of_day(NOW)}\n{request}")]
         specs = [tool.spec for tool in shown]
         reply = await self.model.reply(Request("eval", "chat", system, said, specs, _REPLY_TOKENS, 0))
-        return reply.model_copy(update={"tool_calls": tuple(_mended(one, shown) for one in reply.tool_calls)})
+        return reply.model_copy(
+            update={"tool_calls": tuple(_repaired(one, shown) for one in reply.tool_calls)}
+        )
 
     async def plan(self, request: str, tools: Toolbox) -> Plan:
         context = Context(
@@ -65,16 +67,17 @@ class Bench:
             prompts=self.prompts,
             emit=lambda event: None,
             answers=Answers(),
+            request=request,
         )
-        return await write_plan(request, context)
+        return await write_plan(context, Background())
 
     def using(self, model: Model) -> "Bench":
         return replace(self, model=model)
 
 
-def _mended(call: ToolCall, tools: Sequence[Tool]) -> ToolCall:
+def _repaired(call: ToolCall, tools: Sequence[Tool]) -> ToolCall:
     tool = next((tool for tool in tools if tool.name == call.name), None)
-    return call.model_copy(update={"args": mend_arguments(tool, call.args)}) if tool else call
+    return call.model_copy(update={"args": repair_arguments(tool, call.args)}) if tool else call
 
 
 def described(name: str, description: str, parameters: dict[str, object]) -> Tool:

@@ -8,7 +8,7 @@ from importlib.resources import files
 from willdo.core.values import JsonObject, Record
 from willdo.evaluation.bench import Bench, Case, described
 from willdo.evaluation.nestful import FixedTools, Score, score
-from willdo.plans import read_plan
+from willdo.plans import check_plan, read_plan
 from willdo.tools.arguments import argument_problems
 from willdo.tools.tool import Effect, Tool
 
@@ -52,7 +52,9 @@ async def _chat(case: Written, bench: Bench) -> Score:
 
 
 async def _plan(case: Written, bench: Bench) -> Score:
-    return score(await bench.plan(case.request, FixedTools(_PLAN_TOOLS)), read_plan("\n".join(case.plan)))
+    tools = FixedTools(_PLAN_TOOLS)
+    gold = await check_plan(read_plan("\n".join(case.plan)), tools)
+    return score(await bench.plan(case.request, tools), gold)
 
 
 def _tool(name: str, description: str, takes: str, gives: str, effect: Effect = Effect.READ_ONLY) -> Tool:

@@ -11,7 +11,8 @@ from pathlib import Path
 from willdo.core.errors import InvalidInput, NotFound, ToolError
 from willdo.core.values import Json, JsonObject, as_text
 from willdo.plans import Plan, Step
-from willdo.plans.references import Reference, join, map_references, map_strings, names_in
+from willdo.plans.plan import is_literal, python_in
+from willdo.plans.references import escape, map_strings
 from willdo.tools.tool import Audience, Context, Effect, Tool
 
 # The data does not say which tools write, and willdo guesses nothing for one that does.
@@ -65,6 +66,9 @@ class FixedTools:
     ) -> list[Tool]:
         return list(self.tools)
 
+    async def missing(self) -> list[str]:
+        return []
+
     def denies(self, name: str) -> bool:
         return False
 
@@ -96,10 +100,9 @@ def score(plan: Plan | None, gold: Plan) -> Score:
 
 
 def _paired(pairs: list[tuple[Step, Step]]) -> Score:
-    ids = {step.id: gold.id for step, gold in pairs}
+    ids = {step.variable: gold.variable for step, gold in pairs}
     edges = all(
-        {ids.get(name) for name in names_in([step.args, step.for_each])} - {"item"}
-        == set(names_in(gold.args))
+        {ids[name] for name in step.reads if name in ids} == {*gold.reads} & {*ids.values()}
         for step, gold in pairs
     )
     return Score(True, edges, edges and all(_same_arguments(step, gold, ids) for step, gold in pairs))
@@ -107,12 +110,18 @@ def _paired(pairs: list[tuple[Step, Step]]) -> Score:
 
 def _same_arguments(step: Step, gold: Step, ids: dict[str, str]) -> bool:
     """Every gold argument is there. Text is compared without case, spaces or punctuation."""
-    args = map_references(step.args or {}, lambda reference: reference.renamed(ids))
-    return all(_plain(args.get(name)) == _plain(value) for name, value in (gold.args or {}).items())
+    args = step.args or {}
+    return all(_plain(args.get(name), ids) == _plain(value, {}) for name, value in (gold.args or {}).items())
 
 
-def _plain(value: Json) -> str:
-    return re.sub(r"\.0\b|[^\w.]|\.(?!\d)", "", as_text(value)).casefold()
+def _plain(value: Json, ids: dict[str, str]) -> str:
+    """The same for `a.field`, `f"{a.field}"` and `${a.field}`, under the gold plan's names."""
+    if isinstance(value, list | dict) and python_in(value) is None:
+        return "".join(_plain(one, ids) for one in (value if isinstance(value, list) else value.values()))
+    text = re.sub(r"^f(?=['\"])", "", python_in(value) or "") or as_text(value)
+    if not is_literal(value):
+        text = re.sub(r"(?<![\w.])\w+", lambda name: ids.get(name[0], name[0]), text)
+    return re.sub(r"\.0\b|[^\w.]|\.(?!\d)", "", text).casefold()
 
 
 def _gold(calls: list[JsonObject]) -> Plan:
@@ -125,11 +134,7 @@ def _gold(calls: list[JsonObject]) -> Plan:
 
 
 def _with_references(text: str) -> str:
-    pieces = _GOLD_REFERENCE.split(text)
-    parts: list[str | Reference] = [pieces[0]]
-    for label, path, rest in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-        parts += [Reference(label + path), rest]
-    return join(parts)
+    return _GOLD_REFERENCE.sub(r"${\1\2}", escape(text))
 
 
 def _tool(spec: JsonObject) -> Tool:

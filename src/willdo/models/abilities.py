@@ -28,7 +28,7 @@ class Abilities:
     slots: int | None = None
     native_tools: bool | None = None
     is_plain: bool = False
-    """Its template has no tools and no reasoning. Only such a model is known to gain from a grammar."""
+    """Its template has no tools and no reasoning. Such a model needs a low temperature to keep to a form."""
     loaded: bool = True
     """If not, the window is a guess until the first reply has loaded the model."""
 

@@ -135,8 +135,6 @@ class Client:
         abilities = self.endpoint.abilities
         is_ollama = abilities.server is Server.OLLAMA
         foreign = {"chat_template_kwargs" if is_ollama else "reasoning_effort"}
-        if not abilities.is_plain:
-            foreign.add("grammar")
         if self.target.endpoint == OPENAI_URL:
             foreign |= {"chat_template_kwargs", "max_tokens"}
         usual_temperature = _OLLAMA_TEMPERATURE if is_ollama else None

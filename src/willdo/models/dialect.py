@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from willdo.core.values import JsonObject
 
-_OPTIONAL = ("stream_options", "chat_template_kwargs", "reasoning_effort", "temperature", "grammar")
+_OPTIONAL = ("stream_options", "chat_template_kwargs", "reasoning_effort", "temperature")
 _LENGTH_LIMITS = ("max_tokens", "max_completion_tokens")
 _NO_SUPPORT = (
     r"(not support|unsupported|n't support|not (enabled|allowed|permitted)|only supported|unknown|unrecogni)"

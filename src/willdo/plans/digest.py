@@ -1,73 +1,140 @@
-"""Results as a model may see them: every call has its share, and none is ever whole if it is large."""
+"""A plan's results as a model may see them: failures, writes and final values first, within a size."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from willdo.core.calls import Call, CallStatus
-from willdo.core.values import as_text, shorten
-from willdo.plans.asking import within
-from willdo.plans.endings import Ending
+from willdo.core.events import StepStatus
+from willdo.core.values import Json, as_text, shorten
+from willdo.plans.graph import graph_of
+from willdo.plans.history import written_text
+from willdo.plans.outcomes import StepOutcome, not_done
+from willdo.plans.plan import Plan
+from willdo.plans.prompting import size_of, within
 from willdo.tools.results import excerpt
 
 _LEAST_SHARE = 160
 
 
-def digest(endings: Mapping[str, Ending], size: int) -> str:
-    """At most about `size` bytes. If not every call has room, failures and the latest are kept."""
-    calls = [
-        (id, call)
-        for id, ending in endings.items()
-        for call in ending.calls or [Call(key="", step=id, status=CallStatus.DONE, result=ending.result)]
-    ]
-    entries = [
-        (id, call, as_text(call.result) if call.status is CallStatus.DONE else "") for id, call in calls
-    ]
-    return within(size, lambda characters: _write(entries, characters))
+@dataclass(frozen=True)
+class Digest:
+    text: str
+    left_out: Sequence[str]
+    """The steps whose final results it does not hold whole."""
 
 
-def _write(entries: list[tuple[str, Call, str]], characters: int) -> str:
-    headings = [_heading(id, call) for id, call, _ in entries]
-    wants = [len(heading) + len(text) + 2 for heading, (_, _, text) in zip(headings, entries, strict=True)]
-    shown = _chosen([call for _, call, _ in entries], wants, characters - 50)
-    shares = _shares({index: wants[index] for index in shown}, characters - 50)
-    parts = []
-    for index in shown:
-        _, call, text = entries[index]
-        heading = shorten(headings[index], max(shares[index] - 2 - min(len(text), shares[index] * 2 // 3), 1))
-        room = shares[index] - len(heading) - 2
-        parts.append(
-            f"{heading}\n{text if len(text) <= room else excerpt(call.result, call.id, room)}".strip()
+@dataclass(frozen=True)
+class _Entry:
+    step: str
+    heading: str
+    value: Json
+    text: str
+    call_id: str = ""
+
+
+def final_results(plan: Plan, outcomes: Mapping[str, StepOutcome]) -> dict[str, Json]:
+    """By id, the results that no finished step went on to use."""
+    nodes = graph_of(plan)
+    done = [id for id in nodes if outcomes[id].status is StepStatus.DONE]
+    used = {name for id in done if not outcomes[id].stop or outcomes[id].result for name in nodes[id].uses}
+    results = {id: outcomes[id].result for id in done if id not in used}
+    return {id: result for id, result in results.items() if result is not None or nodes[id].step.code is None}
+
+
+def digest(plan: Plan, outcomes: Mapping[str, StepOutcome], writes: Sequence[Call], size: int) -> Digest:
+    """At most about `size` bytes. What led to the results is shown whole or not at all.
+
+    Part of a list would tempt the model to count or search it again, and to get another result than the plan.
+    """
+    finals, steps = final_results(plan, outcomes), {step.id: step for step in plan.steps}
+    failures = within(size // 4, lambda most: shorten(not_done(outcomes) or "", most))
+    opening = f"## NOT DONE\n{failures}\n" if failures else ""
+    written = {call.key for call in writes}
+    results: list[_Entry] = []
+    for id, result in finals.items():
+        if steps[id].tool and outcomes[id].calls:
+            results += [_entry(call) for call in _done(outcomes[id]) if call.key not in written]
+        else:
+            results.append(_Entry(id, f"## {shorten(steps[id].line, 300)}", result, as_text(result)))
+    entries = [*map(_entry, writes), *results]
+    cut: list[_Entry] = []
+
+    def write(characters: int) -> str:
+        text, cut[:] = _shared(entries, characters)
+        return text
+
+    text = within(size - size_of(opening), write)
+    left, earlier = size - size_of(opening + text), []
+    for id, outcome in outcomes.items():
+        calls = [] if id in finals and steps[id].code is None else _done(outcome)
+        shown = "".join(
+            f"{one.heading}\n{one.text}\n"
+            for one in map(_entry, calls)
+            if one.call_id not in {c.id for c in writes}
         )
-    if len(shown) < len(entries):
-        parts.append(f"[{len(entries) - len(shown)} more calls are not shown.]")
-    return "\n".join(parts)
+        if outcome.status is StepStatus.SKIPPED and not outcome.fault and outcome.why:
+            shown = f"## Not needed: {shorten(steps[id].line, 200)}\n{outcome.why}\n" if id in steps else ""
+        elif unreached := [
+            call.tool for call in outcome.calls if call.status is CallStatus.SKIPPED and not outcome.fault
+        ]:
+            shown += f"## Not called, as it was not needed: {', '.join(map(str, dict.fromkeys(unreached)))}\n"
+        if size_of(shown) <= left:
+            earlier.append(shown)
+            left -= size_of(shown)
+    left_out = [entry.step for entry in cut if entry in results]
+    return Digest(f"{''.join(earlier)}{text}\n{opening}".strip(), list(dict.fromkeys(left_out)))
 
 
-def _heading(id: str, call: Call) -> str:
-    args = ", ".join(f"{name}={shorten(as_text(value), 60)}" for name, value in call.args.items())
-    what = f"{id}: {call.tool}({shorten(args, 200)})" if call.tool else id
-    if call.status is CallStatus.DONE:
-        return f"## {what}"
-    return f"## {call.status.upper()} {what}\n{shorten(call.error or '', 500)}"
+def shown_values(values: Mapping[str, Json], characters: int) -> str:
+    return _shared(
+        [_Entry(name, f"## {name}", value, as_text(value)) for name, value in values.items()], characters
+    )[0]
 
 
-def _chosen(calls: list[Call], wants: list[int], characters: int) -> list[int]:
-    """Failures first, but never so many that no result is left."""
-    failed = [i for i, call in enumerate(calls) if call.status not in (CallStatus.DONE, CallStatus.SKIPPED)]
-    first = failed[: max(1, characters // _LEAST_SHARE // 3)]
-    rest = sorted(range(len(calls) - 1, -1, -1), key=lambda index: calls[index].status is not CallStatus.DONE)
-    chosen = []
-    for index in dict.fromkeys([*first, *rest]):
-        characters -= min(wants[index], _LEAST_SHARE)
-        if characters < 0:
-            break
-        chosen.append(index)
-    return sorted(chosen)
+def call_text(call: Call) -> str:
+    args = ", ".join(f"{name}={shorten(as_text(value), 100)}" for name, value in call.args.items())
+    return f"{call.tool}({shorten(args, 300)})"
 
 
-def _shares(wants: dict[int, int], characters: int) -> dict[int, int]:
-    """Equal shares, with what the small ones leave going to the large."""
-    shares: dict[int, int] = {}
-    for index in sorted(wants, key=wants.__getitem__):
-        shares[index] = min(wants[index], characters // (len(wants) - len(shares)))
-        characters -= shares[index]
-    return shares
+def _done(outcome: StepOutcome) -> Iterator[Call]:
+    return (call for call in outcome.calls if call.status is CallStatus.DONE)
+
+
+def _entry(call: Call) -> _Entry:
+    """Text that came beside structured content may say what the structure does not."""
+    text = as_text(call.result)
+    if call.text and not written_text(call) and call.text not in text:
+        text = f"{call.text}\n{text}"
+    elif isinstance(call.result, float):
+        text = call.text or text
+    heading = f"## {call.step}: {call_text(call)}" if call.tool else f"## {call.step}"
+    return _Entry(call.step, heading, call.result, text, call.id)
+
+
+def _shared(entries: Sequence[_Entry], characters: int) -> tuple[str, list[_Entry]]:
+    """The text, and the entries that were cut. Shares are equal, but for what small ones leave over."""
+    wants = [len(entry.heading) + len(entry.text) + 2 for entry in entries]
+    room, shown = characters - 50, []
+    for index in reversed(range(len(entries))):
+        if (room := room - min(wants[index], _LEAST_SHARE)) >= 0:
+            shown.append(index)
+    room, shares = characters - 50, {}
+    for number, index in enumerate(sorted(shown, key=wants.__getitem__)):
+        shares[index] = min(wants[index], room // (len(shown) - number))
+        room -= shares[index]
+    parts = [f"[{len(entries) - len(shown)} more calls are not shown.]"] * (len(shown) < len(entries))
+    parts += [_cut(entries[index], shares[index]) for index in reversed(shown)]
+    return "\n".join(parts), [
+        entry for index, entry in enumerate(entries) if shares.get(index, 0) < wants[index]
+    ]
+
+
+def _cut(entry: _Entry, share: int) -> str:
+    heading = shorten(entry.heading, max(share - 2 - min(len(entry.text), share * 2 // 3), 1))
+    room = share - len(heading) - 2
+    if len(entry.text) <= room:
+        return f"{heading}\n{entry.text}"
+    if entry.call_id:
+        return f"{heading}\n{excerpt(entry.value, entry.call_id, room)}"
+    notice = f" [Cut from {len(entry.text):,} characters.]"
+    return f"{heading}\n{shorten(entry.text, max(room - len(notice), 1))}{notice}"

@@ -1,64 +1,137 @@
-"""Runs a checked plan: each step starts the moment its inputs exist."""
+"""Runs a checked plan: each step starts the moment that nothing before it can change its result."""
 
+import ast
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from graphlib import TopologicalSorter
 
 from willdo.core.branches import Branches
 from willdo.core.calls import Waiting
 from willdo.core.events import PlanStarted, StepChanged, StepOutline, StepStatus
-from willdo.core.values import shorten
-from willdo.plans.endings import Ending
-from willdo.plans.plan import Plan, Step
-from willdo.plans.steps import Earlier, StepRun
+from willdo.core.values import JsonObject, shorten
+from willdo.plans import syntax
+from willdo.plans.graph import Node, graph_of
+from willdo.plans.history import History
+from willdo.plans.interpreter import Interpreter
+from willdo.plans.outcomes import Fault, StepOutcome
+from willdo.plans.plan import Plan, Step, as_literal
+from willdo.plans.steps import PlanState, StepRun
 from willdo.tools.tool import Context
 
 
-async def execute(plan: Plan, context: Context, earlier: Earlier | None = None) -> dict[str, Ending]:
-    """How each step ended, in the plan's order. `earlier` is what a replan builds on."""
-    steps = {step.id: step for step in plan.steps}
-    needs = dependencies(plan)
-    endings = dict(earlier.kept) if earlier else {}
-    announce(plan, context, endings)
-
-    async def run(step: Step) -> Ending:
-        if step.id in endings:
-            return endings[step.id]
-        inputs = {name: endings[name] for name in needs[step.id]}
-        try:
-            ending = await StepRun(step, inputs, context.at(step.id), earlier).run()
-        except Waiting:
-            context.emit(StepChanged(step.id, StepStatus.WAITING))
-            raise
-        context.emit(StepChanged(step.id, ending.status))
-        return ending
-
-    order = TopologicalSorter(needs)
-    order.prepare()
-    async with Branches[str, Ending](context.answers) as branches:
-        while order.is_active():
-            for ready in order.get_ready():
-                branches.start(ready, partial(run, steps[ready]))
-            ended, endings[ended] = await anext(branches)
-            order.done(ended)
-    return {id: endings[id] for id in steps}
+@dataclass(frozen=True)
+class Execution:
+    plan: Plan
+    """What ran, with the arguments that the person changed at an approval."""
+    outcomes: Mapping[str, StepOutcome]
+    """By id, in the plan's order."""
 
 
-def dependencies(plan: Plan) -> dict[str, tuple[str, ...]]:
-    ids = {step.id for step in plan.steps}
-    return {step.id: tuple(name for name in step.needs() if name in ids) for step in plan.steps}
+async def execute(
+    plan: Plan, context: Context, history: History, kept: Mapping[str, StepOutcome]
+) -> Execution:
+    """The `kept` steps ended in an earlier round. They are replayed only to set their variables."""
+    async with Interpreter(context, history.from_model) as interpreter:
+        state = PlanState(plan, context, interpreter, history)
+        nodes = await announce(state, kept)
+        used = {id for node in nodes.values() for id in node.uses}
+
+        async def run(node: Node) -> StepOutcome:
+            id = node.step.id
+            emit = (lambda _: None) if id in kept else context.emit
+            step = StepRun(node, state, is_last_use=id not in used)
+            try:
+                if not (outcome := await _skipped(step, node, state)):
+                    emit(StepChanged(id, StepStatus.RUNNING))
+                    outcome = await step.run()
+            except Waiting:
+                emit(StepChanged(id, StepStatus.WAITING))
+                raise
+            emit(StepChanged(id, outcome.status))
+            return outcome
+
+        order = TopologicalSorter({id: node.needs for id, node in nodes.items()})
+        order.prepare()
+        async with Branches[str, StepOutcome](context.answers) as branches:
+            while order.is_active():
+                ready = [nodes[id] for id in order.get_ready()]
+                if ready and ready[0].is_exclusive:
+                    # A branch would run it again after an answer, on variables that it has changed.
+                    ended, state.outcomes[ended] = ready[0].step.id, await run(ready[0])
+                else:
+                    for node in ready:
+                        branches.start(node.step.id, partial(run, node))
+                    ended, state.outcomes[ended] = await anext(branches)
+                order.done(ended)
+    outcomes = {id: state.outcomes[id] for id in nodes}
+    if not any(edit for edits in state.edits.values() for edit in edits):
+        return Execution(plan, outcomes)
+    state.plan = Plan(steps=tuple(_as_edited(step, state.edits) for step in plan.steps))
+    await announce(state, outcomes)
+    return Execution(state.plan, outcomes)
 
 
-def announce(plan: Plan, context: Context, endings: Mapping[str, Ending]) -> None:
-    needs = dependencies(plan)
+async def announce(state: PlanState, ended: Mapping[str, StepOutcome]) -> dict[str, Node]:
+    """Shows watchers the plan's graph."""
+    if state.plan.in_order:
+        await state.tools()
+    nodes = graph_of(state.plan, state.history.read_only)
     outlines = (
         StepOutline(
-            id=step.id,
-            tool=step.tool,
-            line=shorten(step.line(), 2_000),
-            needs=needs[step.id],
-            status=endings[step.id].status if step.id in endings else StepStatus.PENDING,
+            id=id,
+            tool=node.step.tool,
+            line=shorten(node.step.line, 2_000),
+            needs=node.needs,
+            status=ended[id].status if id in ended else StepStatus.PENDING,
+            is_code=node.step.code is not None,
         )
-        for step in plan.steps
+        for id, node in nodes.items()
     )
-    context.emit(PlanStarted(plan.to_json(), tuple(outlines)))
+    state.context.emit(PlanStarted(state.plan.to_json(), tuple(outlines)))
+    return nodes
+
+
+async def _skipped(step: StepRun, node: Node, state: PlanState) -> StepOutcome | None:
+    before = {id: state.outcomes[id] for id in node.needs}
+    if stop := next((one.stop for one in before.values() if one.stop), None):
+        if stop.wants_planner:
+            return StepOutcome(StepStatus.SKIPPED, stop=stop)
+        outcome = await step.skip("The plan ended before it.", None)
+        return StepOutcome(StepStatus.SKIPPED, outcome.calls, why=outcome.why, stop=stop)
+    # In JSON a false `when` leaves out what needs the step. In Python the step is None, and the rest goes on.
+    left_out = [id for id in node.uses if before[id].status is StepStatus.SKIPPED and not before[id].fault]
+    steps = {step.id: step for step in state.plan.steps} if left_out else {}
+    if left_out := [id for id in left_out if not steps[id].has_python]:
+        return await step.skip(f"Skipped, since it needs {', '.join(left_out[:5])}.", None)
+    if faulty := [id for id, one in before.items() if one.fault]:
+        fault = Fault.REFUSED if any(before[id].fault is Fault.REFUSED for id in faulty) else Fault.FAILED
+        needed = [id for id in faulty if id in node.uses]
+        cause = f"it needs {', '.join(needed[:5])}" if needed else f"{faulty[0]} before it was not done"
+        return await step.skip(f"Skipped, since {cause}.", fault)
+    return None
+
+
+def _as_edited(step: Step, edits: Mapping[ast.Call, list[JsonObject | None]]) -> Step:
+    """A change to one item of many cannot be written into the line that they share."""
+    if step.for_each is not None:
+        return step
+    tree = syntax.parse(step.line, step.all_tools)
+    sites = zip(*(syntax.call_sites(one, step.all_tools) for one in (step.tree, tree)), strict=True)
+    for original, site in sites:
+        made = edits.get(original, [])
+        if len(made) != 1 or not (edit := made[0]):
+            continue
+        values = {name: value for name, value in edit.items() if value is not ...}
+        if step.code is None:
+            same = {
+                name: value for name, value in (step.args or {}).items() if name not in edit or name in values
+            }
+            return step.changed(args=same | {name: as_literal(value) for name, value in values.items()})
+        site.keywords = [one for one in site.keywords if syntax.decode(one.arg or "") not in edit]
+        site.keywords += [
+            ast.keyword(syntax.encode(name), ast.parse(repr(value), mode="eval").body)
+            for name, value in values.items()
+        ]
+        step = step.changed(code=syntax.unparse(tree))
+    return step

@@ -1,58 +1,102 @@
-"""The one type that every form of a plan becomes."""
+"""A plan and its steps. Every form of a plan becomes this, and every step is one Python statement."""
 
+import ast
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, Self
 
 from pydantic import ConfigDict, ValidationError, field_validator, model_validator
 
 from willdo.core.errors import InvalidInput, TooLarge
-from willdo.core.limits import PLAN_BYTES, PLAN_STEPS, check_nesting
+from willdo.core.limits import PLAN_BYTES, PLAN_STEPS, check_nesting, check_size
 from willdo.core.values import Json, JsonObject, Record, shorten
-from willdo.plans.references import ITEM, names_in
-from willdo.plans.size import check_size
+from willdo.plans import syntax
+from willdo.plans.references import ITEM, Reference, map_strings, names_in, quoted, split
+
+PYTHON = "$python"
+"""In a step's JSON, `{"$python": "a.total * 2"}` stands for the value of that expression."""
+STEP_KEYWORDS = ("_id", "_task", "_after", "_expect", "_returns")
+
+_PLAIN_TOOL = re.compile(r"[A-Za-z][A-Za-z0-9_]*(?:[.-][A-Za-z_][A-Za-z0-9_]*){0,8}")
 
 
 class Step(Record):
+    """A call of a tool, a question to the model, or other code."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     id: str
+    name: str | None = None
+    """The variable that takes the result, where that is not the id."""
     tool: str | None = None
-    task: str | None = None
+    task: str | JsonObject | None = None
     """What the model is to do: fill the arguments where there are none, or reason where there is no tool."""
-    for_each: str | list[Json] | None = None
-    positional: tuple[Json, ...] = ()
-    """Arguments without names. The check, which knows the tool, moves them into `args`."""
+    for_each: str | list[Json] | JsonObject | None = None
+    item: str | None = None
+    """The loop variable of `for_each`, where that is not `item`."""
     args: JsonObject | None = None
+    """With no tool, more values for the model to reason about."""
     after: tuple[str, ...] = ()
-    when: str | None = None
+    when: str | JsonObject | None = None
+    returns: str | None = None
+    """The type of the model's result, as Python writes it."""
     expect: str | None = None
+    code: str | None = None
+    """A statement that is not a plain call, such as a calculation or a loop."""
+    tools: tuple[str, ...] = ()
+    """The tools that `code` calls. The check fills this in."""
+    in_order: bool = False
+    """The plan gives the result of running its steps from top to bottom."""
 
     @property
-    def needs_model(self) -> bool:
-        return self.tool is None or self.args is None
+    def variable(self) -> str:
+        return self.name or self.id
+
+    @property
+    def all_tools(self) -> tuple[str, ...]:
+        return (self.tool,) if self.tool else self.tools
 
     @property
     def values(self) -> JsonObject:
-        """The fields that may hold references."""
-        return {name: getattr(self, name) for name in ("for_each", "positional", "args", "task", "when")}
+        """The fields that may hold references or Python."""
+        return {name: getattr(self, name) for name in ("for_each", "args", "task", "when")}
 
-    def needs(self) -> tuple[str, ...]:
-        """The steps and variables that must exist before it starts."""
-        read = [name for name in names_in(self.values) if name != ITEM or self.for_each is None]
-        return tuple(dict.fromkeys([*read, *self.after]))
+    @property
+    def has_python(self) -> bool:
+        return self.code is not None or _holds_python(self.values)
+
+    @property
+    def needs_model(self) -> bool:
+        if self.code is None:
+            return self.tool is None or self.args is None
+        sites = syntax.call_sites(self.tree, self.tools)
+        return any(syntax.is_think(site) or "_task" in {one.arg for one in site.keywords} for site in sites)
+
+    @cached_property
+    def line(self) -> str:
+        """The step as a call line."""
+        return self.code if self.code is not None else _call_line(self)
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        """The parsed line. It is shared, so whoever changes a tree parses the line again."""
+        return syntax.parse(self.line, self.all_tools)
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(syntax.names_read(self.tree, self.all_tools)))
+
+    @cached_property
+    def assigns(self) -> tuple[str, ...]:
+        return (
+            (self.variable,) if self.code is None else tuple(dict.fromkeys(syntax.names_assigned(self.tree)))
+        )
 
     def changed(self, **fields: Json) -> "Step":
-        return Step.model_validate({**dict(self), **fields})
-
-    def with_values(self, change: Callable[[Json], Json]) -> "Step":
-        return self.changed(**{name: change(value) for name, value in self.values.items()})
-
-    def line(self) -> str:
-        from willdo.plans.forms.printing import print_step
-
-        return print_step(self)
+        return Step.model_validate({**{name: getattr(self, name) for name in Step.model_fields}, **fields})
 
     @model_validator(mode="before")
     @classmethod
@@ -60,7 +104,9 @@ class Step(Record):
         if not isinstance(written, dict):
             return written
         fields = {name: value for name, value in _lower_keys(written).items() if value not in (None, "")}
-        if fields.get("tool") and (fields.get("positional") or not fields.get("task")):
+        if fields.get("code"):
+            fields.setdefault("id", "")
+        if fields.get("tool") and not fields.get("task"):
             fields.setdefault("args", {})
         if isinstance(fields.get("after"), str | int):
             fields["after"] = [fields["after"]]
@@ -84,6 +130,11 @@ class Plan(Record):
 
     steps: tuple[Step, ...]
 
+    @property
+    def in_order(self) -> bool:
+        """Otherwise the plan is an explicit graph, in which a step waits only for the steps that it names."""
+        return any(step.in_order for step in self.steps)
+
     @classmethod
     def from_json(cls, data: Json) -> Self:
         """From `{"steps": [...]}` or the bare list. `InvalidInput` names each step and field at fault."""
@@ -98,7 +149,8 @@ class Plan(Record):
             json.dumps(steps, allow_nan=False, ensure_ascii=False).encode()
             return cls.model_validate({key: data[key] for key in data if key not in _NOTES})
         except ValidationError as error:
-            raise InvalidInput("\n".join(_explain(fault, steps) for fault in error.errors()[:20])) from None
+            faults = dict.fromkeys(_explain(fault, steps) for fault in error.errors()[:20])
+            raise InvalidInput("\n".join(faults)) from None
         except (TypeError, ValueError):
             raise InvalidInput("The plan holds a value that JSON cannot, such as NaN. Remove it.") from None
 
@@ -106,16 +158,119 @@ class Plan(Record):
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def lines(self) -> str:
-        """Call lines that read back as this plan."""
-        return "\n".join(step.line() for step in self.steps)
+        return "\n".join(step.line for step in self.steps)
+
+
+def python_in(value: Json) -> str | None:
+    """The expression of a `$python` value."""
+    is_python = isinstance(value, dict) and len(value) == 1 and isinstance(value.get(PYTHON), str)
+    return str(value[PYTHON]) if is_python else None
+
+
+def is_literal(value: Json) -> bool:
+    """Whether a value is written out, and so is known before the plan runs."""
+    if isinstance(value, str):
+        return not any(isinstance(part, Reference) for part in split(value))
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return python_in(value) is None and all(map(is_literal, items))
+    return True
+
+
+def literal_value(value: Json) -> Json:
+    """What a literal stands for: the same, but with `$${` as `${`."""
+    return map_strings(value, lambda text: "".join(map(str, split(text))))
+
+
+def as_literal(value: Json) -> Json:
+    """A value as a step must hold it, so that nothing in it is taken for a reference or for Python."""
+    if _holds_python(value):
+        return {PYTHON: repr(value)}
+    return map_strings(value, lambda text: text.replace("${", "$${"))
+
+
+def tool_source(name: str) -> str:
+    """A tool's name in a call line: bare, or in quotes if it could be read as anything else."""
+    first = re.split("[.-]", name)[0]
+    is_plain = _PLAIN_TOOL.fullmatch(name) and syntax.encode(first) == first
+    return name if is_plain and not syntax.is_predefined(name) else _string(name)
+
+
+def _holds_python(value: Json) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return python_in(value) is not None or any(map(_holds_python, items))
+
+
+def _call_line(step: Step) -> str:
+    function = tool_source(step.tool) if step.tool else syntax.THINK
+    line = f"{function}({', '.join(_arguments(step))})"
+    condition = f" if {_operand(step.when)}" if step.when else ""
+    if step.for_each is not None:
+        line = f"[{line} for {step.item or ITEM} in {_operand(step.for_each)}{condition}]"
+    elif condition:
+        line += f"{condition} else None"
+    return f"{step.variable} = {line}" if _is_name(step.variable) else line
+
+
+def _arguments(step: Step) -> list[str]:
+    args = step.args or {}
+    after = [name if _is_name(name) else _source(str(Reference(quoted(name)))) for name in step.after]
+    # In JSON, a task over a list is about each item, whether or not its text says so.
+    if step.for_each is not None and step.task and not step.has_python and ITEM not in names_in(step.task):
+        after += [ITEM] if step.args is None and ITEM not in after else []
+    if step.tool is None:
+        # A value that the model is shown is called by the expression that makes it, unless it was named.
+        unnamed = [name for name, value in args.items() if python_in(value) == name]
+        named = {name: value for name, value in args.items() if name not in unnamed}
+        written = [_source(step.task or ""), *after, *unnamed, *_named(named)]
+    else:
+        written = ["**{}"] if step.task and step.args == {} else _named(args)
+        written += [f"_task={_source(step.task)}"] if step.task else []
+        written += [f"_after=[{', '.join(after)}]"] if after else []
+    written += [f"_returns={step.returns}"] if step.returns else []
+    written += [f"_expect={_string(step.expect)}"] if step.expect else []
+    return written if _is_name(step.variable) else [*written, f"_id={_string(step.id)}"]
+
+
+def _named(args: JsonObject) -> list[str]:
+    if any(quoted(name) != name or name in STEP_KEYWORDS for name in args):
+        return ["**{" + ", ".join(f"{_string(name)}: {_source(value)}" for name, value in args.items()) + "}"]
+    return [f"{name}={_source(value)}" for name, value in args.items()]
+
+
+def _source(value: Json) -> str:
+    if (expression := python_in(value)) is not None:
+        return expression
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_string(key)}: {_source(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_source, value))}]"
+    if isinstance(value, str):
+        return _string(literal_value(value)) if is_literal(value) else f"{syntax.REF}({_string(value)})"
+    return repr(value)
+
+
+def _operand(value: Json) -> str:
+    """A conditional expression needs brackets after `in` and after `if`."""
+    source = _source(value)
+    return f"({source})" if python_in(value) and " else " in source else source
+
+
+def _is_name(name: str) -> bool:
+    return syntax.encode(name) == name or (name.isidentifier() and name.startswith("_"))
+
+
+def _string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 _NOTES = ("name", "title", "description")
 _SHAPES = {
     "args": "an object of argument names and values",
     "after": "a list of step ids",
-    "positional": "a list",
     "for_each": "a list, or a reference to one",
+    "tools": "a list of tool names",
+    "in_order": "true or false",
 }
 
 
@@ -138,6 +293,6 @@ def _explain(fault: Mapping[str, Any], steps: list[Json]) -> str:
         return f"{where} has no {field}. Give it one."
     if field not in Step.model_fields:
         near = get_close_matches(field, Step.model_fields, n=1, cutoff=0.5)
-        mend = f"Did you mean {near[0]}?" if near else f"The fields are {', '.join(Step.model_fields)}."
-        return f"{where}: {field!r} is not a field of a step. {mend}"
+        advice = f"Did you mean {near[0]}?" if near else f"The fields are {', '.join(Step.model_fields)}."
+        return f"{where}: {field!r} is not a field of a step. {advice}"
     return f"{where}: {field} must be {_SHAPES.get(field, 'text')}."

@@ -1,98 +1,127 @@
-"""One model call writes the whole graph with its arguments. A plan that fails the check gets one repair."""
+"""One model call writes the whole program. A plan that fails the check gets one repair."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeAlias
 
 from willdo.core.errors import InvalidInput, ModelError
 from willdo.core.model import Reply, estimate_tokens
-from willdo.core.values import as_text, shorten
-from willdo.plans.asking import Room, ask, today, within
+from willdo.core.values import JsonObject, as_text, shorten
 from willdo.plans.check import check_plan
 from willdo.plans.forms import read_plan
-from willdo.plans.grammar import plan_grammar
-from willdo.plans.listing import list_tool
-from willdo.plans.mend import mend
-from willdo.plans.plan import Plan, Step
-from willdo.plans.references import escape, map_strings
-from willdo.plans.run_on import HEADING, without_run_on
+from willdo.plans.listing import list_shape, list_tool
+from willdo.plans.plan import Plan, as_literal
+from willdo.plans.prompting import Window, ask_model, size_of, time_there, within
+from willdo.plans.rounds import Round
 from willdo.tools.tool import Context, Tool
 
 _SMALL_WINDOW = 8_192
-_TOOL_TOKENS = 16_000
+_MOST_TOOL_TOKENS = 40_000
 
 
 class NoPlan(ModelError):
     """The model answered, and not with a plan that can run."""
 
 
-async def write_plan(
-    request: str,
-    context: Context,
-    *,
-    note: str = "",
-    earlier: Sequence[Step] = (),
-    complete: Callable[[Plan], Plan] = lambda plan: plan,
-) -> Plan:
-    """A checked plan. A replan adds a `note`, and `complete` joins the new steps to the `earlier` ones."""
-    room = Room(await context.model.window())
-    prompt, shown = await _prompt(request, note, room, context)
-    # A replan writes only some of the steps. A repair that was held to the grammar would repeat the draft.
-    grammar = None if note else plan_grammar(request, shown)
+@dataclass(frozen=True)
+class Background:
+    """What chat would know beside the request."""
 
-    async def judged(reply: Reply, doubts_count: bool) -> Plan:
-        plan, doubts = mend(_read(reply, request), await context.tools.all(), earlier)
-        try:
-            plan = await check_plan(complete(plan), context.tools, context.variables)
-        except InvalidInput as error:
-            raise InvalidInput("\n".join([str(error), *doubts])) from None
-        if doubts and doubts_count:
-            raise InvalidInput("\n".join(doubts))
-        return plan
+    person: str = ""
+    """What seldom changes, such as their name and notes."""
+    situation: str = ""
+    """What belongs to this request, such as the last turns."""
+    attachments: tuple[JsonObject, ...] = ()
+    shapes: Mapping[str, JsonObject] = field(default_factory=dict)
+    """By tool, what its results have been like for this person."""
 
-    draft = await ask(context.at("draft"), "plan", *prompt, grammar=grammar)
+
+Briefing: TypeAlias = Callable[[Context], Awaitable[Background]]
+
+
+async def write_plan(context: Context, background: Background, earlier: Round | None = None) -> Plan:
+    """A checked plan for the context's request. After an `earlier` round, it holds that round's steps too."""
+
+    async def checked(plan: Plan) -> Plan:
+        if earlier:
+            return await earlier.merged(plan, context)
+        return await check_plan(plan, context.tools, context.variables, from_model=True)
+
+    window = Window(await context.model.window())
+    prompt = await _prompt(context, background, earlier, window)
+    draft = await ask_model(context.at("draft"), "plan", *prompt, attachments=background.attachments)
     try:
-        return await judged(draft, doubts_count=True)
+        return await checked(_read(draft))
     except InvalidInput as error:
-        turns = _repair_turns(draft.text, str(error), room.left_after(*prompt) * 3, context)
-    repaired = await ask(context.at("repair"), "plan", *prompt, *turns)
+        problems = str(error)
+    turns = _repair_turns(draft.text, problems, window.left_after(*prompt) * 3, context)
+    repaired = await ask_model(
+        context.at("repair"), "plan", *prompt, *turns, attachments=background.attachments
+    )
     try:
-        return await judged(repaired, doubts_count=False)
+        if (plan := _read(repaired)).steps or earlier:
+            return await checked(plan)
     except InvalidInput as error:
         raise NoPlan(f"The model could not write a plan that passes the check.\n{error}") from None
+    raise NoPlan(f"The model found no way to do this with the tools that there are.\n{problems}")
 
 
-async def _prompt(request: str, note: str, room: Room, context: Context) -> tuple[list[str], list[Tool]]:
-    """The system message with the turns, and the tools shown. A small model follows examples better as turns.
+async def _prompt(
+    context: Context, background: Background, earlier: Round | None, window: Window
+) -> list[str]:
+    """The system message with the turns. A small model follows examples better as turns.
 
-    While all the tools fit, everything before the time is the same for every request, and so is cached.
+    What changes least comes first, so that a model's cache is hit: tools, person, shapes, and then the rest.
     """
     turns = context.prompts.render("plan_examples").split("\n---\n")
     opening = [context.prompts.render("planner"), *turns[: len(turns) // 2 * 2]]
-    question = partial(context.prompts.render, "plan_request", now=today(context), request=request)
-    listed = partial(list_tool, detailed=room.window > _SMALL_WINDOW)
-    for_repair = room.window // 8
-    tokens = max(0, min(room.left_after(*opening, question(tools=""), note) - for_repair, _TOOL_TOKENS))
-    tools = await context.tools.select(request, tokens, lambda tool: estimate_tokens(listed(tool)) + 1)
-    return [*opening, question(tools="\n".join(map(listed, tools))) + note], tools
+    note = earlier.note(window.bytes_after() // 2, context) if earlier else ""
+    person = within(window.tokens // 4, partial(shorten, background.person))
+    situation = within(window.tokens // 4, lambda most: background.situation[-most:])
+    question = partial(
+        context.prompts.render, "plan_request", now=time_there(context), request=context.request
+    )
+    for_repair = window.tokens // 8
+    tokens = window.left_after(*opening, question(tools="", background=person + situation), note) - for_repair
+    listed = partial(list_tool, detailed=window.tokens > _SMALL_WINDOW)
+
+    def size(tool: Tool) -> int:
+        return estimate_tokens(listed(tool) + list_shape(tool, background.shapes)) + 2
+
+    topic = "\n".join([earlier.tools_sought if earlier else "", context.request, situation[-500:]]).strip()
+    tools = await context.tools.select(topic, max(0, min(tokens - 100, _MOST_TOOL_TOKENS)), size)
+    lines = list(map(listed, tools))
+    if hidden := len(await context.tools.all()) - len(tools):
+        lines.append(
+            f'# {hidden} more tools are not listed. To be shown others, write find_tools("what for").'
+        )
+    shapes = [shape for tool in tools if (shape := list_shape(tool, background.shapes))]
+    known = [person, *["Results have looked like this:"] * bool(shapes), *shapes, situation]
+    known += await context.tools.missing()
+    asked = question(tools="\n".join(lines), background="\n".join(filter(None, known)))
+    return [*opening, f"{asked}\n\n{note}".strip()]
 
 
-def _read(reply: Reply, request: str) -> Plan:
-    text = without_run_on(reply.text, request)
-    if reply.cut_short and text == reply.text:
+def _read(reply: Reply) -> Plan:
+    if reply.cut_short:
         raise InvalidInput("The plan was cut off before its end. Write a shorter one.")
     if reply.tool_calls and not any(call.problem for call in reply.tool_calls):
         calls = enumerate(reply.tool_calls, 1)
         steps = [
-            {"id": f"S{n}", "tool": call.name, "args": map_strings(call.args, escape)} for n, call in calls
+            {
+                "id": f"S{number}",
+                "tool": call.name,
+                "args": {name: as_literal(one) for name, one in call.args.items()},
+            }
+            for number, call in calls
         ]
         return read_plan(as_text(steps), "The reply")
-    # A heading quotes the request, which may hold anything that looks like code.
-    return read_plan(HEADING.sub("", text), "The reply", repair=True)
+    return read_plan(reply.text, "The reply", repair=True)
 
 
 def _repair_turns(draft: str, problems: str, size: int, context: Context) -> tuple[str, str]:
     complaint = within(
         size * 2 // 3, lambda most: context.prompts.render("plan_repair", problems=shorten(problems, most))
     )
-    left = size - len(complaint.encode(errors="replace")) - 10
-    return within(left, partial(shorten, draft or "(nothing)")), complaint
+    return within(size - size_of(complaint) - 10, partial(shorten, draft or "(nothing)")), complaint

@@ -1,27 +1,33 @@
-"""A request becomes a checked plan, the plan runs, and one call writes the answer."""
+"""A request becomes a checked plan, which runs in one round or several, and one call writes the answer."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from willdo.core.errors import WilldoError
 from willdo.core.events import StepStatus
-from willdo.core.values import Json, derived_id, shorten
-from willdo.plans.answer import plain_answer, write_answer
-from willdo.plans.digest import digest
-from willdo.plans.endings import Ending, Fault, not_done
-from willdo.plans.executor import announce, execute
-from willdo.plans.plan import Plan
-from willdo.plans.planner import write_plan
-from willdo.plans.replan import NOTICE, Replan
-from willdo.tools.tool import Audience, Context, Effect
+from willdo.core.values import Json, JsonObject, derived_id, shorten
+from willdo.plans.answer import left_out_notice, plain_answer, write_answer
+from willdo.plans.digest import digest, final_results
+from willdo.plans.executor import Execution, announce, execute
+from willdo.plans.graph import plan_lines
+from willdo.plans.history import History
+from willdo.plans.interpreter import Interpreter
+from willdo.plans.outcomes import StepOutcome, not_done
+from willdo.plans.plan import Plan, Step
+from willdo.plans.planner import Background, Briefing, write_plan
+from willdo.plans.rounds import MOST_REPLANS, MOST_ROUNDS, Round
+from willdo.plans.steps import PlanState
+from willdo.tools.tool import Audience, Bookkeeping, Context, Prominence, Tool
 
+REPLAN_NOTICE = "A step failed, so the model saw the errors and planned again."
 _REPORT_BYTES = 16_000
 
 
 @dataclass(frozen=True)
 class Outcome:
     plan: Plan | None
-    """What ran, with any replan merged in. None when the model wrote no plan that could run."""
+    """What ran, with all its rounds in one. None when the model wrote no plan that could run."""
     ok: bool
     answer: str = ""
     error: str | None = None
@@ -36,52 +42,116 @@ class Outcome:
 
 
 async def plan_and_answer(
-    request: str, context: Context, *, dry_run: bool = False, answer: bool = True
+    request: str,
+    context: Context,
+    briefing: Briefing | None = None,
+    *,
+    dry_run: bool = False,
+    answer: bool = True,
 ) -> Outcome:
     context = replace(_for_plans(context), request=request)
-    plan = await _kept_plan(context.at("plan"), lambda place: write_plan(request, place))
+    history, plan = History(from_model=True), await _kept_plan(context.at("plan"), briefing)
+    missing = await context.tools.missing()
     if isinstance(plan, str):
-        return Outcome(None, False, error=plan, message_id=_message_id(context), report=shorten(plan, 1_000))
-    if dry_run:
-        announce(plan, context, {})
-        return Outcome(plan, True, plan.lines(), message_id=_message_id(context))
-    first, endings = plan, await execute(plan, context.at("steps"))
-    if any(ending.fault is Fault.FAILED for ending in endings.values()):
-        plan, endings = await _replan(request, plan, endings, context)
-    outcome = replace(_outcome(plan, endings, context), replanned=plan is not first)
-    caveat = "\n\n".join([NOTICE] * outcome.replanned + [f"Not done:\n{outcome.error}"] * (not outcome.ok))
-    if not answer:
-        size = min(await context.model.window() // 2, _REPORT_BYTES)
-        return replace(
-            outcome, report=f"{digest(endings, size)}\n{NOTICE if outcome.replanned else ''}".strip()
+        error = "\n".join([plan, *missing])
+        return Outcome(
+            None, False, error=error, message_id=_message_id(context), report=shorten(error, 1_000)
         )
-    text = await write_answer(request, plan, endings, caveat, outcome.message_id, context.at("answer"))
+    if dry_run:
+        await announce(PlanState(plan, context, Interpreter(context, True), history), {})
+        return Outcome(plan, True, plan_lines(plan), message_id=_message_id(context))
+    ran, replanned = await _run_rounds(plan, briefing, history, context)
+    outcome = replace(_outcome(ran, context), replanned=replanned)
+    caveats = [REPLAN_NOTICE] * replanned + [f"Not done:\n{outcome.error}"] * (not outcome.ok) + missing
+    results = partial(digest, ran.plan, ran.outcomes, history.writes)
+    if not answer:
+        report = results(min(await context.model.window() // 2, _REPORT_BYTES))
+        notes = [*left_out_notice(report), *[REPLAN_NOTICE] * replanned, *missing]
+        return replace(outcome, report="\n".join([report.text, *notes]))
+    if outcome.error and not history.calls and any(one.stop for one in ran.outcomes.values()):
+        return replace(
+            outcome, answer="\n\n".join([outcome.error, *missing])
+        )  # The planner declined, and has said why.
+    text = await write_answer(results, outcome.answer, caveats, outcome.message_id, context.at("answer"))
     return replace(outcome, answer=text)
 
 
 async def run_plan(plan: Plan, context: Context) -> Outcome:
     """Runs a checked plan as it is written. It needs no model unless a step does."""
-    return _outcome(plan, await execute(plan, _for_plans(context).at("steps")), context)
+    return _outcome(await execute(plan, _for_plans(context), History(), {}), context)
 
 
-async def _replan(
-    request: str, first: Plan, endings: dict[str, Ending], context: Context
-) -> tuple[Plan, dict[str, Ending]]:
-    reads = {tool.name for tool in await context.tools.all() if tool.effect is Effect.READ_ONLY}
-    replan = Replan(first, endings, reads)
-    second = await _kept_plan(context.at("replan"), lambda place: replan.write(request, place))
-    earlier = replan.earlier()
-    if isinstance(second, str) or len(second.steps) == len(earlier.kept):
-        return first, endings
-    return second, await execute(second, context.at("again"), earlier) | replan.abandoned(second)
+def plan_tool(briefing: Briefing | None = None) -> Tool:
+    """Through this a chat turn or a job hands over work of many steps."""
+
+    async def handle(args: JsonObject, context: Context) -> Json:
+        outcome = await plan_and_answer(args["request"], context, briefing, answer=False)
+        return {"ok": outcome.ok, "report": outcome.report}
+
+    request = {"type": "string", "minLength": 1, "description": "The task, with every detail"}
+    return Tool(
+        name="plan",
+        description="Do a task of many calls, such as one for each row. For one or two, call the tools.",
+        parameters={"type": "object", "properties": {"request": request}, "required": ["request"]},
+        handler=handle,
+        bookkeeping=Bookkeeping.PLAIN,
+        audiences=frozenset({Audience.CHAT, Audience.JOB, Audience.SCHEDULED}),
+        prominence=Prominence.ALWAYS,
+        composite=True,
+    )
 
 
-async def _kept_plan(context: Context, write: Callable[[Context], Awaitable[Plan]]) -> Plan | str:
+async def _run_rounds(
+    plan: Plan, briefing: Briefing | None, history: History, context: Context
+) -> tuple[Execution, bool]:
+    """How the last round ended, and whether a failure led to a new plan."""
+    kept: dict[str, StepOutcome] = {}
+    failed: list[tuple[Round, list[Step]]] = []
+    for number in range(1, MOST_ROUNDS + 1):
+        ran = await execute(plan, context, history, kept)
+        last = Round(plan, ran.outcomes, history)
+        if not last.wants_another:
+            break
+        # The names are stored in the journal: `replan` and `again`, and then `replan2` and `again2`.
+        suffix = str(number) if number > 1 else ""
+        history.needs_approval = history.needs_approval or last.shows_values
+        is_stuck = any(not_done(last.failures) == not_done(earlier.failures) for earlier, _ in failed)
+        if number == MOST_ROUNDS or (last.failures and (len(failed) == MOST_REPLANS or is_stuck)):
+            following: Plan | str = f"The planner did not finish within {number} rounds."
+        else:
+            following = await _kept_plan(context.at(f"replan{suffix}"), briefing, last)
+        new = [] if isinstance(following, str) else [step for step in following.steps if not last.keeps(step)]
+        # Only a look can show that nothing is left to do. After anything else, no steps means no way on.
+        has_looked = not last.failures and last.stop is not None and last.stop.function == "look"
+        if isinstance(following, str) or not (new or has_looked):
+            why = following if isinstance(following, str) else "The planner found no way to go on."
+            ran = replace(ran, outcomes=last.given_up(why))
+            break
+        failed += [(last, [])] if last.failures else []
+        for _, later in failed:
+            later += new
+        plan, kept = (
+            following,
+            {step.id: ran.outcomes[step.id] for step in following.steps if last.keeps(step)},
+        )
+        history.rounds |= {step.id: f"again{suffix}" for step in new}
+        history.begin_round()
+    abandoned = {
+        id if id not in ran.outcomes else f"{id} (earlier)": outcome
+        for earlier, later in failed
+        for id, outcome in earlier.abandoned(later).items()
+    }
+    return replace(ran, outcomes={**abandoned, **ran.outcomes}), bool(failed)
+
+
+async def _kept_plan(context: Context, briefing: Briefing | None, earlier: Round | None = None) -> Plan | str:
     """The plan, or why there is none. It is kept, since the tools may have changed by the next replay."""
 
     async def attempt() -> Json:
         try:
-            return (await write(context)).to_json()
+            return (
+                await write_plan(context, await briefing(context) if briefing else Background(), earlier)
+            ).to_json()
         except WilldoError as error:
             return str(error)
 
@@ -89,10 +159,10 @@ async def _kept_plan(context: Context, write: Callable[[Context], Awaitable[Plan
     return kept if isinstance(kept, str) else Plan.from_json(kept)
 
 
-def _outcome(plan: Plan, endings: Mapping[str, Ending], context: Context) -> Outcome:
-    error = not_done(endings)
-    results = {id: ending.result for id, ending in endings.items() if ending.status is StepStatus.DONE}
-    return Outcome(plan, error is None, plain_answer(plan, endings), error, results, _message_id(context))
+def _outcome(ran: Execution, context: Context) -> Outcome:
+    error, answer = not_done(ran.outcomes), plain_answer(final_results(ran.plan, ran.outcomes))
+    results = {id: one.result for id, one in ran.outcomes.items() if one.status is StepStatus.DONE}
+    return Outcome(ran.plan, error is None, answer, error, results, _message_id(context))
 
 
 def _for_plans(context: Context) -> Context:

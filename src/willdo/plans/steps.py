@@ -1,133 +1,367 @@
-"""One step, from its inputs to its ending."""
+"""One step, from its inputs to its outcome."""
 
-import json
-from collections.abc import Mapping
+import ast
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 
 from willdo.core.branches import together
-from willdo.core.calls import Call, CallStatus
+from willdo.core.calls import Ask, Call, CallStatus
 from willdo.core.errors import InvalidInput, TooLarge, WilldoError
-from willdo.core.events import StepChanged, StepStatus
-from willdo.core.limits import FAN_OUT
-from willdo.core.values import Json, JsonObject, as_text
-from willdo.plans.check import types_taken
-from willdo.plans.endings import Ending, Fault, ending_of, ending_of_items
-from willdo.plans.plan import Step
-from willdo.plans.references import ITEM, alone, names_in
-from willdo.plans.resolve import describe, resolve
-from willdo.plans.thinking import fill_arguments, reason
-from willdo.tools.arguments import mend_arguments
-from willdo.tools.tool import Context, Effect, Tool
+from willdo.core.events import StepStatus
+from willdo.core.limits import CALLS_PER_STEP, FAN_OUT, RESULT_CHARACTERS, check_size
+from willdo.core.values import Json, JsonObject, as_text, shorten
+from willdo.plans import syntax
+from willdo.plans.graph import Node
+from willdo.plans.history import FIRST_ROUND, History, signature, written_text
+from willdo.plans.interpreter import CallFailed, CodeError, Interpreter, Site
+from willdo.plans.outcomes import Fault, StepOutcome, Stop, outcome_of_call, outcome_of_items
+from willdo.plans.plan import Plan, Step
+from willdo.plans.references import ITEM, describe, map_strings, names_in, resolve
+from willdo.plans.result_types import Uses, declared_schema
+from willdo.plans.rewriting import label_of
+from willdo.plans.thinking import Question, fill_arguments, think
+from willdo.tools.arguments import repair_arguments, types_taken
+from willdo.tools.results import parsed
+from willdo.tools.tool import Context, Tool
+
+SAME_WRITES = 20
+"""A loop that makes the same write more often than this is taken never to end."""
+_CONDITION_FALSE = "Its condition was false."
 
 
-@dataclass(frozen=True)
-class Earlier:
-    """What the first plan left to the replan."""
+@dataclass
+class PlanState:
+    """What the steps of one run through a plan share."""
 
-    kept: Mapping[str, Ending]
-    settled: Mapping[str, Call]
-    """Calls that must not be made again, by `signature`."""
-
-
-def signature(tool: str | None, args: JsonObject) -> str:
-    return json.dumps([tool, args], sort_keys=True)
-
-
-@dataclass(frozen=True)
-class StepRun:
-    step: Step
-    inputs: Mapping[str, Ending]
+    plan: Plan
     context: Context
-    earlier: Earlier | None
+    interpreter: Interpreter
+    history: History
+    outcomes: dict[str, StepOutcome] = field(default_factory=dict)
+    edits: dict[ast.Call, list[JsonObject | None]] = field(default_factory=dict)
+    """For each call site, and each call made there, the arguments that the person changed at its approval."""
+    fan_outs: dict[str, StepOutcome] = field(default_factory=dict)
+    """By variable, the latest step that made a call for each item."""
+    _tools: dict[str, Tool | None] = field(default_factory=dict)
+    _uses: Uses | None = None
 
-    async def run(self) -> Ending:
-        if missing := [name for name, ending in self.inputs.items() if ending.status is not StepStatus.DONE]:
-            return await self._skip_for(missing)
-        scope = {**self.context.variables, **{name: ending.result for name, ending in self.inputs.items()}}
-        self.context.emit(StepChanged(self.step.id, StepStatus.RUNNING))
-        if self.step.for_each is None:
-            return await self._once(scope)
+    async def tool(self, name: str) -> Tool | None:
+        """A tool that has gone is the caller's to report: it knows whether the call was already sent."""
+        if name not in self._tools:
+            found = None
+            with suppress(WilldoError):
+                found = await self.context.tools.find(name)
+            self._tools[name] = found
+            self.history.read_only.update([name] if found and not found.may_write else ())
+        return self._tools[name]
+
+    async def tools(self) -> dict[str, Tool]:
+        names = {name for step in self.plan.steps for name in step.all_tools}
+        return {name: tool for name in sorted(names) if (tool := await self.tool(name))}
+
+    async def uses(self) -> Uses:
+        self._uses = self._uses or Uses(self.plan, await self.tools())
+        return self._uses
+
+
+class _Ended(WilldoError):
+    """Ends a step's code from inside one of its calls."""
+
+    def __init__(self, outcome: StepOutcome) -> None:
+        super().__init__(outcome.why)
+        self.outcome = outcome
+
+
+class StepRun:
+    def __init__(self, node: Node, state: PlanState, is_last_use: bool) -> None:
+        self._step = node.step
+        self._state = state
+        self._is_last_use = is_last_use
+        """No later step reads what this one makes, so that is one of the plan's results."""
+        self._context = state.context.at(state.history.rounds.get(node.step.id, FIRST_ROUND)).at(node.step.id)
+        self._places = count(1)
+        self._made: list[StepOutcome] = []
+        self._reached: set[ast.Call] = set()
+        self._same_writes: Counter[str] = Counter()
+
+    async def run(self) -> StepOutcome:
+        step = self._step
         try:
-            if ITEM not in names_in(self.step.when) and not self._wanted(scope):
-                return await self._record(CallStatus.SKIPPED, "Its condition was false.")
-            items = self._items(scope)
+            outcome = await (self._run_code() if step.code is not None else self._run_calls())
+        except _Ended as ended:
+            outcome = ended.outcome
         except WilldoError as error:
-            return await self._record(CallStatus.FAILED, str(error))
-        work = [
-            partial(replace(self, context=self.context.at(str(index)))._once, {**scope, ITEM: item})
-            for index, item in enumerate(items)
-        ]
-        return ending_of_items(await together(self.context.answers, work))
-
-    async def _once(self, scope: JsonObject) -> Ending:
-        try:
-            if not self._wanted(scope):
-                return await self._record(CallStatus.SKIPPED, "Its condition was false.")
-            if self.step.tool is None:
-                return await self._reason(scope)
-            args = await self._arguments(self.step.tool, scope)
-        except WilldoError as error:
-            return await self._record(CallStatus.FAILED, str(error))
-        return await self._call(self.step.tool, args)
-
-    def _wanted(self, scope: JsonObject) -> bool:
-        return self.step.when is None or bool(resolve(self.step.when, scope))
-
-    def _items(self, scope: JsonObject) -> list[Json]:
-        items = resolve(self.step.for_each, scope)
-        if not isinstance(items, list):
-            raise InvalidInput(f"for_each needs a list, and {self.step.for_each} is {describe(items)}.")
-        if len(items) > FAN_OUT:
-            raise TooLarge(
-                f"for_each has {len(items):,} items, and the limit is {FAN_OUT:,}. Narrow the list."
+            # An error that the code did not catch is the failure of the call that raised it.
+            raised = (
+                one for one in reversed(self._made) if one.fault and one.why.rstrip(".")[:200] in str(error)
             )
-        return items
+            outcome = next(raised, None) or await self._failed(self._context, step.tool, error)
+        if step.code is None:
+            self._define(outcome)
+        elif outcome.status is StepStatus.DONE and not (outcome.stop and outcome.stop.wants_planner):
+            await self._skip_unreached("Its condition was false, or there was nothing to do it for.")
+        calls = {call.key: call for one in (*self._made, outcome) for call in one.calls}
+        return replace(outcome, calls=tuple(calls.values()))
 
-    async def _reason(self, scope: JsonObject) -> Ending:
-        started = self.context.clock()
-        thought = await reason(self.step, scope, self.inputs, self.context)
-        took = round((self.context.clock() - started).total_seconds() * 1000)
-        return await self._record(CallStatus.DONE, result=thought, started_at=started, duration_ms=took)
+    async def skip(self, why: str, fault: Fault | None) -> StepOutcome:
+        if self._step.code is None:
+            self._made.append(await self._record(self._context, self._step.tool, CallStatus.SKIPPED, why))
+        else:
+            await self._skip_unreached(why)
+        calls = tuple(call for one in self._made for call in one.calls)
+        return StepOutcome(StepStatus.SKIPPED, calls, fault=fault, why=why)
 
-    async def _arguments(self, name: str, scope: JsonObject) -> JsonObject:
-        if self.step.args is None:
-            tool = await self.context.tools.find(name)
-            return await fill_arguments(self.step, tool, scope, self.inputs, self.context)
-        args: JsonObject = resolve(self.step.args, scope)
-        # A tool that has gone is the caller's to report: it knows whether the call was already sent.
-        with suppress(WilldoError):
-            if found := {key: args[key] for key, written in self.step.args.items() if alone(written)}:
-                args |= _converted(await self.context.tools.find(name), found)
+    async def _run_calls(self) -> StepOutcome:
+        step = self._step
+        if not step.has_python:
+            return await self._run_references()
+        requests = await self._state.interpreter.requests(step, self._serve)
+        if requests is None:
+            return await self._record(self._context, step.tool, CallStatus.SKIPPED, _CONDITION_FALSE)
+        if step.for_each is None:
+            return await self._perform(requests[0], self._context)
+        return await self._for_each([partial(self._perform, one) for one in requests], self._context)
+
+    async def _run_references(self) -> StepOutcome:
+        """All that this step works out is `ref("${...}")`, which needs no sandbox."""
+        step, interpreter = self._step, self._state.interpreter
+        scope, item = await interpreter.values(step.reads), step.item or ITEM
+        (call,) = syntax.call_sites(step.tree, step.all_tools)
+
+        def found(value: Json, scope: JsonObject) -> Json:
+            return map_strings(value, lambda text: resolve(text, scope, interpreter.written))
+
+        async def once(scope: JsonObject, context: Context) -> StepOutcome:
+            try:
+                if step.when is not None and not found(step.when, scope):
+                    return await self._record(context, step.tool, CallStatus.SKIPPED, _CONDITION_FALSE)
+                request = {"args": found(step.args, scope)}
+                check_size(request, 2 * RESULT_CHARACTERS, "What the step's references found")
+                if step.needs_model:
+                    shown = [
+                        *step.after,
+                        *[item] * (step.for_each is not None and item not in names_in(step.task)),
+                    ]
+                    data = {name: scope.get(name) for name in shown} | (request["args"] or {})
+                    request = {"task": found(step.task, scope), "data": data}
+            except WilldoError as error:
+                return await self._failed(context, step.tool, error)
+            return await self._perform(request, context, Site(step, call))
+
+        if step.for_each is None:
+            return await once(scope, self._context)
+        if step.when is not None and item not in names_in(step.when) and not found(step.when, scope):
+            return await self._record(self._context, step.tool, CallStatus.SKIPPED, _CONDITION_FALSE)
+        if not isinstance(items := found(step.for_each, scope), list):
+            raise InvalidInput(f"for_each needs a list, and {step.for_each} is {describe(items)}.")
+        return await self._for_each([partial(once, scope | {item: one}) for one in items], self._context)
+
+    async def _for_each(
+        self, work: Sequence[Callable[[Context], Awaitable[StepOutcome]]], context: Context
+    ) -> StepOutcome:
+        if len(work) > FAN_OUT:
+            raise CodeError(f"It has {len(work):,} items, and the limit is {FAN_OUT:,}. Narrow the list.")
+        placed = [partial(one, context.at(str(index))) for index, one in enumerate(work)]
+        return outcome_of_items(await together(context.answers, placed))
+
+    def _define(self, outcome: StepOutcome) -> None:
+        step, state = self._step, self._state
+        if not outcome.fault:
+            is_one_call = step.for_each is None and step.tool and outcome.calls
+            text = written_text(outcome.calls[0]) if is_one_call else None
+            state.interpreter.define(step.variable, outcome.result, text)
+            state.fan_outs |= {step.variable: outcome} if step.for_each is not None and step.tool else {}
+
+    async def _run_code(self) -> StepOutcome:
+        step, interpreter = self._step, self._state.interpreter
+        value, printed = await interpreter.execute(step, self._serve)
+        if value is None and self._is_last_use and not printed:
+            values = await interpreter.values(_results_of(step))
+            value = next(iter(values.values())) if len(values) == 1 else values or None
+        return StepOutcome(StepStatus.DONE, result=printed.rstrip() or None if value is None else value)
+
+    async def _serve(self, verb: str, value: Json) -> Json:
+        if verb in syntax.CONTROL_FUNCTIONS:
+            return await self._control(verb, *value)
+        requests = value if verb == "calls" else [value]
+        if sum(len(one.calls) for one in self._made) + len(requests) > CALLS_PER_STEP:
+            raise CodeError(f"It was stopped at {CALLS_PER_STEP:,} calls. Make sure that its loop ends.")
+        context = self._context.at(f"call{next(self._places)}")
+        if verb == "calls":
+            outcome = await self._for_each([partial(self._perform, one) for one in requests], context)
+        else:
+            outcome = await self._perform(value, context)
+        self._made.append(outcome)
+        if not outcome.fault:
+            return self._state.interpreter.received(outcome.result, is_batch=verb == "calls")
+        if outcome.fault is Fault.REFUSED or any(
+            [await self._may_write(call.tool) for call in outcome.calls]
+        ):
+            raise _Ended(outcome)
+        raise CallFailed(outcome.why)
+
+    async def _control(self, function: str, values: JsonObject, options: JsonObject) -> Json:
+        history = self._state.history
+        shapes_only, for_planner = options.pop("values", None) is False, options.pop("for_planner", False)
+        choices = options.pop("options", None) or (list(values.values())[1:] or [()])[0]
+        values |= options
+        first = next(iter(values.values()), None)
+        if function == "ask":
+            offered = tuple(map(as_text, choices)) if isinstance(choices, list) else ()
+            key = self._context.at(f"call{next(self._places)}").key
+            answer = await self._context.caller.ask(
+                key, Ask(text=as_text(first or "How should I go on?"), options=offered)
+            )
+            history.answers[as_text(first)] = said = answer.text or ("Yes." if answer.approved else "No.")
+            is_unused = for_planner or (self._is_last_use and isinstance(self._step.tree.body[0], ast.Assign))
+            if not (is_unused and history.from_model):
+                return said
+        if function == "decline":
+            why = as_text(first or "No tool can do this.")
+            raise _Ended(StepOutcome(StepStatus.FAILED, fault=Fault.REFUSED, why=why, stop=Stop("exit")))
+        if function != "exit" and not history.from_model:
+            raise CodeError(f"{function}() hands over to the planner, and this plan has none. Use think().")
+        result = first if function == "exit" else None
+        raise _Ended(StepOutcome(StepStatus.DONE, result=result, stop=Stop(function, values, shapes_only)))
+
+    async def _perform(self, request: JsonObject, context: Context, site: Site | None = None) -> StepOutcome:
+        site = site or self._state.interpreter.sites[request["site"]]
+        self._reached.add(site.call)
+        try:
+            if site.tool is None:
+                return await self._think(request, site, context)
+            if "task" in request:
+                tool = await context.tools.find(site.tool)
+                args = await fill_arguments(self._question(request, site), tool, context)
+            else:
+                args = await self._with_texts(site, request["args"])
+            return await self._call(site, site.tool, args, context)
+        except WilldoError as error:
+            return await self._failed(context, site.tool, error)
+
+    async def _think(self, request: JsonObject, site: Site, context: Context) -> StepOutcome:
+        history, question, started = self._state.history, self._question(request, site), context.clock()
+        if declared := _keyword(site.call, "_returns"):
+            schema = declared_schema(syntax.unparse(declared))
+        elif site.step.code is None:
+            schema = (await self._state.uses()).of_name(site.step.variable)
+            schema = schema if site.step.for_each is None else schema.get("items", {})
+        else:
+            schema = (await self._state.uses()).of_call(site.call)
+        about = signature(question.task, question.data, schema)
+        thought = (
+            history.thoughts[about] if about in history.thoughts else await think(question, schema, context)
+        )
+        history.add_thought(about, thought)
+        took = round((context.clock() - started).total_seconds() * 1000)
+        return await self._record(
+            context, None, CallStatus.DONE, result=thought, started_at=started, duration_ms=took
+        )
+
+    def _question(self, request: JsonObject, site: Site) -> Question:
+        """A list of results says little without what each call was for, so the model is shown both."""
+        data = dict(request["data"])
+        for name, fan_out in self._state.fan_outs.items():
+            if name in data and data[name] == fan_out.result:
+                done = (call for call in fan_out.calls if call.status is CallStatus.DONE)
+                data[name] = [{"arguments": call.args, "result": call.result} for call in done]
+        expect = _keyword(site.call, "_expect")
+        return Question(
+            as_text(request["task"]), data, str(expect.value) if isinstance(expect, ast.Constant) else None
+        )
+
+    async def _with_texts(self, site: Site, args: JsonObject) -> JsonObject:
+        """A result that is passed to a parameter for text arrives as its tool wrote it."""
+        state, others = (
+            self._state,
+            [name for name, value in args.items() if not isinstance(value, str | None)],
+        )
+        if not others or not (tool := await state.tool(site.tool or "")):
+            return args
+        args = dict(args)
+        for name in (name for name in others if types_taken(tool, name) == {"string"}):
+            value, passed = args[name], _keyword(site.call, name)
+            written = state.interpreter.written.get(label_of(passed)) if passed else None
+            if isinstance(value, dict) and list(value) == ["result"] and isinstance(value["result"], str):
+                args[name] = value["result"]
+            elif isinstance(value, dict | list) and state.history.from_model and tool.may_write:
+                kind = "a list" if isinstance(value, list) else "an object"
+                raise CodeError(f"{name} takes text, and was given {kind}. Pick a field, or write the text.")
+            elif written and parsed(written) == value:
+                args[name] = written
+            else:
+                args[name] = (
+                    state.history.as_written(value) if isinstance(value, int | float) else as_text(value)
+                )
         return args
 
-    async def _call(self, tool: str, args: JsonObject) -> Ending:
-        key, id = self.context.key, self.step.id
-        if self.earlier and (made := self.earlier.settled.get(signature(tool, args))):
-            return ending_of(made)
-        fresh = self.earlier is not None
-        return ending_of(await self.context.caller.call(key, tool, args, step=id, fresh_approval=fresh))
-
-    async def _skip_for(self, missing: list[str]) -> Ending:
-        faults = {self.inputs[name].fault for name in missing}
-        why = f"Skipped, since it needs {', '.join(missing[:5])}."
-        ending = await self._record(CallStatus.SKIPPED, why)
-        # What a condition left out would have been left out whatever else failed.
-        fault = None if None in faults else Fault.REFUSED if Fault.REFUSED in faults else Fault.FAILED
-        return replace(ending, fault=fault)
-
-    async def _record(self, status: CallStatus, error: str | None = None, **more: Json) -> Ending:
-        call = Call(
-            key=self.context.key, step=self.step.id, tool=self.step.tool, status=status, error=error, **more
+    async def _call(self, site: Site, name: str, args: JsonObject, context: Context) -> StepOutcome:
+        history, is_write = self._state.history, await self._may_write(name)
+        if is_write and self._step.code is not None and context.key not in history.calls:
+            self._same_writes[written := signature(name, args)] += 1
+            if self._same_writes[written] > SAME_WRITES:
+                raise TooLarge(f"The loop made the same call {SAME_WRITES} times. Make sure that it ends.")
+        call = history.made_already(context.key, name, args) or await context.caller.call(
+            context.key, name, args, step=self._step.id, fresh_approval=history.needs_approval
         )
-        return ending_of(await self.context.caller.record(call))
+        history.add_call(context.key, call, args, is_write)
+        self._state.edits.setdefault(site.call, []).append(await self._edits(call, args))
+        return outcome_of_call(call)
+
+    async def _edits(self, call: Call, asked: JsonObject) -> JsonObject | None:
+        """The arguments that differ from those asked for, with `...` for one that was removed."""
+        if (
+            call.args == asked
+            or call.status is not CallStatus.DONE
+            or not (tool := await self._state.tool(call.tool or ""))
+        ):
+            return None
+        sent = repair_arguments(tool, asked)
+        return {
+            name: call.args.get(name, ...)
+            for name in sent | call.args
+            if sent.get(name, ...) != call.args.get(name, ...)
+        }
+
+    async def _may_write(self, name: str | None) -> bool:
+        """Only a plan that runs in order needs to know, and it has looked its tools up already."""
+        if name is None or not (self._state.plan.in_order or self._state.history.from_model):
+            return False
+        return (tool := await self._state.tool(name)) is None or tool.may_write
+
+    async def _skip_unreached(self, why: str) -> None:
+        """A function's calls are made by the steps that use it."""
+        step = self._step
+        sites = [] if syntax.defines_function(step.tree) else syntax.call_sites(step.tree, step.tools)
+        for number, call in enumerate(sites, 1):
+            if call not in self._reached and (tool := Site(step, call).tool):
+                self._made.append(
+                    await self._record(self._context.at(f"site{number}"), tool, CallStatus.SKIPPED, why)
+                )
+
+    async def _failed(self, context: Context, tool: str | None, error: WilldoError) -> StepOutcome:
+        outcome = await self._record(context, tool, CallStatus.FAILED, shorten(str(error), 2_000))
+        shows_values = error.shows_values if isinstance(error, CodeError) else True
+        return replace(outcome, why=outcome.calls[0].error or "", shows_values=shows_values)
+
+    async def _record(
+        self, context: Context, tool: str | None, status: CallStatus, error: str | None = None, **more: Json
+    ) -> StepOutcome:
+        call = Call(key=context.key, step=self._step.id, tool=tool, status=status, error=error, **more)
+        return outcome_of_call(await context.caller.record(call))
 
 
-def _converted(tool: Tool, found: JsonObject) -> JsonObject:
-    """What a reference found, as the type that the parameter takes: text for text, a number for a number."""
-    converted = mend_arguments(replace(tool, effect=Effect.UNSAFE), found)
-    for name, value in converted.items():
-        if types_taken(tool, name) == {"string"} and value is not None:
-            converted[name] = as_text(value)
-    return converted
+def _keyword(call: ast.Call, name: str) -> ast.expr | None:
+    return next((one.value for one in call.keywords if syntax.decode(one.arg or "") == name), None)
+
+
+def _results_of(step: Step) -> list[str]:
+    """The variables that a statement sets or changes, apart from those that only count its loops."""
+    loops = (node.target for node in ast.walk(step.tree) if isinstance(node, ast.For))
+    counters = {name for target in loops for name in syntax.names_assigned(target)}
+    names = [*step.assigns, *syntax.names_changed(step.tree, step.tools)]
+    return [name for name in dict.fromkeys(names) if name and name not in counters]

@@ -18,11 +18,13 @@ from willdo.runs import keys
 from willdo.runs.approvals import Approvals, Denied
 from willdo.runs.deadlines import Deadlines
 from willdo.runs.journal import Journal
-from willdo.store import calls
+from willdo.store import calls, result_shapes
 from willdo.store.calls import StoredCall
+from willdo.store.connect import outlasting_outages
 from willdo.store.database import Database, StoreDown
-from willdo.tools.arguments import check_arguments
+from willdo.tools.arguments import check_arguments, repair_arguments
 from willdo.tools.failures import reported_write_error
+from willdo.tools.shapes import merged, shape_of
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Tool
 
 SENDS_OF_A_SAFE_CALL = 3
@@ -40,6 +42,8 @@ class Calls:
     slots: asyncio.Semaphore
     observers: Observers
     deadlines: Deadlines = field(default_factory=Deadlines)
+    shapes: dict[str, dict[str, JsonObject]] = field(default_factory=dict)
+    """By person, what is known of tools' results. It is read at the run's first call."""
 
     async def call(
         self, key: str, tool: str, args: JsonObject, *, step: str | None = None, fresh_approval: bool = False
@@ -84,7 +88,7 @@ class Calls:
             call = call.model_copy(update={"writes": is_write(tool)})
             context, args = self._inside(call), call.args
             if not call.sends:
-                args = check_arguments(tool, args)
+                args = check_arguments(tool, repair_arguments(tool, args))
             approvals = Approvals(self.journal, self.config)
             args = await approvals.cleared(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
         except Waiting:
@@ -121,7 +125,21 @@ class Calls:
         if tool.reads - context.has_read:
             context.has_read.update(tool.reads)
             self.journal.note(has_read=sorted(context.has_read))
-        return await self._update(call, duration_ms=round((time.monotonic() - began) * 1000), **outcome)
+        call = await self._update(call, duration_ms=round((time.monotonic() - began) * 1000), **outcome)
+        if call.status is CallStatus.DONE and Audience.PLAN in tool.audiences:
+            await self._learn_shape(tool, call.result)
+        return call
+
+    async def _learn_shape(self, tool: Tool, result: Json) -> None:
+        """Most tools publish no output schema, and the planner would have to guess their fields."""
+        owner = self.journal.run.owner
+        if owner not in self.shapes:
+            stored = await outlasting_outages(lambda: self.db.glance(result_shapes.of_person, owner))
+            self.shapes.setdefault(owner, stored)
+        known = self.shapes[owner]
+        if (shape := merged(known.get(tool.name, {}), shape_of(result))) != known.get(tool.name):
+            known[tool.name] = shape
+            await self.journal.write(lambda tx: result_shapes.put(tx, owner, tool.name, shape))
 
     async def _outcome(self, call: StoredCall, tool: Tool, context: Context) -> JsonObject:
         seconds = None if tool.composite else tool.timeout or self.config.settings.tools.timeout

@@ -101,6 +101,9 @@ class HandingOver:
     ) -> list[Tool]:
         return [self._for_chat(tool) for tool in await self.tools.select(request, tokens, size)]
 
+    async def missing(self) -> list[str]:
+        return await self.tools.missing()
+
     def denies(self, name: str) -> bool:
         return self.tools.denies(name)
 

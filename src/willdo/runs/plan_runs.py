@@ -1,9 +1,11 @@
 """A plan as a run of its own: one that was written, or one that the model writes for a request."""
 
+from collections.abc import Sequence
+
 from willdo.core.errors import NoModel
 from willdo.core.values import JsonObject, Record
 from willdo.models.router import Router
-from willdo.plans import Outcome, Plan, check_plan, plan_and_answer, run_plan
+from willdo.plans import Briefing, Outcome, Plan, check_plan, plan_and_answer, run_plan
 from willdo.runs.jobs import check_goal
 from willdo.runs.kind import Ending, Kind
 from willdo.store.runs import Order, Run, RunStatus
@@ -14,13 +16,16 @@ from willdo.tools.tool import Audience, Context
 class PlanSpec(Record):
     plan: JsonObject | None = None
     dry_run: bool = False
+    context: tuple[str, ...] = ()
+    """What the client says of itself, as for a chat turn."""
 
 
 class PlanRuns(Kind):
     name = "plan"
     audience = Audience.PLAN
 
-    def __init__(self, catalogue: Catalogue, router: Router) -> None:
+    def __init__(self, catalogue: Catalogue, router: Router, briefing: Briefing) -> None:
+        self.briefing = briefing
         self._catalogue = catalogue
         self._router = router
 
@@ -30,16 +35,24 @@ class PlanRuns(Kind):
         title = title or "Plan: " + ", ".join(step.id for step in plan.steps[:8])
         return self._order(owner, title, PlanSpec(plan=plan.to_json(), dry_run=dry_run))
 
-    def requested(self, owner: str, request: str, dry_run: bool = False) -> Order:
+    def requested(
+        self,
+        owner: str,
+        request: str,
+        dry_run: bool = False,
+        thread_id: str | None = None,
+        context: Sequence[str] = (),
+    ) -> Order:
         check_goal(request)
         if not self._router.configured:
             raise NoModel
-        return self._order(owner, request, PlanSpec(dry_run=dry_run))
+        order = self._order(owner, request, PlanSpec(dry_run=dry_run, context=tuple(context)))
+        return order.model_copy(update={"thread_id": thread_id})
 
     async def work(self, run: Run, context: Context) -> Ending:
         spec = PlanSpec.model_validate(run.spec)
         if spec.plan is None:
-            return ending_of(await plan_and_answer(run.request, context, dry_run=spec.dry_run))
+            return ending_of(await plan_and_answer(run.request, context, self.briefing, dry_run=spec.dry_run))
         if spec.dry_run:
             return Ending(RunStatus.DONE, "The plan passes the check. Nothing was run.", plan=spec.plan)
         return ending_of(await run_plan(Plan.from_json(spec.plan), context))

@@ -9,10 +9,11 @@ from graphlib import TopologicalSorter
 
 from willdo.core.values import Json, JsonObject, derived_id, shorten
 from willdo.plans import Plan
-from willdo.plans.executor import dependencies
+from willdo.plans.graph import graph_of
+from willdo.plans.syntax import may_stop
 from willdo.store.firings import Kept
 from willdo.store.schedules import Skip
-from willdo.tools.tool import Audience, Effect, Toolbox
+from willdo.tools.tool import Audience, Toolbox
 
 SEEN_CHARACTERS = 100_000
 _SEEN_LINES = 2_000
@@ -63,22 +64,33 @@ class Sight:
 
 
 async def looking_part(plan: Plan, tools: Toolbox) -> Plan:
-    """The calls that a plan opens with, and the read-only calls that follow from them."""
-    needs, steps = dependencies(plan), {step.id: step for step in plan.steps}
-    readers = {
-        tool.name for tool in await tools.for_audience(Audience.PLAN).all() if tool.effect is Effect.READ_ONLY
-    }
+    """The calls that a plan opens with, the read-only calls that follow from them, and the code between."""
+    readers = {tool.name for tool in await tools.for_audience(Audience.PLAN).all() if not tool.may_write}
+    nodes = graph_of(plan, readers)
+    order = list(TopologicalSorter({id: node.needs for id, node in nodes.items()}).static_order())
     looking: set[str] = set()
-    for name in TopologicalSorter(needs).static_order():
-        follows = steps[name].tool in readers and looking.issuperset(needs[name])
-        if not steps[name].needs_model and (follows or not needs[name]):
-            looking.add(name)
-    return Plan(steps=tuple(step for step in plan.steps if step.id in looking))
+    after_a_call: set[str] = set()
+    for id in order:
+        step, needs = nodes[id].step, nodes[id].needs
+        if any(nodes[one].step.all_tools or one in after_a_call for one in needs):
+            after_a_call.add(id)
+        only_looks = readers.issuperset(step.all_tools) or id not in after_a_call
+        if (
+            only_looks
+            and looking.issuperset(needs)
+            and not (step.needs_model or may_stop(step.tree, step.all_tools))
+        ):
+            looking.add(id)
+    # What is only worked out from the calls, such as a text with today's date, must not count as news.
+    needed = {id for id in looking if nodes[id].step.all_tools}
+    for id in reversed(order):
+        needed.update(nodes[id].needs if id in needed else ())
+    return Plan(steps=tuple(step for step in plan.steps if step.id in needed))
 
 
 def last_results(plan: Plan, results: Mapping[str, Json]) -> Json:
     """Those that no other step used: `clock.now` before a search must not count as news."""
-    used = {name for needs in dependencies(plan).values() for name in needs}
+    used = {id for node in graph_of(plan).values() for id in node.uses}
     last = {step.id: results.get(step.id) for step in plan.steps if step.id not in used}
     return next(iter(last.values())) if len(last) == 1 else last
 

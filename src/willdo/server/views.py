@@ -8,7 +8,7 @@ from willdo.core.calls import Ask, Call, CallStatus
 from willdo.core.events import StepOutline, StepStatus
 from willdo.core.model import Usage
 from willdo.core.values import JsonObject, Record, shorten
-from willdo.plans import Plan
+from willdo.plans import Plan, plan_lines
 from willdo.runs.outcome import Outcome, OutcomeLine, Write, as_writes, outcomes_of, plan_worked
 from willdo.runs.turns import Turns
 from willdo.runs.watch import Standing, standing
@@ -88,7 +88,7 @@ def whole_view(tx: Tx, now: Standing) -> RunView:
     told = dict(OutcomeView.of(outcome)) | ({} if now.run.finished_at else {"outcome": None})
     is_cut_off = now.status in (RunStatus.CANCELLED, RunStatus.FAILED)
     steps = _settled(now.run.steps, trajectory) if is_cut_off else now.run.steps
-    lines = Plan.from_json(plan).lines() if plan else None
+    lines = plan_lines(Plan.from_json(plan)) if plan else None
     of_plan = {"plan": plan, "plan_lines": lines, "plan_worked": plan_worked(now.run, outcome)}
     return _view(now, steps=steps, trajectory=trajectory, **of_plan, **told)
 

@@ -8,9 +8,10 @@ from itertools import count
 from willdo.core.calls import CallStatus, ToolResult
 from willdo.core.errors import ToolError, WilldoError
 from willdo.core.redaction import redact
+from willdo.core.sandbox import World
 from willdo.core.values import Json, JsonObject, new_id, shorten
 from willdo.skills.folder import HANDLER
-from willdo.skills.sandbox import CallFailed, Request, Sandbox, World
+from willdo.skills.sandbox import CallFailed, Request, Sandbox
 from willdo.skills.skill import ANY_HOST, Skill
 from willdo.store import skill_values
 from willdo.store.database import Database

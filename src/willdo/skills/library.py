@@ -8,10 +8,11 @@ from pathlib import Path
 
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge
+from willdo.core.sandbox import World
 from willdo.core.values import new_id
 from willdo.skills.folder import TESTS, Files, read_folder
 from willdo.skills.rehearsal import rehearse
-from willdo.skills.sandbox import Sandbox, World
+from willdo.skills.sandbox import Sandbox
 from willdo.skills.shelf import Shelf
 from willdo.skills.skill import Skill, read_skill, skill_name
 from willdo.store import people, skill_values, skills
@@ -48,10 +49,7 @@ class Library:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         with self.db.bus.listening(skills.CHANGED, self._changed):
-            try:
-                yield
-            finally:
-                await self.sandbox.aclose()
+            yield
 
     async def holdings(self, owner: str) -> Holdings:
         # A change replaces the whole cache, so a read that it overtook is kept in the discarded one.

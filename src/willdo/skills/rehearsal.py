@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 
 from willdo.core.errors import InvalidInput, NotFound, ToolError, WilldoError
+from willdo.core.sandbox import World
 from willdo.core.values import Json, JsonObject
 from willdo.skills.folder import HANDLER, TESTS
 from willdo.skills.handler import permitted_arguments
-from willdo.skills.sandbox import Request, Sandbox, World
+from willdo.skills.sandbox import Request, Sandbox
 from willdo.skills.signature import functions_of
 from willdo.skills.skill import Skill
 from willdo.tools.arguments import check_arguments

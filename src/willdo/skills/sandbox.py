@@ -1,33 +1,27 @@
-"""Runs a skill's code in a Monty process, which reaches nothing but the host that it is given."""
+"""Runs a skill's code in the sandbox, and serves its calls and its store."""
 
 import asyncio
 import json
 import re
-import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal, TypeAlias
-from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 
 from willdo.core import limits
 from willdo.core.config import Config
 from willdo.core.errors import ToolError
+from willdo.core.sandbox import Limits, World, open_sandbox
 from willdo.core.settings.skills import SkillSettings
 from willdo.core.values import Json, JsonObject, Record, shorten
-from willdo.core.zones import is_offset
 
 if TYPE_CHECKING:
-    from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, AsyncSnapshot, MontyError, TimeZone
+    from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, AsyncSnapshot, MontyError
 
 REQUESTS = 1_000
 _ERROR_CHARACTERS = 1_500
-_CLOCK: Literal["cpu", "wall"] = "cpu" if sys.platform == "linux" else "wall"
-"""A local model may keep every core busy, and waiting for one is not computing. Only Linux can tell."""
 
 # Only JSON text crosses the boundary, so nothing that comes out is larger than the sandbox's memory.
 _PRELUDE = """
@@ -66,56 +60,18 @@ class CallFailed(Exception):
     """The code sees a `RuntimeError`."""
 
 
-@dataclass(frozen=True)
-class World:
-    """The clock stands still and chance has a seed, so that code which is run again does the same."""
-
-    now: datetime
-    zone: ZoneInfo
-    seed: str
-
-
 class Sandbox:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._places = asyncio.Semaphore(config.settings.skills.at_once)
-        self._was_used = False
 
     @asynccontextmanager
     async def opened(self, host: Host, world: World, check_types: bool = False) -> AsyncIterator["Session"]:
-        """A process of its own each time, so nothing is shared between calls and none lingers."""
-        from pydantic_monty import AsyncMonty
-
-        settings, self._was_used = self._config.settings.skills, True
-        async with (
-            self._places,
-            AsyncMonty(
-                max_processes=1, request_timeout=settings.seconds + 60, execution_clock=_CLOCK
-            ) as pool,
-            pool.checkout(
-                script_name="skill",
-                limits={
-                    "max_feed_duration_secs": settings.seconds,
-                    "max_memory": settings.megabytes * 1_000_000,
-                    "max_suspensions": 2 * REQUESTS,
-                },
-                os_policy={
-                    "datetime": world.now,
-                    "timezone": _timezone(world),
-                    "random_start": {"seed": world.seed},
-                    "sleep": "zero",
-                },
-                type_check=check_types,
-                type_check_stubs=_STUBS,
-                type_check_format="concise",
-            ) as monty,
-        ):
+        settings = self._config.settings.skills
+        stubs = _STUBS if check_types else None
+        async with self._places, open_sandbox("skill", world, _limits(settings), stubs) as monty:
             await monty.feed_run(_PRELUDE, skip_type_check=True)
             yield Session(monty, host, settings)
-
-    async def aclose(self) -> None:
-        # Monty's threads can abort an interpreter that exits straight after a pool has closed.
-        await asyncio.sleep(0.05 if self._was_used else 0)
 
 
 class Session:
@@ -183,12 +139,9 @@ class Session:
 
         if isinstance(error, MontyTypingError):
             return re.sub(r"(?m)^skill(\.py)?:", f"{self._files[-1]}:", error.display().strip())
-        if not isinstance(error, MontyRuntimeError | MontySyntaxError):
-            return f"The sandbox ended the code, which may have run out of time or memory: {error}"
-        if isinstance(error.exception(), TimeoutError) and "time limit" in str(error):
-            return f"The code computed for more than {self._settings.seconds:g} seconds, and was stopped."
-        if isinstance(error.exception(), MemoryError):
-            return f"The code needed more than {self._settings.megabytes} MB of memory, and was stopped."
+        exceeded = _limits(self._settings).exceeded_by(error)
+        if exceeded or not isinstance(error, MontyRuntimeError | MontySyntaxError):
+            return exceeded or str(error)
         names = {f"<python-input-{number}>": file for number, file in enumerate(self._files) if file}
         places = [
             f"{names[at.filename]}, line {at.line}: " for at in error.traceback() if at.filename in names
@@ -196,10 +149,8 @@ class Session:
         return "".join(places[-1:]) + error.display("type-msg")
 
 
-def _timezone(world: World) -> "str | TimeZone":
-    if not is_offset(world.zone):
-        return world.zone.key
-    return {"offset_seconds": int((world.zone.utcoffset(world.now) or timedelta()).total_seconds())}
+def _limits(settings: SkillSettings) -> Limits:
+    return Limits(settings.seconds, settings.megabytes, host_calls=2 * REQUESTS)
 
 
 def _read(text: object) -> Json:

@@ -1,4 +1,4 @@
-"""A call's arguments against its tool's schema: what is wrong, and what code can mend."""
+"""A call's arguments against its tool's schema: what is wrong, and what code can repair."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from willdo.core.errors import InvalidInput
 from willdo.core.limits import check_nesting
 from willdo.core.values import Json, JsonObject, is_json, shorten
 from willdo.tools.schemas import alternatives, types_of, validator
-from willdo.tools.tool import Effect, Tool
+from willdo.tools.tool import Tool
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -37,17 +37,28 @@ def argument_problems(tool: Tool, args: JsonObject, unknown: Collection[str] = (
     return _problems(tool.parameters, {**dict.fromkeys(unknown), **args}, unknown)
 
 
-def mend_arguments(tool: Tool, args: JsonObject) -> JsonObject:
-    """What a model meant, where only one reading is possible. A call that writes gets no guesses."""
+def repair_arguments(tool: Tool, args: JsonObject) -> JsonObject:
+    """What the caller meant, where only one reading is possible. A call that writes gets no guesses."""
     check_nesting(args, f"An argument of {tool.name}")
-    mender = _Mender(tool.parameters, may_guess=tool.effect is Effect.READ_ONLY)
-    return mender.fields(args, tool.parameters)
+    repaired = _Repairer(tool.parameters, may_guess=not tool.may_write).fields(args, tool.parameters)
+    strays, required = _strays(tool.parameters, repaired), tool.parameters.get("required", ())
+    if tool.may_write or len(strays) != 1 or len(required) != 1 or required[0] in repaired:
+        return repaired
+    return repair_arguments(
+        tool, {required[0] if name in strays else name: repaired[name] for name in repaired}
+    )
+
+
+def types_taken(tool: Tool, parameter: str) -> set[str]:
+    """The JSON types of a parameter, apart from null. Empty if it names none."""
+    options = alternatives(tool.parameters.get("properties", {}).get(parameter), tool.parameters)
+    return {kind for option in options for kind in types_of(option)} - {"null"}
 
 
 def filled_form(form: JsonObject, typed: JsonObject) -> JsonObject:
     """What a person typed into a form, as the types that it asks for, or `InvalidInput`."""
     check_nesting(typed, "The answer")
-    values = _Mender(form, may_guess=False).fields(typed, form)
+    values = _Repairer(form, may_guess=False).fields(typed, form)
     if problems := _problems(form, values):
         raise InvalidInput(" ".join(problems))
     if not is_json(values):
@@ -88,8 +99,8 @@ def _strays(schema: JsonObject, args: JsonObject) -> list[str]:
 def _stray_problem(name: str, names: Collection[str]) -> str:
     name = shorten(str(name), 80)
     near = _near(name, names) or get_close_matches(name, names, n=1)
-    mend = f"Did you mean {near[0]}?" if near else f"The parameters are {shorten(', '.join(names), 300)}."
-    return f"{name} is not a parameter. {mend}"
+    advice = f"Did you mean {near[0]}?" if near else f"The parameters are {shorten(', '.join(names), 300)}."
+    return f"{name} is not a parameter. {advice}"
 
 
 def _depends_on(error: "ValidationError", unknown: Collection[str]) -> bool:
@@ -127,7 +138,7 @@ def _plain(name: str) -> str:
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", name.strip()).casefold()
 
 
-class _Mender:
+class _Repairer:
     def __init__(self, root: JsonObject, may_guess: bool) -> None:
         self._root = root
         self._may_guess = may_guess
@@ -135,22 +146,24 @@ class _Mender:
     def fields(self, given: JsonObject, schema: JsonObject) -> JsonObject:
         properties = schema.get("properties", {})
         strays = _strays(schema, given) if self._may_guess else []
-        mended: JsonObject = {}
+        repaired: JsonObject = {}
         for name, value in given.items():
             near = _near(name, properties) if name in strays[:_PROBLEMS_TOLD] else []
-            if len(near) == 1 and near[0] not in given and near[0] not in mended:
+            if len(near) == 1 and near[0] not in given and near[0] not in repaired:
                 name = near[0]
             options = alternatives(properties.get(name), self._root)
             if value is None and name not in schema.get("required", ()) and _refuse(options, "null"):
                 continue
-            mended[name] = self._value(value, options)
-        return mended
+            repaired[name] = self._value(value, options)
+        return repaired
 
     def _value(self, value: Json, options: list[JsonObject]) -> Json:
         if isinstance(value, str):
             value = _decoded(value, options) if _refuse(options, "string") else self._choice(value, options)
         elif type(value) is int and _refuse(options, "integer") and not _refuse(options, "string"):
             value = str(value)
+        if _is_lone_item(value, options):
+            value = [value]
         shapes = [option for option in options if _JSON_TYPES.get(type(value)) in types_of(option)]
         if len(shapes) == 1 and isinstance(value, dict):
             return self.fields(value, shapes[0])
@@ -174,6 +187,12 @@ def _refuse(options: list[JsonObject], kind: str) -> bool:
     kinds = {one for option in options for one in types_of(option)}
     kinds |= {_JSON_TYPES.get(type(one), "null") for option in options for one in option.get("enum", ())}
     return bool(kinds) and kind not in kinds and not (kind == "integer" and "number" in kinds)
+
+
+def _is_lone_item(value: Json, options: list[JsonObject]) -> bool:
+    """One value where only a list is taken. Text with a separator in it might be a list itself."""
+    is_one = type(value) is int or (isinstance(value, str) and bool(re.fullmatch(r"[^,;\[\n]+", value)))
+    return is_one and {kind for option in options for kind in types_of(option)} - {"null"} == {"array"}
 
 
 def _decoded(text: str, options: list[JsonObject]) -> Json:

@@ -94,6 +94,11 @@ class Tool:
     """Markdown for the approval. A `WilldoError` from it fails the call before anyone is asked."""
 
     @property
+    def may_write(self) -> bool:
+        """Whether a call can change anything, by itself or through the calls that it makes."""
+        return self.effect is not Effect.READ_ONLY
+
+    @property
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters)
 
@@ -119,6 +124,9 @@ class Toolbox(Protocol):
 
         In a thread, those that it has used stay. For a plan, it waits for servers that are connecting.
         """
+
+    async def missing(self) -> list[str]:
+        """A sentence for each of the person's servers that is still connecting or down. It does not wait."""
 
     def denies(self, name: str) -> bool: ...
 

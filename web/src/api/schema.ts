@@ -1938,6 +1938,8 @@ export interface components {
             task_type?: string | null;
             /** Thread Id */
             thread_id?: string | null;
+            /** Folder */
+            folder?: string | null;
             /**
              * Dry Run
              * @default false
@@ -2850,6 +2852,11 @@ export interface components {
             needs: string[];
             /** @default pending */
             status: components["schemas"]["StepStatus"];
+            /**
+             * Is Code
+             * @default false
+             */
+            is_code: boolean;
         };
         /**
          * StepStatus

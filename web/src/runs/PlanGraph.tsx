@@ -60,7 +60,7 @@ export function PlanGraph({ steps, calls, chosen, onChoose }: Props) {
                   calls.filter((call) => call.step === step.id),
                 )}
               </small>
-              <span class="clip mono">{step.tool ?? "think"}</span>
+              <span class="clip mono">{step.is_code ? step.line : (step.tool ?? "think")}</span>
             </button>
           ))}
         </div>

@@ -1,5 +1,7 @@
 """Have the model plan a request, run the plan, and answer."""
 
+from pathlib import Path
+
 import click
 
 from willdo.cli.connection import connect
@@ -13,5 +15,5 @@ from willdo.cli.planning import plan_options, see_through
 def command(text: tuple[str, ...], show_plan: bool, show_trajectory: bool, dry_run: bool) -> None:
     request = joined(text)
     api = connect()
-    run = api.post("/api/runs", {"request": request, "dry_run": dry_run})
+    run = api.post("/api/runs", {"request": request, "dry_run": dry_run, "folder": str(Path.cwd())})
     see_through(api, run, show_plan, show_trajectory, dry_run)

@@ -163,8 +163,8 @@ class OfficeRunner:
             said = Said(OWNER, thread_id, [Message(role=Role.USER, text=request.text)], run_id=run_id)
             take_in(tx, self._app.runs, said)
         else:
-            order = self._app.plans.requested(OWNER, request.text)
-            self._app.runs.accept(tx, order.model_copy(update={"id": run_id, "thread_id": thread_id}))
+            order = self._app.plans.requested(OWNER, request.text, thread_id=thread_id)
+            self._app.runs.accept(tx, order.model_copy(update={"id": run_id}))
 
 
 @asynccontextmanager

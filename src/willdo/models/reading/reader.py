@@ -39,6 +39,7 @@ class Reader:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._usage: JsonObject = {}
+        self._refused = False
 
     def feed(self, chunk: JsonObject) -> None:
         if usage := chunk.get("usage"):
@@ -50,6 +51,7 @@ class Reader:
                 self._think(_words(thought))
             if content := delta.get("content") or delta.get("refusal"):
                 self.thoughts.feed(_words(content))
+                self._refused = self._refused or bool(delta.get("refusal"))
             for fragment in delta.get("tool_calls") or ():
                 self._calls.feed(fragment)
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
@@ -77,7 +79,13 @@ class Reader:
         # A server that reads calls itself may leave their text in as well.
         calls = self._calls.finish(cut_short=cut_short) or written
         text, reasoning = "".join(self._text), "".join(self._reasoning).strip()
-        return Reply(text=text, reasoning=reasoning, tool_calls=self._named(calls), cut_short=cut_short)
+        return Reply(
+            text=text,
+            reasoning=reasoning,
+            tool_calls=self._named(calls),
+            cut_short=cut_short,
+            refused=self._refused,
+        )
 
     def usage(self, reply: Reply, prompt_tokens: int) -> Usage:
         """As reported, or else estimated."""

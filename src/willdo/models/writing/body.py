@@ -51,7 +51,6 @@ def write_body(
         "stream": True,
         "stream_options": {"include_usage": True},
         "temperature": dialect.temperature if temperature is None else temperature,
-        "grammar": request.grammar,
         "max_completion_tokens" if "max_tokens" in dialect.rejected else "max_tokens": limit,
         "chat_template_kwargs": {"enable_thinking": request.thinking},
         "reasoning_effort": None if request.thinking else "none",

@@ -40,6 +40,8 @@ class NewRun(Body):
     task_type: str | None = None
     thread_id: str | None = Field(default=None, max_length=200)
     """The thread that a job reads and reports to."""
+    folder: str | None = Field(default=None, max_length=4_096)
+    """The terminal's current folder, which a request may mean by "here"."""
     dry_run: bool = False
 
     @model_validator(mode="after")
@@ -71,7 +73,8 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
             )
             return await service.start(await plans.written(owner, plan, new.title, new.dry_run))
         if new.request is not None:
-            return await service.start(plans.requested(owner, new.request, new.dry_run))
+            context = [f"The terminal's current folder: {new.folder}"] if new.folder else []
+            return await service.start(plans.requested(owner, new.request, new.dry_run, context=context))
         if not models.configured:
             raise NoModel
         return await jobs.start(owner, new.goal or "", new.task_type, new.thread_id)

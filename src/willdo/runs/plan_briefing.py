@@ -1,0 +1,68 @@
+"""What the planner is told beside the request: all that a chat turn would know."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from willdo.agent import briefing
+from willdo.core.config import Config
+from willdo.core.messages import Message, Role
+from willdo.core.values import JsonObject, as_text, shorten
+from willdo.plans import Background
+from willdo.store import messages, people, result_shapes, runs
+from willdo.store.connect import outlasting_outages
+from willdo.store.database import Database, Tx
+from willdo.store.paging import Slice
+from willdo.tools.tool import Context
+
+_MESSAGES_READ = 12
+_MESSAGE_CHARACTERS = 1_500
+
+
+@dataclass(frozen=True)
+class PlanBriefing:
+    db: Database
+    config: Config
+    sections: Sequence[briefing.Section]
+
+    async def __call__(self, context: Context) -> Background:
+        person, spec, said, shapes = await outlasting_outages(lambda: self.db.read(_stored, context))
+        address = self.config.settings.mail.address if person.id == people.OWNER else None
+        about = [
+            briefing.about_preferences(person.preferences),
+            address and f"Their own mail address is {address}.",
+            briefing.listing("Their notes", person.notes),
+        ]
+        situation = [
+            *[await section(context) for section in self.sections],
+            briefing.about_context(spec.get("context", ()), 2_000),
+            briefing.listing("The conversation so far", [line for one in said if (line := _line(one))]),
+        ]
+        return Background(
+            person="\n".join(filter(None, about)),
+            situation="\n".join(filter(None, situation)),
+            attachments=next((one.attachments for one in reversed(said) if one.attachments), ()),
+            shapes=shapes,
+        )
+
+
+def _stored(
+    tx: Tx, context: Context
+) -> tuple[people.Person, JsonObject, list[Message], dict[str, JsonObject]]:
+    owner, part = context.owner, Slice(limit=_MESSAGES_READ)
+    said = messages.newest(tx, owner, context.thread_id, part).items if context.thread_id else []
+    spec = runs.get(tx, owner, context.run_id).spec
+    return people.get(tx, owner), spec, list(reversed(said)), result_shapes.of_person(tx, owner)
+
+
+def _line(message: Message) -> str:
+    """What tools returned is left out. The planner sees results only when a plan asks to look at them."""
+    if message.role is Role.TOOL:
+        return ""
+    calls = [
+        f"[called {call.name} with {as_text(call.args)}]"
+        for call in message.tool_calls
+        if call.name != "plan"
+    ]
+    text = " ".join(filter(None, [message.text, *calls]))
+    speaker = "Person" if message.role is Role.USER else "You"
+    return text and f"{speaker}: {shorten(text, _MESSAGE_CHARACTERS)}"
