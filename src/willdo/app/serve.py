@@ -40,7 +40,6 @@ def serve(
 ) -> None:
     """Until SIGTERM or SIGINT. While it takes requests, `server.json` holds its address and the facts."""
     home.create()
-    config = Config(home)
     # The lock is how commands know that a server lives. Each holds it for an instant to find out.
     lock = FileLock(home.lock, timeout=1)
     try:
@@ -50,6 +49,12 @@ def serve(
     try:
         home.server_file.unlink(missing_ok=True)
         _keep_log(home.log)
+        if home.restoring.exists():
+            from willdo.operations.restore import finish_restore
+
+            log.warning("A restore was interrupted, and is finished now.")
+            finish_restore(home)
+        config = Config(home)
         with _listener(config, host, port, any_port) as listener:
             uvloop.run(_serve(config, listener, on_ready, facts or {}))
     finally:

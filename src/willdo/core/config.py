@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -15,9 +16,14 @@ from willdo.core.settings import ENVIRONMENT, Settings
 
 log = logging.getLogger(__name__)
 
+DATABASE_LINE = re.compile(r"""^[ \t]*["']?database_url\b.*\n?""", re.IGNORECASE | re.MULTILINE)
+
 
 class Config:
-    def __init__(self, home: Home, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, home: Home, environment: Mapping[str, str] | None = None, *, salvage: bool = False
+    ) -> None:
+        """With `salvage`, a file that cannot be used gives only its `database_url`, as a restore needs."""
         environment = os.environ if environment is None else environment
         self.home = home
         self.problem: str | None = None
@@ -25,7 +31,13 @@ class Config:
         self.from_environment = {place: name for name, place in ENVIRONMENT.items() if environment.get(name)}
         self._overrides = {place: environment[name].strip() for place, name in self.from_environment.items()}
         self._stamp = file_stamp(self.home.config)
-        self._settings = self._parse(read_text(self.home.config))
+        try:
+            self._settings = self._parse(read_text(self.home.config))
+        except InvalidInput as error:
+            if not salvage:
+                raise
+            line = DATABASE_LINE.search(self.home.config.read_text("utf-8-sig", errors="replace"))
+            self._settings, self.problem = self._parse(line[0] if line else ""), str(error)
 
     @property
     def settings(self) -> Settings:

@@ -30,6 +30,8 @@ class Home:
         self.workspace = self.folder / "workspace"
         self.oauth = self.folder / "oauth"
         self.backups = self.folder / "backups"
+        self.restoring = self.folder / "restoring"
+        """A restore that has been decided on. While it is there, the home must not be used."""
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

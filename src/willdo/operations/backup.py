@@ -1,5 +1,6 @@
 """A home as one zip file. Its database is SQLite, whichever kind it came from."""
 
+import os
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -15,21 +16,42 @@ from willdo.store.migrate import is_current, migrate
 DATABASE = "willdo.db"
 
 
-def back_up(config: Config, archive: Path) -> None:
-    """Safe while the server runs: the database is read as of one moment."""
+def back_up(config: Config, archive: Path) -> list[Path]:
+    """Safe while the server runs: the database is read as of one moment. Returns the links left out."""
     if archive.exists():
         raise Conflict(f"{archive} is already there. Choose another name.")
+    if not config.settings.database_url and not config.home.database.exists():
+        raise NotFound(f"There is nothing to back up in {config.home.folder}. Check WILLDO_HOME.")
+    if config.home.restoring.exists():
+        raise Conflict("A restore has not finished. `willdo restart` finishes it.")
     archive.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
-        database, draft = Path(scratch, DATABASE), Path(scratch, "draft")
-        _snapshot(config, database)
-        draft.touch(mode=0o600)
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zipped:
+        snapshot(config, Path(scratch, DATABASE))
+        return write_archive(config.home, Path(scratch, DATABASE), archive)
+
+
+def write_archive(home: Home, database: Path, archive: Path) -> list[Path]:
+    """`database` is in a scratch folder, on the archive's file system. Returns the links left out."""
+    draft, left_out = database.with_name("draft"), []
+    draft.touch(mode=0o600)
+    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zipped:
+        if database.exists():
             zipped.write(database, DATABASE)
-            for path in _files(config.home):
-                if not path.is_relative_to(scratch):
-                    zipped.write(path, path.relative_to(config.home.folder))
-        draft.replace(archive)
+        for kept in kept_paths(home):
+            for path in _walk(home, kept, (home.folder.resolve(), draft.parent.resolve())):
+                if path.is_file() and is_within_reach(home, path):
+                    zipped.write(path, path.relative_to(home.folder))
+                elif path.is_symlink():
+                    left_out.append(path)
+    draft.replace(archive)
+    return left_out
+
+
+def is_within_reach(home: Home, path: Path) -> bool:
+    """A skill or a person's workspace may be a link. A link inside one is followed only if it stays there,
+    as when willdo reads it."""
+    root = home.folder.joinpath(*path.relative_to(home.folder).parts[:2])
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
 
 
 def kept_paths(home: Home) -> list[Path]:
@@ -46,15 +68,16 @@ def kept_paths(home: Home) -> list[Path]:
     ]
 
 
-def _files(home: Home) -> Iterator[Path]:
-    for path in kept_paths(home):
-        inside = (one for one in sorted(path.rglob("*")) if not one.is_symlink())
-        yield from (one for one in (path, *inside) if one.is_file())
+def _walk(home: Home, path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """All but the folders that are entered. None is entered from inside itself, so a loop of links ends."""
+    if not path.is_dir() or not is_within_reach(home, path) or path.resolve() in above:
+        yield path
+        return
+    for inner in sorted(path.iterdir()):
+        yield from _walk(home, inner, (*above, path.resolve()))
 
 
-def _snapshot(config: Config, copy: Path) -> None:
-    if not config.settings.database_url and not config.home.database.exists():
-        raise NotFound(f"There is nothing to back up in {config.home.folder}. Check WILLDO_HOME.")
+def snapshot(config: Config, copy: Path) -> None:
     with opened(database_url(config)) as engine, engine.connect() as source:
         if engine.dialect.name == "sqlite":
             source.exec_driver_sql("VACUUM INTO ?", (str(copy),))

@@ -1,105 +1,240 @@
-"""Puts a backup into a home, and into whichever database that home is set to use."""
+"""Puts a backup into a home, and into whichever database that home is set to use.
 
+All that can be refused is done in a draft folder. Renaming that folder decides the restore. What follows only
+copies from it, so whoever next uses the home can finish a restore that was killed.
+"""
+
+import filecmp
+import json
+import os
+import shutil
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from willdo.core.clock import wall_clock
-from willdo.core.config import Config
-from willdo.core.errors import Conflict, InvalidInput
-from willdo.core.home import Home
-from willdo.operations.backup import DATABASE, back_up, kept_paths
-from willdo.store import nodes, people, runs
+from willdo.core.config import DATABASE_LINE, Config
+from willdo.core.errors import Conflict, InvalidInput, Unavailable, WilldoError
+from willdo.core.home import Home, write_private
+from willdo.core.values import Record, new_id
+from willdo.operations.backup import DATABASE, is_within_reach, kept_paths, snapshot, write_archive
+from willdo.operations.reconciling import Comparison, reconcile
+from willdo.store import nodes, people
 from willdo.store.connect import StoreDown, database_url, opened
 from willdo.store.copying import all_tables, replace_rows
-from willdo.store.migrate import migrate
+from willdo.store.migrate import is_current, migrate
+from willdo.tools.builtin.workspace import Workspace
+
+_DECISION = "decision.json"
 
 
-def restore(config: Config, archive: Path, replace: bool = False) -> Path | None:
-    """Returns the backup that was made of what the restore replaced, if it replaced anything."""
+@dataclass(frozen=True)
+class Restored:
+    earlier: Path | None
+    """The backup that was made of what the restore replaced, if it replaced anything."""
+    comparison: Comparison
+
+
+class _Decision(Record):
+    postgres_url: str | None
+    set_aside: dict[str, str]
+    """The workspaces of people whom the backup does not know, each with its new name."""
+
+
+def restore(config: Config, archive: Path, replace: bool = False) -> Restored:
     home = config.home
     home.create()
+    draft = Home(home.restoring.with_suffix(".draft"))
     try:
-        with FileLock(home.lock, timeout=1), tempfile.TemporaryDirectory(dir=home.folder) as scratch:
-            unpacked = _unpack(archive, Path(scratch))
-            with opened(database_url(config)) as engine:
-                migrate(engine, home.backups)
-                earlier = _make_way(config, engine, replace)
-                _restore_rows(unpacked, engine, home)
-            _restore_files(unpacked, config)
+        with FileLock(home.lock, timeout=1):
+            finish_restore(home)
+            shutil.rmtree(draft.folder, ignore_errors=True)
+            try:
+                restored = _prepare(config, archive, draft, replace)
+                _flush(draft.folder.rglob("*"))
+                draft.folder.rename(home.restoring)
+                _flush([home.folder])
+            finally:
+                shutil.rmtree(draft.folder, ignore_errors=True)
+            finish_restore(home)
     except Timeout:
         raise Conflict("The server is running. Run `willdo stop` first.") from None
-    return earlier
+    return restored
 
 
-def _unpack(archive: Path, folder: Path) -> Home:
-    unpacked = Home(folder)
+def finish_restore(home: Home) -> None:
+    """Carry out the restore that has been decided on, if there is one. The caller holds the home's lock."""
+    staged = Home(home.restoring)
+    if (staged.folder / _DECISION).exists():
+        decision = _Decision.model_validate_json((staged.folder / _DECISION).read_text())
+        try:
+            if staged.database.exists():
+                _put_database(staged, home, decision.postgres_url)
+                staged.database.unlink()
+            for name, aside in decision.set_aside.items():
+                if not os.path.lexists(home.workspace / aside):
+                    (home.workspace / name).rename(home.workspace / aside)
+            for path, place in _files(staged, home):
+                _put_file(path, place)
+        except (OSError, WilldoError) as error:
+            raise Unavailable(
+                f"The restore has not finished: {error} When that is mended, starting willdo finishes it."
+            ) from error
+        (staged.folder / _DECISION).unlink()
+    shutil.rmtree(staged.folder, ignore_errors=True)
+
+
+def _prepare(config: Config, archive: Path, draft: Home, replace: bool) -> Restored:
+    home, url = config.home, database_url(config)
+    _unpack(archive, draft)
+    home.backups.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home.backups) as scratch:
+        replaced = Path(scratch, DATABASE)
+        is_readable = _copy_database(config, replaced)
+        is_used = replaced.exists() and (not is_readable or _is_used(replaced))
+        if is_used and not replace:
+            raise Conflict("This database is in use. Add --replace to back it up and then replace it.")
+        comparison = reconcile(draft, home, replaced if is_readable else None)
+        _keep_database_setting(draft, home)
+        _check_places(draft, home)
+        earlier = None
+        if is_used or any(path.exists() for path in kept_paths(home) if path != home.token_file):
+            earlier = home.backups / f"before-restoring-{wall_clock():%Y%m%d-%H%M%S-%f}.zip"
+            write_archive(home, replaced, earlier)
+    places = map(Workspace(home.workspace).place_of, comparison.people_gone)
+    decision = _Decision(
+        postgres_url=None if url.startswith("sqlite") else url,
+        set_aside={one.name: f"{one.name}.removed-{new_id()}" for one in places if one.exists()},
+    )
+    write_private(draft.folder / _DECISION, decision.model_dump_json())
+    return Restored(earlier, comparison)
+
+
+def _unpack(archive: Path, draft: Home) -> None:
+    draft.create()
     try:
         with zipfile.ZipFile(archive) as zipped:
             zipped.getinfo(DATABASE)
-            zipped.extractall(folder)
-        with opened(f"sqlite:///{unpacked.database}") as engine:
-            migrate(engine, unpacked.backups)
+            for member in zipped.infolist():
+                Path(zipped.extract(member, draft.folder)).chmod(
+                    0o700 if member.is_dir() or member.external_attr >> 16 & 0o100 else 0o600
+                )
+        with opened(f"sqlite:///{draft.database}") as engine:
+            migrate(engine, draft.backups)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, StoreDown):
         raise InvalidInput(
             f"{archive} is not a whole backup. Give a file that `willdo backup` made."
         ) from None
-    return unpacked
+    except Conflict:
+        raise Conflict(f"{archive} was made by a newer willdo. Upgrade willdo first.") from None
 
 
-def _make_way(config: Config, engine: sa.Engine, replace: bool) -> Path | None:
-    with engine.connect() as connection:
-        alive = nodes.table.select().where(nodes.table.c.seen_at > nodes.NOW - nodes.DEAD_AFTER)
-        if engine.dialect.name != "sqlite" and connection.execute(alive).first():
-            raise Conflict("A node is using this database. Stop every node first.")
+def _copy_database(config: Config, copy: Path) -> bool:
+    """Copy the database that is to be replaced, if there is one, and say whether the copy can be read."""
+    if config.settings.database_url:
+        with opened(database_url(config)) as engine:
+            try:
+                migrate(engine, config.home.backups)
+            except Conflict:
+                raise Conflict(
+                    "A newer willdo wrote this Postgres database, so this one cannot back it up. "
+                    "Set WILLDO_DATABASE_URL to an empty database, and restore into that."
+                ) from None
+            _refuse_living_nodes(engine)
+        snapshot(config, copy)
+    elif config.home.database.exists():
+        try:
+            snapshot(config, copy)
+        except StoreDown:
+            # A damaged file is kept as it is, since some of it may be recovered by hand.
+            shutil.copyfile(config.home.database, copy)
+            return False
+    return copy.exists()
+
+
+def _is_used(database: Path) -> bool:
+    with opened(f"sqlite:///{database}") as engine, engine.connect() as connection:
+        if not is_current(connection):
+            return True
         owned = [table for table in all_tables() if "owner" in table.c and table.name != "tokens"]
-        is_used = any(connection.execute(table.select().limit(1)).first() for table in owned) or any(
+        return any(connection.execute(table.select().limit(1)).first() for table in owned) or any(
             one.notes or one.id != people.OWNER for one in connection.execute(people.table.select())
         )
-    if is_used and not replace:
-        raise Conflict("This database is in use. Add --replace to back it up and then replace it.")
-    if not is_used and not any(
-        path.exists() for path in kept_paths(config.home) if path != config.home.token_file
-    ):
-        return None
-    earlier = config.home.backups / f"before-restoring-{wall_clock():%Y%m%d-%H%M%S-%f}.zip"
-    back_up(config, earlier)
-    return earlier
 
 
-def _restore_rows(unpacked: Home, engine: sa.Engine, home: Home) -> None:
-    with (
-        opened(f"sqlite:///{unpacked.database}") as backup,
-        backup.connect() as source,
-        engine.begin() as target,
-    ):
-        # DBOS must forget its workflows, or it would take a restored run's next leg for one that is finished.
-        if engine.dialect.name == "sqlite":
-            target.exec_driver_sql("BEGIN IMMEDIATE")
-            for path in home.folder.glob(f"{home.engine_database.name}*"):
-                path.unlink()
-        else:
+def _refuse_living_nodes(engine: sa.Engine) -> None:
+    alive = nodes.table.select().where(nodes.table.c.seen_at > nodes.NOW - nodes.DEAD_AFTER)
+    with engine.connect() as connection:
+        if connection.execute(alive).first():
+            raise Conflict("A node is using this database. Stop every node first.")
+
+
+def _keep_database_setting(draft: Home, home: Home) -> None:
+    """The home goes on using the database that it is restored into. Either file may be broken elsewhere."""
+    chosen, theirs = (Config(one, {}, salvage=True).settings.database_url for one in (home, draft))
+    if draft.config.exists() and chosen != theirs:
+        line = f"database_url = {json.dumps(chosen.get_secret_value())}\n" if chosen else ""
+        rest = DATABASE_LINE.sub("", draft.config.read_text("utf-8-sig", errors="replace"))
+        write_private(draft.config, line + rest)
+
+
+def _check_places(draft: Home, home: Home) -> None:
+    for _, place in _files(draft, home):
+        blocker = next(one for one in (place, *place.parents) if os.path.lexists(one))
+        is_right_kind = blocker.is_file() if blocker == place else blocker.is_dir()
+        if not is_right_kind or not is_within_reach(home, place):
+            raise Conflict(f"{blocker} is in the way of the backup's {place.name}. Move it, and try again.")
+
+
+def _files(staged: Home, home: Home) -> Iterator[tuple[Path, Path]]:
+    """Each file of the backup, with its place in the home."""
+    for root in kept_paths(staged):
+        for path in (root, *sorted(root.rglob("*"))):
+            if path.is_file():
+                yield path, home.folder / path.relative_to(staged.folder)
+
+
+def _put_database(staged: Home, home: Home, postgres_url: str | None) -> None:
+    """DBOS must forget its workflows, or it would take a restored run's next leg for one that is finished."""
+    if not postgres_url:
+        database = home.database.resolve()
+        logs = [Path(f"{database}-{kind}") for kind in ("wal", "shm")]
+        for path in [*logs, *home.folder.glob(f"{home.engine_database.name}*")]:
+            path.unlink(missing_ok=True)
+        _put_file(staged.database, database)
+        return
+    with opened(f"sqlite:///{staged.database}") as backup, opened(postgres_url) as engine:
+        _refuse_living_nodes(engine)
+        with backup.connect() as source, engine.begin() as target:
             target.exec_driver_sql("DROP SCHEMA IF EXISTS dbos CASCADE")
-        replace_rows(source, target)
-        # These may have gone on after the backup was made, so they ask before each further effect.
-        under_way = runs.table.c.status.in_([runs.RunStatus.RUNNING, runs.RunStatus.QUEUED])
-        target.execute(
-            runs.table.update().where(under_way).values(status="queued", node=None, stale_since=wall_clock())
-        )
+            replace_rows(source, target)
 
 
-def _restore_files(unpacked: Home, config: Config) -> None:
-    """Over the home's own, except that the home goes on using the database that it was restored into."""
-    chosen = Config(config.home, environment={}).settings.database_url
-    for root in kept_paths(unpacked):
-        for path in [one for one in (root, *root.rglob("*")) if one.is_file()]:
-            place = config.home.folder / path.relative_to(unpacked.folder)
-            place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.chmod(0o600)
-            path.replace(place)
-    if (restored := Config(config.home, environment={})).settings.database_url != chosen:
-        restored.update({"database_url": chosen and chosen.get_secret_value()})
+def _put_file(path: Path, place: Path) -> None:
+    """Through any link, which may lead to another file system."""
+    place = place.resolve()
+    if place.exists() and filecmp.cmp(path, place, shallow=False):
+        return
+    place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    copy = place.with_name(".willdo-restoring")
+    copy.touch(mode=0o600)
+    shutil.copy(path, copy)
+    _flush([copy])
+    copy.replace(place)
+    _flush([place.parent])
+
+
+def _flush(paths: Iterable[Path]) -> None:
+    """To the disk, so that a power cut is no worse than a kill."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -37,7 +37,10 @@ class Approvals:
         if reason is not None and not is_repeat:
             args = await self._approved(key, tool, args, context, reason)
         if self._has_gone_stale(tool, key):
-            reason = "This run was interrupted a long time ago, so it may no longer be wanted."
+            reason = (
+                "This run was interrupted a long time ago, or came back with a backup. "
+                "This may have been done already, or no longer be wanted."
+            )
             args = await self._approved(
                 keys.approval(context.key, self._journal.run.stale_since), tool, args, context, reason
             )

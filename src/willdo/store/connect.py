@@ -78,9 +78,7 @@ def outages_explained() -> Iterator[None]:
         yield
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         if getattr(getattr(error, "orig", None), "sqlite_errorname", "").startswith(_DAMAGE):
-            raise StoreDown(
-                "The database file is damaged. Move it aside and run `willdo restore`."
-            ) from error
+            raise StoreDown("The database file is damaged. Run `willdo restore FILE --replace`.") from error
         if not isinstance(error, _OUTAGES) and not getattr(error, "connection_invalidated", False):
             raise
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]

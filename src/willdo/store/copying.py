@@ -9,7 +9,7 @@ from willdo import store
 from willdo.store.schema import metadata
 
 _ROWS_AT_ONCE = 100
-_OF_RUNNING_NODES = ("nodes", "slot_tickets", "leases", "shared_files")
+OF_RUNNING_NODES = ("nodes", "slot_tickets", "leases", "shared_files")
 
 
 def all_tables() -> list[sa.Table]:
@@ -23,7 +23,7 @@ def replace_rows(source: sa.Connection, target: sa.Connection) -> None:
     for table in reversed(all_tables()):
         target.execute(table.delete())
     for table in all_tables():
-        if table.name not in _OF_RUNNING_NODES:
+        if table.name not in OF_RUNNING_NODES:
             every_row = table.select().execution_options(yield_per=_ROWS_AT_ONCE)
             for rows in source.execute(every_row).mappings().partitions():
                 target.execute(table.insert(), [dict(row) for row in rows])

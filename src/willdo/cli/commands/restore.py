@@ -1,5 +1,6 @@
 """Put a backup into this home, on SQLite or Postgres."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -16,6 +17,14 @@ from willdo.operations.restore import restore
 @json_option
 def command(file: Path, replace: bool) -> None:
     """Put the backup FILE into this home. With WILLDO_DATABASE_URL set, its data goes to Postgres."""
-    earlier = restore(Config(Home()), file, replace)
-    kept = f" What was here before is in {earlier}." if earlier else ""
-    show({"restored": str(file), "earlier": earlier and str(earlier)}, f"Restored {file}.{kept}")
+    restored = restore(Config(Home(), salvage=True), file, replace)
+    earlier, found = restored.earlier, restored.comparison
+    lines = [f"Restored {file}." + (f" What was here before is in {earlier}." if earlier else "")]
+    for heading, things in {
+        "Brought back:": found.brought_back,
+        "Withdrawn since the backup, and still so:": found.still_withdrawn,
+        "These may have run since the backup, so they ask before they change anything:": found.will_ask,
+        "Not in the backup, so their workspaces are set aside:": found.people_gone,
+    }.items():
+        lines += ["", heading, *(f"- {thing}" for thing in things)] if things else []
+    show({"restored": str(file), "earlier": earlier and str(earlier), **asdict(found)}, "\n".join(lines))

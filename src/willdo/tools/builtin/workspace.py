@@ -52,15 +52,19 @@ class Workspace:
             ),
         ]
 
+    def place_of(self, owner: str) -> Path:
+        """It may be a link, or not there yet."""
+        return self._folder / quote(owner, safe="").replace(".", "%2E")
+
     def folder_of(self, owner: str) -> Path:
-        folder = self._folder / quote(owner, safe="").replace(".", "%2E")
+        folder = self.place_of(owner)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder.resolve()
 
     def set_aside(self, owner: str) -> None:
         """A removed person's files are kept, where a new person of the same name does not get them."""
-        folder = self.folder_of(owner)
-        if any(folder.iterdir()):
+        folder = self.place_of(owner)
+        if folder.is_symlink() or any(folder.glob("*")):
             folder.rename(folder.with_name(f"{folder.name}.removed-{new_id()}"))
 
     def _handler(
