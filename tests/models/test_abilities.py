@@ -78,6 +78,14 @@ async def test_a_plain_model_is_kept_steady_even_when_asked_to_think(route, serv
     assert server.requests[0]["temperature"] == 0.2
 
 
+@pytest.mark.parametrize("keeps_calls", [True, False])
+async def test_calls_are_text_where_a_template_lists_tools_but_drops_calls(route, serve, keeps_calls):
+    abilities = {"supports_tools": True, "supports_tool_calls": keeps_calls}
+    server = serve(lambda _: "Hi.", pages={"/props": LLAMA_CPP["/props"] | {"chat_template_caps": abilities}})
+    await ask(route(server, name=None), tools=[WEATHER])
+    assert ("tools" in server.requests[0]) is keeps_calls
+
+
 async def test_a_llama_cpp_with_several_models_is_asked_about_the_one_in_use(route, serve):
     dummy = {"role": "router", "default_generation_settings": {"n_ctx": 0}}
     router = route(serve(pages={"/props": dummy, "/props?model=scripted": LLAMA_CPP["/props"]}), name=None)

@@ -66,8 +66,11 @@ def chat_models(listing: Json) -> list[str]:
 
 def _llama_cpp(model: str | None, props: JsonObject) -> Abilities:
     match props:
+        # Such a template lists the tools but drops the calls, so the model would not see what it had done.
+        case {"chat_template_caps": {"supports_tool_calls": False}}:
+            native_tools: bool | None = False
         case {"chat_template_caps": {"supports_tools": bool(supported)}}:
-            native_tools: bool | None = supported
+            native_tools = supported
         case _:
             native_tools = None
     window = _count(props["default_generation_settings"], "n_ctx")

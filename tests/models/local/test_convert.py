@@ -63,6 +63,20 @@ async def test_the_tokenizer_and_chat_template_are_carried_over(convert):
     assert {key: model.fields[key].contents() for key in expected} == expected
 
 
+async def test_granite_keeps_its_scale_factors(convert):
+    factors = {"attention_multiplier": 0.5, "embedding_multiplier": 12, "residual_multiplier": 0.25}
+    model = await convert(tiny_llama.files(model_type="granite", logits_scaling=8, **factors))
+    keys = "attention.scale", "embedding_scale", "residual_scale", "logit_scale"
+    assert [model.fields[f"granite.{key}"].contents() for key in keys] == [0.5, 12, 0.25, 8]
+
+
+@pytest.mark.parametrize("template", ["{{ messages }}", "<|tool_call|>{{ messages[0].tool_calls }}"])
+async def test_a_template_is_kept_unless_it_asks_for_calls_and_drops_them(convert, template):
+    settings = {"tokenizer_config.json": json.dumps({"chat_template": template}).encode()}
+    model = await convert(tiny_llama.files(model_type="granite") | settings)
+    assert model.fields["tokenizer.chat_template"].contents() == template
+
+
 @pytest.mark.parametrize("key", ["rope_scaling", "rope_parameters"])
 async def test_a_stretched_window_slows_only_the_slow_rotations(convert, key):
     model = await convert(tiny_llama.files(**{key: {"rope_type": "llama3", "factor": 8}}))
@@ -91,6 +105,8 @@ async def test_a_model_in_several_files_is_joined(convert):
         ({"tokenizer.json": b"{"}, "damaged"),
         ({"tokenizer.json": json.dumps(tiny_llama.TOKENIZER | {"pre_tokenizer": None}).encode()}, "another"),
         (tiny_llama.files(rope_scaling={"type": "yarn"}), "plain Llama"),
+        (tiny_llama.files(model_type="smollm3", no_rope_layers=[0]), "every fourth layer"),
+        (tiny_llama.files(model_type="smollm3", use_sliding_window=True), "use_sliding_window"),
     ],
 )
 async def test_a_model_that_cannot_be_converted_says_why_and_leaves_no_file(

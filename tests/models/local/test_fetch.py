@@ -149,11 +149,18 @@ async def test_a_repository_alone_means_its_usual_gguf(hub, fetch, names, chosen
     assert (await fetch(REPOSITORY)).read_text() == chosen
 
 
+async def test_bits_choose_among_a_repositorys_ggufs(hub, fetch):
+    hub.files = {name: name.encode() for name in ("m-F16.gguf", "m-Q8_0.gguf", "m-Q4_0.gguf")}
+    assert (await fetch(f"{REPOSITORY}:4bit")).read_text() == "m-Q4_0.gguf"
+    assert (await fetch(f"{REPOSITORY}:8bit")).read_text() == "m-Q8_0.gguf"
+
+
 @pytest.mark.parametrize(
     ("model", "names", "error", "message"),
     [
         (MODEL, ["two.gguf"], NotFound, "has no one.gguf. Its GGUF files: two.gguf"),
         (REPOSITORY, ["a.gguf", "b.gguf"], InvalidInput, "Name one file.*a.gguf, b.gguf"),
+        (f"{REPOSITORY}:4bit", ["m-Q8_0.gguf"], InvalidInput, "Name one file.*m-Q8_0.gguf"),
         (REPOSITORY, ["pytorch_model.bin"], InvalidInput, "no GGUF file"),
         (f"{REPOSITORY}/m-00001-of-00002.gguf", ["m-00001-of-00002.gguf"], InvalidInput, "one part"),
     ],

@@ -33,6 +33,17 @@ def test_what_is_not_a_model_is_refused_with_the_forms_that_are(typed, tmp_path)
         model_path(typed, tmp_path)
 
 
+def test_each_number_of_bits_has_a_file_of_its_own(tmp_path):
+    paths = [model_path(f"maker/model{end}", tmp_path) for end in ("", ":8bit", ":4bit", ":4-Bit")]
+    assert [path.name for path in paths] == ["default.gguf", "8bit.gguf", "4bit.gguf", "4bit.gguf"]
+
+
+@pytest.mark.parametrize("end", [":5bit", ":4"])
+def test_other_bits_are_refused_with_those_that_there_are(end, tmp_path):
+    with pytest.raises(InvalidInput, match="`:4bit` or `:8bit`"):
+        model_path(f"maker/model{end}", tmp_path)
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["a", "..", ".", "", "b.gguf", "\\", "\0", "%2e"]), max_size=6))
 def test_a_repositorys_file_is_always_kept_inside_the_folder(tmp_path_factory, parts):

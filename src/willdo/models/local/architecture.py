@@ -1,11 +1,13 @@
-"""What a Llama model's config.json says about its shape."""
+"""What config.json says about the shape of a Llama model, or of a close relative."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, Field, PositiveInt, ValidationError, model_validator
 
 from willdo.core.errors import InvalidInput
+
+NO_ROPE_INTERVAL = 4
 
 
 class Rope(BaseModel, frozen=True):
@@ -27,7 +29,8 @@ class Rope(BaseModel, frozen=True):
 
 
 class Llama(BaseModel, frozen=True):
-    model_type: Literal["llama"]
+    model_type: Literal["llama", "smollm3", "granite"]
+    """llama.cpp has the same name for each."""
     vocab_size: PositiveInt
     hidden_size: PositiveInt
     intermediate_size: PositiveInt
@@ -38,6 +41,15 @@ class Llama(BaseModel, frozen=True):
     head_dim: PositiveInt | None = None
     rms_norm_eps: float = 1e-6
     rope: Rope
+    no_rope_layers: tuple[bool, ...] | None = None
+    """SmolLM3's. Despite the name, it is true for each layer that has rotary positions."""
+    no_rope_layer_interval: PositiveInt = NO_ROPE_INTERVAL
+    use_sliding_window: Literal[False] = False
+    # These four are Granite's.
+    attention_multiplier: float = 1
+    embedding_multiplier: float = 1
+    residual_multiplier: float = 1
+    logits_scaling: float = 1
 
     @model_validator(mode="before")
     @classmethod
@@ -47,6 +59,15 @@ class Llama(BaseModel, frozen=True):
             return config
         nested = config.get("rope_parameters") or config.get("rope_scaling") or {}
         return config | {"rope": config | nested}
+
+    @model_validator(mode="after")
+    def _require_usual_rope_layers(self) -> Self:
+        """A GGUF cannot say which layers have no positions: llama.cpp takes it to be every fourth."""
+        layers = range(1, self.num_hidden_layers + 1)
+        stated = self.no_rope_layers or tuple(bool(layer % self.no_rope_layer_interval) for layer in layers)
+        if stated[: len(layers)] != tuple(bool(layer % NO_ROPE_INTERVAL) for layer in layers):
+            raise ValueError("no_rope_layers must leave out every fourth layer")
+        return self
 
     @property
     def key_heads(self) -> int:
@@ -69,6 +90,6 @@ def read_architecture(config: bytes) -> Llama:
         first = error.errors()[0]
         setting = ".".join(map(str, first["loc"])) or "config.json"
         raise InvalidInput(
-            f"willdo converts only plain Llama-architecture models ({setting}: {first['msg']}). "
+            f"willdo converts only plain Llama, SmolLM3 and Granite models ({setting}: {first['msg']}). "
             "Use a GGUF of this model."
         ) from error

@@ -22,8 +22,9 @@ from willdo.models.local.selection import WEIGHTS_FILE, needed_files
 if TYPE_CHECKING:
     from willdo.models.local.hub import HubFile, Repository
 
-# Q8_0 stores 32 numbers in 34 bytes, where 16-bit weights take 64.
-CONVERTED_SHARE = 34 / 64
+DEFAULT_BITS = 8
+# Of the size of 16-bit weights. A 4-bit model keeps its embeddings at 8 bits, so its share is an estimate.
+CONVERTED_SHARE = {8: 34 / 64, 4: 22 / 64}
 
 
 async def fetch_model(
@@ -38,7 +39,7 @@ async def fetch_model(
         if isinstance(source, HubModel):
             await _fetch_from_hub(source, target, on_progress, hub_url)
         else:
-            await _convert(source, target, on_progress)
+            await _convert(source, target, DEFAULT_BITS, on_progress)
     return target
 
 
@@ -81,10 +82,11 @@ async def _fetch_from_hub(
         _require_space(target, _missing_bytes(places))
         await _download(repository, places, on_progress)
         return
-    _require_space(target, _missing_bytes(places) + int(total * CONVERTED_SHARE))
+    bits = model.bits or DEFAULT_BITS
+    _require_space(target, _missing_bytes(places) + int(total * CONVERTED_SHARE[bits]))
     _originals(target).mkdir(exist_ok=True)
     await _download(repository, places, on_progress)
-    await _convert(_originals(target), target, on_progress)
+    await _convert(_originals(target), target, bits, on_progress)
     await asyncio.to_thread(shutil.rmtree, _originals(target))
 
 
@@ -127,14 +129,14 @@ def _require_convertible(originals: Path) -> None:
     require_convertible(originals)
 
 
-async def _convert(source: Path, target: Path, on_progress: OnProgress) -> None:
+async def _convert(source: Path, target: Path, bits: int, on_progress: OnProgress) -> None:
     require("gguf")
     loop, cancelled = asyncio.get_running_loop(), threading.Event()
 
     def work() -> None:
         from willdo.models.local.convert import convert
 
-        with closing(convert(source, target)) as steps:
+        with closing(convert(source, target, bits)) as steps:
             for done, total in steps:
                 if cancelled.is_set():
                     return
@@ -184,4 +186,5 @@ def _missing_bytes(places: dict[HubFile, Path]) -> int:
 
 
 def _originals(target: Path) -> Path:
-    return target.with_name("originals")
+    """Each conversion has its own folder, since it deletes the folder when it is done."""
+    return target.with_name("originals" if target.stem == "default" else f"originals-{target.stem}")

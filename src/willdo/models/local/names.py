@@ -13,7 +13,7 @@ HUB_NAME = re.compile(
     r"(?!huggingface\.co/|hf\.co/)"
     rf"(?P<repository>{PART}/{PART})"
     r"(?:/(?:blob|resolve|tree)/main)?"
-    rf"(?:[/:](?P<file>(?:{PART}/)*{PART}\.gguf))?"
+    rf"(?:[/:](?P<file>(?:{PART}/)*{PART}\.gguf)|:(?P<bits>[48])-?bits?)?"
     r"/?(?:\?.*)?",
     re.ASCII | re.IGNORECASE,
 )
@@ -24,13 +24,16 @@ MAX_NAME_LENGTH = 1_000
 class HubModel:
     repository: str
     file: str | None = None
+    bits: int | None = None
+    """What each weight is rounded to, where the name ends in `:4bit` or `:8bit`."""
 
 
 def model_path(model: str, folder: Path) -> Path:
     """The GGUF file to give the engine, whether or not it has been fetched into `folder` yet."""
     source = read_name(model)
     if isinstance(source, HubModel):
-        return folder / source.repository.lower() / (source.file or "default.gguf").lower()
+        file = source.file or (f"{source.bits}bit.gguf" if source.bits else "default.gguf")
+        return folder / source.repository.lower() / file.lower()
     if not source.is_dir():
         return source
     place = hashlib.sha256(bytes(source.resolve())).hexdigest()[:8]
@@ -50,10 +53,11 @@ def read_name(model: str) -> HubModel | Path:
         return _absolute(name)
     found = HUB_NAME.fullmatch(name)
     if found and not found["repository"].endswith(".gguf"):
-        return HubModel(found["repository"], found["file"])
+        return HubModel(found["repository"], found["file"], int(found["bits"]) if found["bits"] else None)
     raise InvalidInput(
-        f"{name!r} is not a model. Give a Hugging Face repository (`owner/name`), a file in one "
-        "(`owner/name/file.gguf`), or a path that starts with `/`, `~` or `./`."
+        f"{name!r} is not a model. Give a Hugging Face repository (`owner/name`, or with `:4bit` or "
+        "`:8bit` after it), a file in one (`owner/name/file.gguf`), "
+        "or a path that starts with `/`, `~` or `./`."
     )
 
 

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from willdo.core.errors import InvalidInput, NotFound
 from willdo.models.local.names import HubModel
 
-PREFERRED_QUANTISATIONS = ("q4_k_m", "q8_0")
+# How the name of the GGUF to take ends, best first, by the bits that were asked for.
+PREFERRED_ENDINGS = {None: ("q4_k_m", "q8_0", ""), 4: ("q4_k_m", "q4_0"), 8: ("q8_0",)}
 SETTINGS_FILES = (
     "config.json",
     "tokenizer.json",
@@ -25,7 +26,7 @@ def needed_files(model: HubModel, names: Collection[str]) -> list[str]:
     if model.file:
         return [_whole(_named(model.repository, model.file, ggufs))]
     if ggufs:
-        return [_whole(_preferred(model.repository, ggufs))]
+        return [_whole(_preferred(model.repository, model.bits, ggufs))]
     weights = sorted(filter(WEIGHTS_FILE.fullmatch, names))
     if not weights or "config.json" not in names or "tokenizer.json" not in names:
         raise InvalidInput(
@@ -42,8 +43,8 @@ def _named(repository: str, file: str, ggufs: list[str]) -> str:
     raise NotFound(f"{repository} has no {file}. Its GGUF files: {_listed(ggufs)}.")
 
 
-def _preferred(repository: str, ggufs: list[str]) -> str:
-    for ending in (*PREFERRED_QUANTISATIONS, ""):
+def _preferred(repository: str, bits: int | None, ggufs: list[str]) -> str:
+    for ending in PREFERRED_ENDINGS[bits]:
         matching = [name for name in ggufs if name.lower().endswith(f"{ending}.gguf")]
         if len(matching) == 1:
             return matching[0]
