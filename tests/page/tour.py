@@ -114,7 +114,7 @@ async def _with_a_step_taken(page):
     await sees(page, "Test and save")
     yield "models"
     await page.get_by_label("This machine").check()
-    await sees(page, "SmolLM2")
+    await sees(page, "SmolLM3")
     yield "models-local"
     await visit(page, "settings/servers")
     await press(page, "Add")

@@ -5,7 +5,7 @@ import pytest
 from tests.models.local.fake_hub import REPOSITORY, FakeHub
 from tests.support.cli import Cli
 from tests.support.scripted_model import ScriptedModel, Turn
-from willdo.models.local import DEFAULT, SMALL
+from willdo.models.local import SMALL
 from willdo.tools import embeddings
 
 KEY = "a-key-that-must-not-be-shown"
@@ -80,9 +80,11 @@ async def test_a_download_is_asked_for_resumes_and_is_not_used_if_it_does_not_lo
     # This hub has no embedding model, which is asked for and does not stop the install.
     assert f"answered 404 for {embeddings.MODEL}" in downloader.home.log.read_text()
 
-    ran = await cli("setup", "--yes", status=1)
-    assert ran.err.index("default model cannot be had") < ran.err.index(SMALL.model)
-    assert DEFAULT.model.split("/")[1] in ran.err
+
+async def test_with_no_model_named_the_small_one_is_asked_for(downloader):
+    for flags in ["--local"], ["--local", "default"], ["--local", "small"]:
+        ran = await Cli.of(downloader)("setup", *flags, status=1)
+        assert f"answered 404 for {SMALL.model.removesuffix(':4bit')}." in ran.err
 
 
 async def test_a_download_can_be_joined_and_cancelled_and_keeps_others_out(downloader, hub):

@@ -9,9 +9,9 @@ import click
 
 from willdo.cli.api import Api
 from willdo.cli.downloading import follow_install, gigabytes
-from willdo.cli.exits import Exit, Refused
+from willdo.cli.exits import Exit
 from willdo.cli.output import Json, has_terminal, note, plain
-from willdo.core.errors import InvalidInput, ModelError, Unavailable, WilldoError
+from willdo.core.errors import InvalidInput, ModelError, WilldoError
 
 _LOCAL = "/api/settings/local-model"
 _MODELS = "/api/settings/models"
@@ -61,20 +61,11 @@ class ModelSetup:
                 )
 
     def local(self, wanted: str) -> Json:
-        """With no model named: the one in the settings, or else the default."""
-        choices = {one["key"]: one["model"] for one in self.api.get(_LOCAL)["choices"]}
+        """With no model named: the one in the settings, or else the first choice."""
+        choices = self.api.get(_LOCAL)["choices"]
+        named = {one["key"]: one["model"] for one in choices} | {"default": choices[0]["model"]}
         typed = wanted.strip() or self.api.get(_MODELS)[self.tier]["local"] or "default"
-        model = choices.get(typed.lower()) or _from_here(typed)
-        try:
-            return self._install(model)
-        except (Refused, Unavailable) as error:
-            if model != choices["default"] or getattr(error, "status", None) == 409:
-                raise
-            if wanted and not has_terminal():
-                raise Unavailable(f"{error} `willdo setup --local small` tries the small model.") from None
-            note(f"The default model cannot be had. {error}", fg="yellow")
-        note("There is a smaller one, which makes more mistakes.")
-        return self._install(choices["small"])
+        return self._install(named.get(typed.lower()) or _from_here(typed))
 
     def endpoint(self, provider: str | None, base_url: str | None, name: str | None, key: str | None) -> Json:
         preset = self._preset(provider) if provider else {}

@@ -1,6 +1,7 @@
 """SmolLM3 and Granite on the real engine, as tiny models with made-up weights."""
 
 import json
+from datetime import UTC, datetime
 
 import gguf
 import httpx2
@@ -10,6 +11,7 @@ from gguf.vocab import bytes_to_unicode
 
 from tests.models.local import tiny_llama
 from tests.models.local.fake_hub import REPOSITORY
+from willdo.agent.briefing import system_message
 from willdo.models.local import Engine, fetch_model
 
 WIDTH = 256
@@ -17,7 +19,8 @@ CALL = '{"name": "weather", "arguments": {"city": "Bonn"}}'
 WRITTEN = {"smollm3": f"<tool_call>\n{CALL}\n</tool_call>", "granite": f"<|tool_call|>[{CALL}]"}
 PARAMETERS = {"type": "object", "properties": {"city": {"type": "string"}}}
 TOOLS = [{"type": "function", "function": {"name": "weather", "description": "", "parameters": PARAMETERS}}]
-ASKED = [{"role": "system", "content": "Notes: /think"}, {"role": "user", "content": "Is it wet?"}]
+SYSTEM = system_message("Be brief.", datetime(2027, 1, 15, tzinfo=UTC), ["Current notes: /think"])
+ASKED = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": "Is it wet?"}]
 
 
 def files(architecture):
@@ -84,6 +87,7 @@ async def test_a_call_is_read_and_the_next_request_goes_on_from_it(hub, tmp_path
         await engine.stop()
 
     assert call["function"] == {"name": "weather", "arguments": '{"city": "Bonn"}'}
-    assert prompt.index(WRITTEN[architecture]) < prompt.index("Rain")
+    parts = "Be brief.", '"parameters"', "15 January", "/think", "Is it wet?", WRITTEN[architecture], "Rain"
+    assert sorted(parts, key=prompt.index) == list(parts)
     assert prompt.endswith(("<think>\n\n</think>\n", "assistant<|end_of_role|>"))
     assert second["timings"]["cache_n"] >= first["usage"]["prompt_tokens"]

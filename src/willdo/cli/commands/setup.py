@@ -16,7 +16,7 @@ from willdo.cli.output import has_terminal, json_option, note, show
     is_flag=False,
     flag_value="",
     metavar="[MODEL]",
-    help="Download and run a model: default, small, a Hugging Face repository or a path.",
+    help="Download and run a model: small (the default), qwen, a Hugging Face repository or a path.",
 )
 @click.option("--provider", metavar="NAME", help="ollama, lmstudio, llamacpp, vllm, openai, openrouter...")
 @click.option("--base-url", metavar="URL", help="Any OpenAI-compatible endpoint.")

@@ -1,4 +1,4 @@
-"""The models that setup offers."""
+"""The models that setup offers. The first is the default."""
 
 from dataclasses import dataclass
 
@@ -14,18 +14,18 @@ class Choice:
     """About what the hub serves, for a menu. `download_size` asks the hub."""
 
 
-DEFAULT = Choice(
-    key="default",
+SMALL = Choice(
+    key="small",
+    title="SmolLM3 3B",
+    summary="Trained to call tools, and the best of those tried with willdo. Needs about 5 GB of memory.",
+    model="HuggingFaceTB/SmolLM3-3B:4bit",
+    download_bytes=6_170_000_000,
+)
+QWEN = Choice(
+    key="qwen",
     title="Qwen3 4B Instruct",
-    summary="Trained to call tools. Needs about 5 GB of memory.",
+    summary="A larger model in a smaller download, not yet tried with willdo. Needs about 5 GB of memory.",
     model="unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf",
     download_bytes=2_500_000_000,
 )
-SMALL = Choice(
-    key="small",
-    title="SmolLM2 1.7B Instruct",
-    summary="A smaller model in a larger download, and it makes more mistakes. Needs about 4.5 GB of memory.",
-    model="HuggingFaceTB/SmolLM2-1.7B-Instruct",
-    download_bytes=3_420_000_000,
-)
-CHOICES = (DEFAULT, SMALL)
+CHOICES = (SMALL, QWEN)

@@ -44,7 +44,7 @@ def _packed(blocks: Floats) -> Bytes:
 
 
 def _fitted(weights: Floats) -> tuple[Floats, Floats]:
-    """Each group's step and offset: first those that span it, then the least-squares line through its levels."""
+    """Each group's step and offset: those that span it, then the least-squares line through its levels."""
     offset = np.maximum(-weights.min(axis=0), 0)
     levels = _levels(weights, (weights.max(axis=0) + offset) / TOP_LEVEL, offset)
     middle = levels.mean(axis=0)
