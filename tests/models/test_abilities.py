@@ -1,4 +1,5 @@
 import threading
+from importlib.resources import files
 
 import pytest
 
@@ -84,6 +85,18 @@ async def test_calls_are_text_where_a_template_lists_tools_but_drops_calls(route
     server = serve(lambda _: "Hi.", pages={"/props": LLAMA_CPP["/props"] | {"chat_template_caps": abilities}})
     await ask(route(server, name=None), tools=[WEATHER])
     assert ("tools" in server.requests[0]) is keeps_calls
+
+
+@pytest.mark.parametrize(
+    ("template", "setting", "is_native"),
+    [("smollm3", "auto", False), ("smollm3", "native", True), ("granite", "auto", True)],
+)
+async def test_a_template_of_willdos_may_prefer_calls_as_text(route, serve, template, setting, is_native):
+    written = files("willdo.models.local").joinpath("templates", f"{template}.jinja").read_text()
+    props = LLAMA_CPP["/props"] | {"chat_template": written, "chat_template_caps": {"supports_tools": True}}
+    server = serve(lambda _: "Hi.", pages={"/props": props})
+    await ask(route(server, name=None, tool_calls=setting), tools=[WEATHER])
+    assert ("tools" in server.requests[0]) is is_native
 
 
 async def test_a_llama_cpp_with_several_models_is_asked_about_the_one_in_use(route, serve):

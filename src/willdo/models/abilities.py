@@ -11,6 +11,8 @@ from willdo.models.transport import Address, Transport
 
 # What Ollama and LM Studio give a model unless told otherwise. Ollama cuts a longer prompt in silence.
 _WINDOW_BEFORE_LOADING = 4096
+# One of willdo's own templates says this, for a model that was measured to do better that way.
+_PREFERS_TEXT = "willdo prefers calls as text"
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
 
 
@@ -65,6 +67,7 @@ def chat_models(listing: Json) -> list[str]:
 
 
 def _llama_cpp(model: str | None, props: JsonObject) -> Abilities:
+    template = str(props.get("chat_template"))
     match props:
         # Such a template lists the tools but drops the calls, so the model would not see what it had done.
         case {"chat_template_caps": {"supports_tool_calls": False}}:
@@ -73,6 +76,8 @@ def _llama_cpp(model: str | None, props: JsonObject) -> Abilities:
             native_tools = supported
         case _:
             native_tools = None
+    if _PREFERS_TEXT in template:
+        native_tools = False
     window = _count(props["default_generation_settings"], "n_ctx")
     return Abilities(
         Server.LLAMA_CPP,
@@ -80,7 +85,7 @@ def _llama_cpp(model: str | None, props: JsonObject) -> Abilities:
         window,
         _count(props, "total_slots"),
         native_tools,
-        is_plain=native_tools is False and "think" not in str(props.get("chat_template")).lower(),
+        is_plain=native_tools is False and "think" not in template.lower(),
         loaded=bool(window),
     )
 

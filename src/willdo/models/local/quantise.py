@@ -29,7 +29,8 @@ def _packed(blocks: Floats) -> Bytes:
     step, offset = _fitted(weights)
     step_unit, steps = _as_multiples(step)
     offset_unit, offsets = _as_multiples(offset)
-    levels = _levels(weights, steps * step_unit.astype(np.float32), offsets * offset_unit.astype(np.float32))
+    step, offset = steps.astype(np.float32) * step_unit, offsets.astype(np.float32) * offset_unit
+    levels = _levels(weights, step, offset)
     groups = levels.astype(np.uint8).transpose(1, 2, 0)
     fields = [
         step_unit.view(np.uint8),
