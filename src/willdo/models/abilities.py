@@ -11,7 +11,7 @@ from willdo.models.transport import Address, Transport
 
 # What Ollama and LM Studio give a model unless told otherwise. Ollama cuts a longer prompt in silence.
 _WINDOW_BEFORE_LOADING = 4096
-# One of willdo's own templates says this, for a model that was measured to do better that way.
+# One of willdo's own templates says this, for a model that calls tools too readily in its own format.
 _PREFERS_TEXT = "willdo prefers calls as text"
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
 
