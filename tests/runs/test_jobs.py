@@ -283,7 +283,7 @@ async def test_the_workflows_of_a_removed_person_are_pruned_too(willdo, model):
 
     for days, left in [(89, 1), (91, 0)]:
         willdo.ahead = timedelta(days=days)
-        await prune(willdo.app.db, willdo.app.runs.driver.engine, willdo.app.config)
+        await prune(willdo.app.db, willdo.app.runs.driver.engine, willdo.app.config, willdo.clock())
         assert len(await DBOS.list_workflows_async()) == left
 
 
@@ -293,7 +293,7 @@ async def test_old_runs_are_pruned_and_waiting_ones_and_unread_notices_are_not(w
     waiting = await willdo.run_when(await willdo.start_job("Waits"), "waiting")
     willdo.ahead = timedelta(days=91)
 
-    await prune(willdo.app.db, willdo.app.runs.driver.engine, willdo.app.config)
+    await prune(willdo.app.db, willdo.app.runs.driver.engine, willdo.app.config, willdo.clock())
 
     assert [run["id"] for run in (await willdo.get("/api/runs"))["items"]] == [waiting["id"]]
     assert len(await willdo.inbox()) == 1

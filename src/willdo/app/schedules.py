@@ -20,7 +20,7 @@ def wire(app: App) -> None:
     app.mcp.on_removal = lambda server: app.db.insist(withdraw_grants, server)
     app.turns.shortcuts.append(reminder_shortcut(lambda: app.router.configured))
     app.loops += [
-        lambda: keep_ticking(app.db, app.config),
+        lambda: keep_ticking(app.runs, app.config),
         lambda: keep_pruning(app.db, app.config),
         lambda: keep_filing(app.db, app.home.reports),
     ]

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 CHANNELS_AT_ONCE = 32
 # Timers stand still while a laptop sleeps, so a long pause is checked against the clock now and then.
-_LONGEST_NAP_SECONDS = 60
+_LONGEST_NAP_SECONDS = 5
 _SHORTEST_NAP_SECONDS = 0.05
 _OUTAGE_NAP_SECONDS = 2
 

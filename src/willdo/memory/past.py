@@ -6,6 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from willdo.core.clock import SKEW
 from willdo.core.values import Record
 from willdo.store import full_text, messages, runs, threads
 from willdo.store.database import Tx
@@ -27,7 +28,10 @@ def passages(tx: Tx, owner: str, words: Sequence[str], run_id: str, limit: int) 
     """Best first, from before this run: the message that asks for the search would match best of all."""
     said, thread = messages.table.c, threads.table.c
     is_indexed = said.role != sa.literal_column("'tool'")
-    among = (said.owner == owner) & is_indexed & (said.created_at < runs.get(tx, owner, run_id).created_at)
+    is_earlier = (said.created_at < runs.get(tx, owner, run_id).created_at) | (
+        said.created_at > tx.now + SKEW
+    )
+    among = (said.owner == owner) & is_indexed & is_earlier
     best = full_text.best_matches(tx, messages.table, words, among, limit)
     query = sa.select(said.seq, said.thread_id, said.role, said.text, said.created_at, thread.title)
     rows = tx.execute(query.join_from(messages.table, threads.table).where(said.seq.in_(best))).all()

@@ -16,7 +16,8 @@ class Breaker:
 
     @property
     def resting(self) -> bool:
-        return self._failures >= FAILURES_BEFORE_REST and self._clock() < self._failed_at + REST
+        is_recent = self._failed_at <= self._clock() < self._failed_at + REST
+        return self._failures >= FAILURES_BEFORE_REST and is_recent
 
     def failed(self) -> None:
         self._failures += 1

@@ -72,7 +72,7 @@ class MeteredModel:
         self, today: date, spendings: list[usage.Spending]
     ) -> Iterator[tuple[str, str, float, str]]:
         run = self.journal.usage
-        day = [one for one in spendings if one.background or self.budget.include_chat]
+        day = [one for one in spendings if one.day == today and (one.background or self.budget.include_chat)]
         day_tokens = sum(one.input_tokens + one.output_tokens for one in day)
         yield "run_tokens", "run", run.input_tokens + run.output_tokens, "This run has used {:,} tokens"
         yield "run_minutes", "run", self.journal.worked_seconds / 60, "This run has worked for {:.0f} minutes"

@@ -1,27 +1,42 @@
-"""Deletes finished runs and read notices once they are old."""
+"""Deletes finished runs, read notices and expired sign-ins once they are old."""
 
 import asyncio
-from datetime import timedelta
+from collections import deque
+from collections.abc import AsyncIterator
+from datetime import datetime, timedelta
 
+from willdo.core.clock import Clock
 from willdo.core.config import Config
+from willdo.models.routing import Sleep
 from willdo.runs.engine import Engine
-from willdo.store import notices, runs
+from willdo.store import notices, runs, tokens
 from willdo.store.database import Database
 
 _RUNS_AT_ONCE = 200
-_FIRST_PAUSE_SECONDS = 60
 _PAUSE_SECONDS = 3_600
+_READINGS_KEPT = 24
+
+
+async def times_to_prune(clock: Clock, sleep: Sleep = asyncio.sleep) -> AsyncIterator[datetime]:
+    """Each hour, a time that has surely passed: the earliest that the clock has shown in the last day.
+
+    Deleting cannot be undone, so one reading of a clock that is ahead must not decide it.
+    """
+    readings = deque([clock()], maxlen=_READINGS_KEPT)
+    while True:
+        await sleep(_PAUSE_SECONDS)
+        readings.append(clock())
+        yield min(readings)
 
 
 async def keep_pruning(db: Database, engine: Engine, config: Config) -> None:
-    await asyncio.sleep(_FIRST_PAUSE_SECONDS)
-    while True:
-        await prune(db, engine, config)
-        await asyncio.sleep(_PAUSE_SECONDS)
+    async for now in times_to_prune(db.clock):
+        await prune(db, engine, config, now)
 
 
-async def prune(db: Database, engine: Engine, config: Config) -> None:
-    before = db.clock() - timedelta(days=config.settings.runs.keep_days)
+async def prune(db: Database, engine: Engine, config: Config, now: datetime) -> None:
+    before = now - timedelta(days=config.settings.runs.keep_days)
+    await db.insist(tokens.remove_expired, now)
     await db.insist(notices.remove_read, before)
     while await db.insist(runs.remove_finished, before, _RUNS_AT_ONCE):
         pass

@@ -137,11 +137,16 @@ def _carry_out(tx: Tx, schedule: Schedule, firing: Firing) -> None:
         schedules.change(tx, schedule, run_id=runs.add(tx, order).id)
 
 
+def reminder_id(firing: Firing) -> str:
+    """The id of its notice."""
+    return derived_id(firing.schedule_id, firing.due.isoformat())
+
+
 def _remind(tx: Tx, schedule: Schedule, firing: Firing) -> None:
     words = schedule.task.instruction
     text = words if words.lower().startswith("reminder") else f"Reminder: {words}"
     notice = NewNotice(
-        id=derived_id(schedule.id, firing.due.isoformat()),
+        id=reminder_id(firing),
         text=f"{text}\n\n{firing.note}" if firing.note else text,
         schedule_id=schedule.id,
         thread_id=schedule.thread_id,

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import Field
 
+from willdo.core.clock import SKEW
 from willdo.core.errors import Conflict, NotFound
 from willdo.core.values import Record, new_id
 from willdo.store import channels, notices, questions, runs, topics
@@ -110,13 +111,12 @@ def take_questions(tx: Tx, limit: int) -> list[Outgoing]:
 
 def next_free(tx: Tx, but: Sequence[str]) -> datetime | None:
     """When some channel that has deliveries waiting can be taken."""
-    soonest = sa.select(channels.table.c.free_at).where(_has_work(but)).order_by(channels.table.c.free_at)
-    return tx.execute(soonest.limit(1)).scalar()
+    return tx.execute(sa.select(sa.func.min(_free_at(tx))).where(_has_work(but))).scalar()
 
 
 def take_channels(tx: Tx, node: str, until: datetime, but: Sequence[str], limit: int) -> list[Channel]:
     channel = channels.table
-    free = sa.select(channel.c.seq).where(_has_work(but), channel.c.free_at <= tx.now)
+    free = sa.select(channel.c.seq).where(_has_work(but), _free_at(tx) <= tx.now)
     locked = free.order_by(channel.c.free_at).limit(limit).with_for_update(skip_locked=True, key_share=True)
     hold = channel.update().where(channel.c.seq.in_(list(tx.execute(locked).scalars())))
     return tx.all(Channel, hold.values(node=node, free_at=until).returning(channel))
@@ -189,6 +189,12 @@ def _take(tx: Tx, source: sa.Table, query: sa.Select[Any], limit: int) -> list[O
     if taken:
         tx.execute(source.update().where(source.c.id.in_([one.id for one in taken])).values(dispatched=True))
     return taken
+
+
+def _free_at(tx: Tx) -> sa.ColumnElement[datetime]:
+    """No hold or pause is as long as the skew, so one that seems so was set while the clock was ahead."""
+    free_at = channels.table.c.free_at
+    return sa.case((free_at > tx.now + SKEW, sa.literal(tx.now, Moment)), else_=free_at)
 
 
 def _has_work(but: Sequence[str]) -> sa.ColumnElement[bool]:

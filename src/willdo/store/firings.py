@@ -112,14 +112,28 @@ def last_kept(tx: Tx, schedule_id: str) -> Kept | None:
     return Kept.model_validate(kept) if kept else None
 
 
-def any_missed_after(tx: Tx, moment: datetime) -> bool:
-    return tx.execute(sa.select(table.c.seq).where(*_missed_after(moment)).limit(1)).first() is not None
+def claims_after(tx: Tx, moment: datetime) -> list[tuple[datetime, datetime]]:
+    """When rows were added after a moment, oldest first, each time with the earliest due time among them."""
+    if not tx.execute(sa.select(table.c.seq).where(table.c.due > moment).limit(1)).first():
+        return []
+    claims = sa.select(table.c.created_at, sa.func.min(table.c.due).label("due"))
+    query = claims.where(table.c.created_at > moment).group_by(table.c.created_at)
+    return sorted((row.created_at, row.due) for row in tx.execute(query))
 
 
-def unmiss(tx: Tx, moment: datetime) -> set[tuple[str, str]]:
-    """Forget misses that have not happened yet. Returns the owner and id of their schedules."""
-    gone = table.delete().where(*_missed_after(moment)).returning(table.c.owner, table.c.schedule_id)
-    return {(row.owner, row.schedule_id) for row in tx.execute(gone)}
+def schedules_claimed_after(tx: Tx, moment: datetime) -> list[tuple[str, str]]:
+    """The owner and id of each."""
+    query = sa.select(table.c.owner, table.c.schedule_id).where(table.c.created_at > moment).distinct()
+    return sorted((row.owner, row.schedule_id) for row in tx.execute(query))
+
+
+def claimed_after(tx: Tx, schedule_id: str, moment: datetime) -> list[Firing]:
+    return tx.all(Firing, _SHOWN.where(table.c.schedule_id == schedule_id, table.c.created_at > moment))
+
+
+def remove(tx: Tx, schedule_id: str, dues: Sequence[datetime]) -> None:
+    is_it = table.c.schedule_id == schedule_id, table.c.due == sa.bindparam("gone")
+    tx.execute(table.delete().where(*is_it), [{"gone": due} for due in dues])
 
 
 def remove_old(tx: Tx, before: datetime, limit: int) -> int:
@@ -127,7 +141,3 @@ def remove_old(tx: Tx, before: datetime, limit: int) -> int:
     spent = table.c.due < before, table.c.kept.is_(None), table.c.status != FiringStatus.RUNNING
     old = sa.select(table.c.seq).where(*spent).limit(limit)
     return tx.execute(table.delete().where(table.c.seq.in_(old))).rowcount
-
-
-def _missed_after(moment: datetime) -> tuple[sa.ColumnElement[bool], ...]:
-    return table.c.due > moment, table.c.status == FiringStatus.MISSED

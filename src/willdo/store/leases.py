@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from willdo.core.clock import SKEW
 from willdo.core.values import JsonObject
 from willdo.store.database import Tx
 from willdo.store.schema import Document, Moment, Words, metadata
@@ -23,7 +24,7 @@ table = sa.Table(
 def take(tx: Tx, name: str, node: str, term: timedelta = TERM) -> bool:
     """Take or renew it. False while another node holds it."""
     held = {"node": node, "until": tx.now + term}
-    is_free = (table.c.node == node) | (table.c.until <= tx.now)
+    is_free = (table.c.node == node) | (table.c.until <= tx.now) | (table.c.until > tx.now + term + SKEW)
     upsert = tx.insert(table).on_conflict_do_update(index_elements=["name"], set_=held, where=is_free)
     return tx.execute(upsert.returning(table.c.name), {"name": name, **held}).first() is not None
 

@@ -80,5 +80,10 @@ def mark_read(tx: Tx, owner: str, ids: list[str] | None = None) -> None:
         tx.announce(topics.person(owner), topics.News.NOTICES)
 
 
+def remove(tx: Tx, owner: str, notice_id: str) -> None:
+    tx.execute(table.delete().where(table.c.owner == owner, table.c.id == notice_id))
+    tx.announce(topics.person(owner), topics.News.NOTICES)
+
+
 def remove_read(tx: Tx, before: datetime) -> None:
     tx.execute(table.delete().where(table.c.read, table.c.created_at < before))

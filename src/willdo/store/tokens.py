@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -28,7 +28,6 @@ class Use(StrEnum):
 
 def issue(tx: Tx, owner: str, use: Use, lasts: timedelta | None = None) -> str:
     token = secrets.token_urlsafe(32)
-    tx.execute(table.delete().where(table.c.expires_at < tx.now))
     tx.execute(
         table.insert().values(hash=_hash(token), owner=owner, use=use, expires_at=lasts and tx.now + lasts)
     )
@@ -46,6 +45,10 @@ def spend(tx: Tx, token: str, use: Use) -> str | None:
 
 def revoke(tx: Tx, owner: str) -> None:
     tx.execute(table.delete().where(table.c.owner == owner))
+
+
+def remove_expired(tx: Tx, now: datetime) -> None:
+    tx.execute(table.delete().where(table.c.expires_at < now))
 
 
 def _valid(tx: Tx, token: str, use: Use) -> sa.ColumnElement[bool]:
