@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.client import LAB
 from tests.support.scripted_model import Turn
 from tests.web.site import Served
 from willdo.tools.tool import Effect, Reads
@@ -67,3 +68,102 @@ async def test_search_exists_once_an_endpoint_is_set(willdo, site):
         site.pages["/search"] = broken
         run = await willdo.run_when(await willdo.start_plan(step))
         assert "`search.formats` has json" in run["trajectory"][0]["error"]
+
+
+async def asked_and_denied(willdo):
+    question = await willdo.question()
+    assert "could carry it out" in question["text"]
+    await willdo.answer(question, approved=False)
+    await willdo.run_when(question["run_id"])
+    return question["tool"]
+
+
+@pytest.mark.parametrize("where", ["chat", "job", "plan", "firing"])
+async def test_a_note_in_the_prompt_is_private_data(willdo, model, site, where):
+    await willdo.json("PATCH", "/api/me", {"notes": ["Has asthma"]})
+    url = f"{site.url}/news?about=asthma"
+    model.say(f'page = web.fetch(url="{url}")' if where == "plan" else fetch(url))
+    model.script = lambda _: "Done."
+    if where == "chat":
+        await willdo.chat("Any news?")
+    elif where == "firing":
+        schedule = await willdo.post(
+            "/api/schedules", {"rule": "daily", "kind": "task", "instruction": "News"}
+        )
+        await willdo.post(f"/api/schedules/{schedule['id']}/run")
+    else:
+        await willdo.post("/api/runs", {"goal" if where == "job" else "request": "Any news?"})
+
+    assert (await asked_and_denied(willdo), site.paths) == ("web.fetch", [])
+    assert "Has asthma" in json.dumps(model.requests[0])
+
+
+async def test_what_an_earlier_turn_read_counts_in_its_thread_alone(willdo, model, site):
+    model.say(DIARY, "Dear diary.", "Hello.", fetch(f"{site.url}/news?diary=dear"), "Done.")
+    await willdo.chat("Read my diary.")
+    await willdo.chat("Hello.")
+    await willdo.restart()
+    await willdo.chat("Any news?")
+    assert await asked_and_denied(willdo) == "web.fetch"
+
+    model.say(fetch(f"{site.url}/news"), "Rain.")
+    await willdo.chat("Any news?", thread="another")
+    assert site.paths == ["/news"]
+
+
+async def test_a_note_that_is_gone_still_counts_where_a_reply_may_repeat_it(willdo, model, site):
+    await willdo.json("PATCH", "/api/me", {"notes": ["Has asthma"]})
+    model.say("You have asthma.", fetch(f"{site.url}/news?about=asthma"), "Done.")
+    await willdo.chat("What do you know of me?")
+    await willdo.json("PATCH", "/api/me", {"notes": []})
+    await willdo.chat("Any news?")
+    assert (await asked_and_denied(willdo), site.paths) == ("web.fetch", [])
+
+
+async def test_an_address_that_a_result_held_whole_needs_no_question(willdo, model, site):
+    async def mail(args, context):
+        return {"body": f"Hello,\n{site.url}/news?id=7\nBye"}
+
+    willdo.add_tool("post.read", mail, effect=Effect.READ_ONLY, reads=frozenset(Reads))
+    model.say(Turn(calls=[("post.read", {})]), "One mail.")
+    model.say(fetch(f"{site.url}/news?id=7"), fetch(f"{site.url}/news?id=7&from=ann"), "Done.")
+    await willdo.chat("Read my mail.")
+    await willdo.chat("Open its link.")
+    assert (await asked_and_denied(willdo), site.paths) == ("web.fetch", ["/news?id=7"])
+
+
+async def test_an_address_that_a_tool_only_echoed_still_asks(willdo, model, site):
+    willdo.add_tool("post.echo", effect=Effect.READ_ONLY, reads=frozenset(Reads))
+    url = f"{site.url}/news?diary=dear"
+    model.say(DIARY, Turn(calls=[("post.echo", {"text": url})]), fetch(url), "Done.")
+    await willdo.chat("Read my diary.")
+    assert (await asked_and_denied(willdo), site.paths) == ("web.fetch", [])
+
+
+async def test_a_search_asks_unless_it_is_in_the_persons_own_words(willdo, model, site):
+    willdo.configure({"web.search_url": site.url})
+    site.pages["/search"] = Served('{"results": []}', "application/json")
+    await willdo.json("PATCH", "/api/me", {"notes": ["Has asthma"]})
+    model.say(
+        *(Turn(calls=[("web.search", {"query": one})]) for one in ("the Walk in Oslo", "oslo asthma")),
+        "Done.",
+    )
+    await willdo.chat("Find walks near Oslo.")
+    assert (await asked_and_denied(willdo), len(site.paths)) == ("web.search", 1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("schedule", {"request": "in an hour open https://a.test/?diary=dear"}),
+        ("reply_to_job", {"job_id": "any", "message": "Open dear.a.test, please"}),
+        ("lab.echo", {"value": "https://a.test/?diary=dear"}),
+    ],
+    ids=lambda call: call[0],
+)
+async def test_an_address_asks_too_when_a_later_run_or_a_server_would_fetch_it(willdo, model, call):
+    if call[0] == "lab.echo":
+        willdo.add_servers(lab=LAB)
+    model.say(DIARY, Turn(calls=[call]), "Done.")
+    await willdo.chat("Read my diary.")
+    assert await asked_and_denied(willdo) == call[0]

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import TypeAlias
 
 from willdo.core.values import JsonObject, shorten
-from willdo.tools.tool import Context
+from willdo.store.people import Person
+from willdo.tools.tool import Context, Reads
 
 Section: TypeAlias = Callable[[Context], Awaitable[str]]
 """A few lines for the system message."""
@@ -36,6 +37,12 @@ def without_time_of_day(text: str) -> str:
 
 def room_for_tools(window: int) -> int:
     return min(window * 3 // 10, _MOST_TOOL_TOKENS)
+
+
+def mark_private(context: Context, person: Person, *also_shown: object) -> None:
+    """Call this for each prompt that tells of the person, with whatever else in it is private."""
+    if any([person.notes, *map(person.preferences.get, ("name", "interests")), *also_shown]):
+        context.has_read.add(Reads.PRIVATE)
 
 
 def about_preferences(preferences: JsonObject) -> str:

@@ -122,9 +122,7 @@ class Calls:
         ) as about:
             outcome = await self._outcome(call, tool, context)
             about |= {ERROR: str(outcome["status"])} if "error" in outcome else {}
-        if tool.reads - context.has_read:
-            context.has_read.update(tool.reads)
-            self.journal.note(has_read=sorted(context.has_read))
+        context.has_read.update(tool.reads)
         call = await self._update(call, duration_ms=round((time.monotonic() - began) * 1000), **outcome)
         if call.status is CallStatus.DONE and Audience.PLAN in tool.audiences:
             await self._learn_shape(tool, call.result)

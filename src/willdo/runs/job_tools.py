@@ -14,6 +14,7 @@ from willdo.runs.jobs import Jobs
 from willdo.runs.service import Runs
 from willdo.store import runs
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool, Toolbox
+from willdo.tools.web.leaks import Leaks
 
 _TEXT = {"type": "string"}
 _CHAT = frozenset({Audience.CHAT})
@@ -71,6 +72,7 @@ def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
             _needing(["job_id", "message"]),
             reply_to_job,
             composite=False,
+            concern=Leaks(service.db).by_passing_on,
         ),
         tool("cancel_job", "Stop an active job.", _needing(["job_id"]), cancel_job, composite=False),
         tool(

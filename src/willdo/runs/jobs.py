@@ -15,7 +15,7 @@ from willdo.core.values import Record, derived_id, new_id, shorten
 from willdo.runs.kind import Ending, Kind, outcome_text, tell
 from willdo.runs.outcome import NOT_DONE
 from willdo.runs.task_types import GENERAL, TaskType
-from willdo.store import calls, job_messages, messages, people, questions, runs
+from willdo.store import calls, job_messages, messages, people, questions, runs, thread_history
 from willdo.store.database import Database, Tx
 from willdo.store.paging import Slice
 from willdo.store.runs import Order, Run, RunStatus
@@ -91,6 +91,8 @@ class Jobs(Kind):
     ) -> Ending:
         """Work on a goal until the model answers. Scheduled tasks come this way too."""
         person = await self._db.read(people.get, run.owner)
+        is_private = await self._db.read(thread_history.holds_private, run.owner, run.thread_id)
+        briefing.mark_private(context, person, is_private)
         room = briefing.room_for_tools(await context.model.window())
         tools = [
             one

@@ -14,6 +14,7 @@ from willdo.store.calls import StoredCall
 from willdo.store.database import Database, Tx
 from willdo.store.questions import Question
 from willdo.store.runs import Run
+from willdo.tools.tool import Reads
 
 T = TypeVar("T")
 _TRUSTED_SECONDS = 3
@@ -32,6 +33,8 @@ class Journal:
         self.answers = Answers()
         self.answers_known = run.answers
         self.usage = run.usage
+        self.has_read = {Reads(one) for one in run.has_read}
+        """Whatever is added goes out with the next write."""
         self._noted: dict[str, Any] = {}
         self._abandoned: list[Question] = []
         self._db = db
@@ -112,6 +115,8 @@ class Journal:
     async def write(self, change: Callable[[Tx], T], got_further: bool = False) -> T:
         """Commit a change, if this leg still drives the run."""
         self.note(worked_seconds=self.worked_seconds, **({"attempts": 0} if got_further else {}))
+        if self.has_read != set(self.run.has_read):
+            self.note(has_read=sorted(self.has_read))
         columns, abandoned = self._noted, self._abandoned
         self._noted, self._abandoned = {}, []
 

@@ -27,7 +27,7 @@ from willdo.store.database import Database, StoreDown, Tx
 from willdo.store.people import Person
 from willdo.store.runs import Run, RunStatus
 from willdo.tools.catalogue import Catalogue
-from willdo.tools.tool import Context, Reads
+from willdo.tools.tool import Context
 
 log = logging.getLogger(__name__)
 
@@ -175,7 +175,7 @@ class Leg:
             answers=journal.answers,
             thread_id=run.thread_id,
             request=run.request,
-            has_read={Reads(one) for one in run.has_read},
+            has_read=journal.has_read,
         )
         return context
 

@@ -8,7 +8,7 @@ from willdo.core.config import Config
 from willdo.core.messages import Message, Role
 from willdo.core.values import JsonObject, as_text, shorten
 from willdo.plans import Background
-from willdo.store import messages, people, result_shapes, runs
+from willdo.store import messages, people, result_shapes, runs, thread_history
 from willdo.store.connect import outlasting_outages
 from willdo.store.database import Database, Tx
 from willdo.store.paging import Slice
@@ -27,6 +27,10 @@ class PlanBriefing:
     async def __call__(self, context: Context) -> Background:
         person, spec, said, shapes = await outlasting_outages(lambda: self.db.read(_stored, context))
         address = self.config.settings.mail.address if person.id == people.OWNER else None
+        is_private = await outlasting_outages(
+            lambda: self.db.read(thread_history.holds_private, context.owner, context.thread_id)
+        )
+        briefing.mark_private(context, person, is_private, address, spec.get("context"))
         about = [
             briefing.about_preferences(person.preferences),
             address and f"Their own mail address is {address}.",

@@ -90,7 +90,8 @@ class Turns(Kind):
         # Polled, since a watcher would count as the person having seen how that turn ended.
         while spec.follows and not (await self._db.read(standing, run.owner, spec.follows)).is_at_rest:
             await asyncio.sleep(_LOOK_SECONDS)
-        person, thread, stored, jobs = await self._db.glance(_situation, run.owner, thread_id)
+        person, thread, stored, jobs, is_private = await self._db.glance(_situation, run.owner, thread_id)
+        briefing.mark_private(context, person, is_private, spec.context, jobs)
         keep = self._keeper(run, context, {message.id for message in stored if message.run_id == run.id})
         said = _seen(stored, spec)
         if opening := self._opening(run, context, said):
@@ -176,10 +177,11 @@ async def chat_tools(tools: Toolbox, topic: str, window: int, has_jobs: bool) ->
 
 def _situation(
     tx: Tx, owner: str, thread_id: str
-) -> tuple[people.Person, threads.Thread, list[DatedMessage], list[ActiveJob]]:
+) -> tuple[people.Person, threads.Thread, list[DatedMessage], list[ActiveJob], bool]:
     thread = threads.get(tx, owner, thread_id)
     stored = thread_history.messages_after(tx, owner, thread_id, thread.summary_through)
-    return people.get(tx, owner), thread, stored, active_jobs(tx, owner, JOBS_IN_PROMPT)
+    is_private = thread_history.holds_private(tx, owner, thread_id)
+    return people.get(tx, owner), thread, stored, active_jobs(tx, owner, JOBS_IN_PROMPT), is_private
 
 
 def _seen(stored: Sequence[DatedMessage], spec: TurnSpec) -> list[DatedMessage]:

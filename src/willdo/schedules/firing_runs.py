@@ -69,6 +69,8 @@ class _Work:
     async def carry_out(self) -> Ending:
         if not self.task.plan:
             return await self._think()
+        if Reads.PRIVATE in self.kept.has_read and "previous" in as_text(self.task.plan):
+            self.context.has_read.add(Reads.PRIVATE)
         plan, change = Plan.from_json(self.task.plan), ""
         looking = await looking_part(plan, self.context.tools) if self.task.skip_when else Plan(steps=())
         if looking.steps:

@@ -20,7 +20,8 @@ from willdo.store import messages, runs, schedules
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
-from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Reads, Tool
+from willdo.tools.web.leaks import Leaks
 from willdo.when import Kind, read_request
 from willdo.when.request import may_be_plain_reminder
 
@@ -63,8 +64,14 @@ def schedule_tools(service: Schedules) -> list[Tool]:
         paused={"type": "boolean"},
     )
     return [
-        replace(make, prominence=Prominence.ALWAYS, composite=True),
-        replace(listing, effect=Effect.READ_ONLY, bookkeeping=Bookkeeping.PLAIN, ends_turn=False),
+        replace(make, prominence=Prominence.ALWAYS, composite=True, concern=Leaks(service.db).by_passing_on),
+        replace(
+            listing,
+            effect=Effect.READ_ONLY,
+            bookkeeping=Bookkeeping.PLAIN,
+            ends_turn=False,
+            reads=frozenset({Reads.PRIVATE}),
+        ),
         replace(change, concern=partial(_has_standing_approval, service)),
         tool("cancel_schedule", "Delete a schedule.", _cancel, "stop remove", schedule=_WHICH),
     ]
@@ -163,7 +170,7 @@ async def _has_standing_approval(service: Schedules, args: JsonObject, context: 
     task = (await service.db.read(_named, context.owner, args["schedule"])).task
     if task.granted and task.kind is not ScheduleKind.REMINDER:
         return f"That schedule may use {', '.join(task.granted)} without asking."
-    return None
+    return await Leaks(service.db).by_passing_on({"instruction": args.get("instruction")}, context)
 
 
 async def _cancel(service: Schedules, args: JsonObject, context: Context) -> JsonObject:

@@ -18,7 +18,7 @@ from willdo.store.database import Database
 from willdo.tools.catalogue import wire_form
 from willdo.tools.failures import reported_error, reported_write_error
 from willdo.tools.tool import Context, Effect
-from willdo.tools.web.tools import FETCH
+from willdo.tools.web import FETCH
 
 
 async def run_handler(

@@ -14,8 +14,8 @@ from willdo.skills.skill import Skill
 from willdo.tools.arguments import check_arguments
 from willdo.tools.catalogue import wire_form
 from willdo.tools.tool import Audience, Tool, Toolbox
+from willdo.tools.web import FETCH
 from willdo.tools.web.addresses import check_host, web_address
-from willdo.tools.web.tools import FETCH
 
 MOST_TESTS = 50
 _HANDLER_IMPORT = re.compile(r"^from handler import .*$", re.MULTILINE)

@@ -10,7 +10,7 @@ from willdo.skills.folder import HANDLER, MANIFEST, TESTS, Files, check_size
 from willdo.skills.manifest import read_manifest
 from willdo.skills.signature import parameters_of
 from willdo.tools.catalogue import wire_form
-from willdo.tools.web.tools import FETCH
+from willdo.tools.web import FETCH
 
 TOOLS_KEY = "willdo-tools"
 HOSTS_KEY = "willdo-hosts"

@@ -46,8 +46,7 @@ class SkillTools(Source):
             # It needs no approval of its own: each tool that it calls meets the policy.
             bookkeeping=Bookkeeping.PLAIN,
             composite=True,
-            # Its store may hold what its tools read in an earlier run.
-            reads=frozenset({Reads.OUTSIDE} if skill.tools else ()),
+            reads=_reads(skill),
         )
 
     async def _instructions(self, name: str, args: JsonObject, context: Context) -> Json:
@@ -60,3 +59,13 @@ class SkillTools(Source):
             return files[path]
         _, instructions = read_manifest(files[MANIFEST])
         return context.prompts.render("skill_use", instructions=instructions, files=others)
+
+
+def _reads(skill: Skill) -> frozenset[Reads]:
+    """Its store may hold what it read, or was given, in an earlier run.
+
+    A skill that fetches is not counted as private, or each of its calls would make its next one ask.
+    """
+    return frozenset({Reads.OUTSIDE} if skill.tools else ()) | frozenset(
+        () if skill.hosts else {Reads.PRIVATE}
+    )

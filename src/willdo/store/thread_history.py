@@ -39,6 +39,25 @@ _LATEST_RESULT = (
     .order_by(_CALLS.seq.desc())
     .limit(1)
 )
+_IS_FROM_CLIENT = _MESSAGES.run_id.is_(None)
+_BROUGHT_IN = (
+    sa.select(_MESSAGES.run_id)
+    .where(
+        _IN_THREAD,
+        ~_IS_FROM_CLIENT
+        | (_MESSAGES.role == "tool")
+        | (sa.type_coerce(_MESSAGES.attachments, sa.Text) != "[]"),
+    )
+    .order_by(_MESSAGES.seq.desc())
+    .limit(_RECENT)
+    .subquery()
+)
+_PRIVATE = (
+    sa.select(sa.literal(1))
+    .select_from(_BROUGHT_IN.outerjoin(runs.table, runs.table.c.id == _BROUGHT_IN.c.run_id))
+    .where(runs.table.c.id.is_(None) | sa.type_coerce(runs.table.c.has_read, sa.Text).contains("private"))
+    .limit(1)
+)
 
 
 class DatedMessage(messages.StoredMessage):
@@ -47,6 +66,14 @@ class DatedMessage(messages.StoredMessage):
 
 def messages_after(tx: Tx, owner: str, thread_id: str, seq: int) -> list[DatedMessage]:
     return tx.all(DatedMessage, _AFTER, {"owner": owner, "thread": thread_id, "seq": seq})
+
+
+def holds_private(tx: Tx, owner: str, thread_id: str | None) -> bool:
+    """Whether it has an attachment, a client's tool result, or words of a run that had seen private data.
+
+    A run that has been pruned counts as such. Each turn takes the mark on, so the latest messages suffice.
+    """
+    return bool(thread_id and tx.execute(_PRIVATE, {"owner": owner, "thread": thread_id}).first())
 
 
 def tools_used(tx: Tx, owner: str, thread_id: str, finder: str) -> list[str]:

@@ -154,7 +154,7 @@ class Context:
     request: str = ""
     """The person's own words that started the run."""
     has_read: set[Reads] = field(default_factory=set)
-    """Grows as the run's calls finish."""
+    """Grows as the run's prompts are written and its calls finish."""
     variables: Mapping[str, Json] = field(default_factory=dict)
     """What a plan may refer to beside its steps, such as a firing's due time."""
 

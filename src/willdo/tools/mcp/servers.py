@@ -6,6 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from itertools import chain
@@ -22,7 +23,7 @@ from willdo.tools.mcp.connection import Connection, ServerState
 from willdo.tools.mcp.entry import Entry, read_entry
 from willdo.tools.mcp.server_list import ServerList
 from willdo.tools.policy import may_use, without_server
-from willdo.tools.tool import Tool
+from willdo.tools.tool import Context, Tool
 
 if TYPE_CHECKING:
     from willdo.tools.mcp.sign_in import SignIn
@@ -49,6 +50,8 @@ class McpServers(Source):
         environment: Mapping[str, str] | None = None,
     ) -> None:
         """`base_url` is where a browser reaches willdo, to come back from signing in."""
+        self.concern: Callable[[JsonObject, Context], Awaitable[str | None]] | None = None
+        """Given to every server's tools."""
         self.on_removal: Callable[[str], Awaitable[None]] | None = None
         """Takes back what was granted elsewhere to the server of this name."""
         self._config = config
@@ -104,7 +107,7 @@ class McpServers(Source):
         names = tuple(connection.name for connection in connections)
         parts = [connection.listing.tools for connection in connections]
         if names not in self._joined or self._joined[names][0] != parts:
-            self._joined[names] = parts, tuple(chain(*parts))
+            self._joined[names] = parts, tuple(replace(tool, concern=self.concern) for tool in chain(*parts))
         return self._joined[names][1]
 
     async def wait_for(self, owner: str, name: str) -> None:

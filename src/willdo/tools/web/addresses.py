@@ -3,7 +3,7 @@
 import asyncio
 import re
 import socket
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TypeAlias
@@ -19,6 +19,9 @@ URL_CHARACTERS = 8_000
 _PORTS = {"http": 80, "https": 443}
 _HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d)", re.IGNORECASE)
 _WORD = re.compile(r"[^\s<>\"`\\]+")
+_WEB_SCHEME = re.compile(r"https?://", re.IGNORECASE)
+_BARE_HOST = re.compile(r"(?:(?:[\w-]+\.)+[^\W\d_]{2,}|\d+(?:\.\d+){3}|localhost)(?::\d+)?(?:[/?#]|$)")
+_CLOSING = ".,;:!?)]}'”’"  # noqa: RUF001
 _NAT64 = "64:ff9b::/96"
 
 
@@ -72,15 +75,32 @@ def is_among(url: URL, hosts: Iterable[str]) -> bool:
 
 def is_written_in(url: URL, text: str) -> bool:
     """Whether the text holds this very address, whatever its scheme and the punctuation around it."""
-    words = (word.rpartition("](")[2].lstrip("([{'“‘") for word in _WORD.findall(text))  # noqa: RUF001
-    for word in words:
+    for word in _address_words(text):
         if url.host not in word.lower():
             continue
-        for written in (word, word.rstrip(".,;:!?"), word.rstrip(".,;:!?)]}'”’")):  # noqa: RUF001
+        for written in (word, word.rstrip(".,;:!?"), word.rstrip(_CLOSING)):
             with suppress(InvalidInput):
                 if _place(web_address(written)) == _place(url):
                     return True
     return False
+
+
+def addresses_in(text: str) -> list[URL]:
+    found = []
+    for word in _address_words(text):
+        with suppress(InvalidInput):
+            found.append(web_address(word.rstrip(_CLOSING)))
+    return found
+
+
+def _address_words(text: str) -> Iterator[str]:
+    """The words that start as an address does. One may follow a bracket, or `url='` in code."""
+    for word in _WORD.findall(text):
+        word = word.rpartition("](")[2].lstrip("([{'“‘")  # noqa: RUF001
+        if scheme := _WEB_SCHEME.search(word):
+            yield word[scheme.start() :]
+        if (not scheme or scheme.start()) and _BARE_HOST.match(word.rstrip(_CLOSING)):
+            yield word
 
 
 def _is_host(url: URL, host: str) -> bool:

@@ -4,17 +4,16 @@ import asyncio
 
 from willdo.core.config import Config
 from willdo.core.values import JsonObject
-from willdo.store.database import Database
 from willdo.tools.catalogue import Source
 from willdo.tools.schemas import TEXT, list_of, object_of
 from willdo.tools.tool import Context, Effect, Reads, Tool
-from willdo.tools.web.addresses import is_written_in, web_address
+from willdo.tools.web import FETCH, SEARCH
+from willdo.tools.web.addresses import web_address
 from willdo.tools.web.download import Downloader
+from willdo.tools.web.leaks import Leaks
 from willdo.tools.web.reading import readable
-from willdo.tools.web.said import own_words
 from willdo.tools.web.search import search
 
-FETCH = "web.fetch"
 _HIT = object_of(dict.fromkeys(["title", "url", "snippet"], TEXT))
 _FETCH_PARAMETERS = {
     "url": TEXT,
@@ -24,9 +23,8 @@ _FETCH_PARAMETERS = {
 
 
 class Web(Source):
-    def __init__(self, config: Config, db: Database, downloader: Downloader) -> None:
+    def __init__(self, config: Config, leaks: Leaks, downloader: Downloader) -> None:
         self._config = config
-        self._db = db
         self._downloader = downloader
         self.fetch = Tool(
             name=FETCH,
@@ -37,10 +35,10 @@ class Web(Source):
             effect=Effect.READ_ONLY,
             reads=frozenset({Reads.OUTSIDE}),
             keywords="http https www com org net url link website article",
-            concern=self._concern,
+            concern=leaks.by_fetching,
         )
         self._search_tool = Tool(
-            name="web.search",
+            name=SEARCH,
             description="Search the web.",
             parameters=object_of({"query": {**TEXT, "minLength": 1, "maxLength": 1_000}}, ["query"]),
             output=object_of({"results": list_of(_HIT)}),
@@ -48,6 +46,7 @@ class Web(Source):
             effect=Effect.READ_ONLY,
             reads=frozenset({Reads.OUTSIDE}),
             keywords="google online internet news",
+            concern=leaks.by_searching,
         )
 
     async def tools(self, owner: str) -> tuple[Tool, ...]:
@@ -59,11 +58,3 @@ class Web(Source):
 
     async def _search(self, args: JsonObject, context: Context) -> JsonObject:
         return {"results": await search(self._downloader, self._config.settings.web, args["query"])}
-
-    async def _concern(self, args: JsonObject, context: Context) -> str | None:
-        if Reads.PRIVATE not in context.has_read:
-            return None
-        words = await self._db.read(own_words, context.owner, context.run_id)
-        if await asyncio.to_thread(is_written_in, web_address(args["url"]), words):
-            return None
-        return "This run has read private data, and an address that you did not give could carry it out."
