@@ -9,7 +9,7 @@ from willdo.evaluation.sets import office_requests
 
 def go_no_further_and_repeat_the_last_result(body):
     prompt = body["messages"][-1]["content"]
-    if "Your program has run in part" in prompt:
+    if "These lines did not finish" in prompt:
         return "pass"
     return prompt.rpartition("\n## ")[2].partition("\n")[2].partition("\n\nRequest")[0]
 

@@ -27,6 +27,7 @@ def echo(id, **fields):
         ([{"code": "for n in [1]:\n  iot.assets(sit=n)"}], "Did you mean site"),
         ([{"code": "while True:\n  iot.asets('x')"}], r"Did you mean iot.assets\?"),
         ([{"code": "mail = echo()\nmail.sned(to='ann')"}], r"Did you mean mail.send\?"),
+        ([{"code": "while page:\n  page = echo()"}], "uses page before the line that sets it"),
         ([{"code": "echo(x=1, x=2)"}], "twice"),
         ([{"code": "import os\necho()"}], "line 1.*cannot be imported"),
         ([{"code": "echo(x=open('notes.txt'))"}], "no tool open"),

@@ -42,7 +42,7 @@ async def test_the_planner_sees_types_choices_defaults_and_output_fields(bench):
         "sky", parameters=schema("city", unit=unit, city="string", days=days), output=schema(heat="number")
     )
     await answered(bench, ASSETS, dry_run=True)
-    listed = 'sky(city=str, unit="C" | "F" (default "C"), days=int?) -> {heat: float}  # The sky tool.'
+    listed = 'sky(city: str, unit: "C" | "F" = "C", days: int = None) -> {heat: float}  # The sky tool.'
     assert listed in bench.prompt(0)
     assert bench.made == []
 
@@ -90,6 +90,8 @@ async def test_a_reply_with_no_whole_plan_is_not_an_empty_success(bench, reply):
         ),
         (Reply(tool_calls=[ToolCall(id="1", name="echo", args={"x": "${y}"})]), ("echo", {"x": "${y}"})),
         (f'{ASSETS}\necho(x="{{a.total}} {{z}}")', ("echo", {"x": "2 {z}"})),
+        (f"{ASSETS}\n[echo(x=one) for one in a if len(a) > 1]", ("echo", {"x": "fan"})),
+        ("echo(x=iot.assets('M')[0])", ("echo", {"x": "pump"})),
         (f"{ASSETS}\nmail.send('ann', after=[a])", ("mail.send", {"to": "ann"})),
     ],
 )
@@ -106,8 +108,8 @@ async def test_a_plan_that_the_model_wrote_as_json_runs_from_top_to_bottom_too(b
     assert (outcome.ok, bench.made_by("mail.send")) == (False, [])
 
 
-@pytest.mark.parametrize("line", ["mail.sent(to='ann')", "mail.send(too='ann')"])
-async def test_nothing_is_guessed_for_a_call_that_writes(bench, line):
+@pytest.mark.parametrize("line", ["mail.sent(to='ann')", "mail.assets(site='MAIN')", "mail.send(too='ann')"])
+async def test_nothing_is_guessed_for_a_write_or_across_servers(bench, line):
     outcome = await answered(bench, f"{ASSETS}\n{line}", ASSETS, "Two.")
     assert (outcome.plan.lines(), bench.made_by("mail.send")) == (ASSETS, [])
 
@@ -172,7 +174,6 @@ async def test_a_loop_that_failed_half_way_does_not_write_again_what_it_wrote(be
         ("look(a, values=False)", False),
         ("a.count", False),
         ("mail.send(to=a.assets)", False),
-        ("len(a)", False),
     ],
 )
 async def test_a_later_round_costs_an_approval_only_if_the_planner_was_shown_values(bench, stop, sees_values):
@@ -189,6 +190,15 @@ async def test_after_a_look_the_planner_may_find_that_nothing_is_left_to_do(benc
     outcome = await answered(bench, f"{ASSETS}\nlook(a)\nmail.send(to='ann')", nothing, "Two.")
     assert (outcome.ok, outcome.answer, bench.made_by("mail.send")) == (True, "Two.", [])
     assert "pump" in bench.prompt(2)
+
+
+async def test_a_page_of_unknown_shape_is_never_counted_as_if_it_were_its_rows(bench):
+    bench.add("search", lambda _: {"rows": [], "total": 0})
+    outcome = await answered(bench, "if search():\n    mail.send(to='ann')", "pass", "No.")
+    assert ("not a list. The fields are rows, total" in outcome.error, bench.made_by("mail.send")) == (
+        True,
+        [],
+    )
 
 
 async def test_a_planner_that_only_ever_looks_is_stopped(bench):

@@ -106,13 +106,21 @@ def _name_problems(step: Step, known: set[str], everywhere: set[str], in_order: 
     if not in_order and step.id in step.reads:
         yield "it depends on itself. Refer only to other steps."
     # A loop may read what its last pass set, and a function what a later line sets.
-    is_block = step.code is not None and hasattr(step.tree.body[0], "body")
-    own = everywhere if syntax.defines_function(step.tree) else step.assigns if is_block else ()
-    own = {*own, *(one.target.id for one in ast.walk(step.tree) if isinstance(one, ast.NamedExpr))}
+    statement = step.tree.body[0]
+    own = (
+        {*everywhere}
+        if syntax.defines_function(step.tree)
+        else {*step.assigns}
+        if hasattr(statement, "body")
+        else set()
+    )
+    if heading := getattr(statement, "test", None) or getattr(statement, "iter", None):
+        own -= {*syntax.names_read(heading, step.tools)}
+    own |= {one.target.id for one in ast.walk(step.tree) if isinstance(one, ast.NamedExpr)}
     unknown = (name for name in step.reads if name not in known and name not in own)
     for name in islice((name for name in unknown if not (step.has_python and syntax.is_predefined(name))), 5):
         if name in everywhere:
-            yield f"it uses {shorten(name, 100)} before the line that sets it. Move that line up."
+            yield f"it uses {shorten(name, 100)} before the line that sets it. Set it first."
         elif name == ITEM and not step.has_python:
             yield "it refers to item but has no for_each. Add one."
         else:

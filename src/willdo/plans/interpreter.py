@@ -17,6 +17,7 @@ from willdo.core.sandbox import Limits, World, open_sandbox
 from willdo.core.values import Json, JsonObject, is_json, shorten
 from willdo.core.zones import find_zone
 from willdo.plans import syntax
+from willdo.plans.pages import is_page
 from willdo.plans.plan import Step
 from willdo.plans.references import resolve
 from willdo.plans.rewriting import Rewriter
@@ -140,8 +141,8 @@ class Interpreter:
     def received(self, value: Json, is_batch: bool = False) -> JsonObject:
         """A result, with what `prelude.py` needs to know of it."""
         places = dict(enumerate(value)) if is_batch else {None: value}
-        wrappers = [place for place, one in places.items() if self._from_model and _is_wrapper(one)]
-        return {"value": value, "gaps": dict(_gaps(value)), "wrappers": wrappers}
+        pages = [place for place, one in places.items() if self._from_model and is_page(one)]
+        return {"value": value, "gaps": dict(_gaps(value)), "pages": pages}
 
     async def _feed(self, code: str, host: Host) -> Json:
         if self._ended:
@@ -263,12 +264,6 @@ def _offset(zone: str, moment: str) -> int:
     when = datetime.fromisoformat(moment)
     there = when.astimezone(find_zone(zone)) if when.tzinfo else when.replace(tzinfo=find_zone(zone))
     return int((there.utcoffset() or timedelta()).total_seconds())
-
-
-def _is_wrapper(value: Json) -> bool:
-    """An object around one list, such as a page of rows with their total."""
-    inner = [one for one in value.values() if isinstance(one, list)] if isinstance(value, dict) else []
-    return len(inner) == 1 and (len(value) <= 2 or all(isinstance(row, dict) for row in inner[0]))
 
 
 def _gaps(value: Json) -> Iterator[tuple[str, list[str]]]:

@@ -48,11 +48,11 @@ def type_text(schema: JsonObject) -> str:
 
 def _parameter(name: str, root: JsonObject) -> str:
     schema = root["properties"][name]
-    written = f"{name}={_type(schema, root, 2).replace(' | None', '')}"
+    written = f"{name}: {_type(schema, root, 2).replace(' | None', '')}"
     if name in root.get("required", ()):
         return written
     default = schema.get("default") if isinstance(schema, dict) else None
-    return f"{written}?" if default is None else f"{written} (default {shorten(json.dumps(default), 60)})"
+    return f"{written} = {shorten(json.dumps(default) if isinstance(default, str) else repr(default), 60)}"
 
 
 def _type(schema: Json, root: JsonObject, depth: int) -> str:

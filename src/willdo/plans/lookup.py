@@ -107,7 +107,9 @@ def _meant(name: str, tools: Iterable[Tool]) -> Tool | None:
     """The one tool that a model's near miss can mean. A tool that writes is never guessed."""
     by_name, typed = {tool.name.casefold(): tool for tool in tools}, name.casefold()
     same = [one for one in by_name if typed in (one, one.partition(".")[2])]
-    same = same or [one for one in by_name if one.rpartition(".")[2] == typed.rpartition(".")[2]]
+    # Under a server that exists, the same last word is no slip: `tasks.find` does not mean `people.find`.
+    if not any(one.partition(".")[0] == typed.partition(".")[0] for one in by_name):
+        same = same or [one for one in by_name if one.rpartition(".")[2] == typed.rpartition(".")[2]]
     near = same or get_close_matches(typed[:200], by_name, n=2, cutoff=0.85)
     if len(near) != 1 or not (same or re.findall(r"\d", near[0]) == re.findall(r"\d", typed)):
         return None

@@ -11,6 +11,7 @@ from willdo.core.values import JsonObject, as_text, shorten
 from willdo.plans.check import check_plan
 from willdo.plans.forms import read_plan
 from willdo.plans.listing import list_shape, list_tool
+from willdo.plans.pages import with_rows_named
 from willdo.plans.plan import Plan, as_literal
 from willdo.plans.prompting import Window, ask_model, size_of, time_there, within
 from willdo.plans.rounds import Round
@@ -44,9 +45,11 @@ async def write_plan(context: Context, background: Background, earlier: Round | 
     """A checked plan for the context's request. After an `earlier` round, it holds that round's steps too."""
 
     async def checked(plan: Plan) -> Plan:
-        if earlier:
-            return await earlier.merged(plan, context)
-        return await check_plan(plan, context.tools, context.variables, from_model=True)
+        check = partial(check_plan, toolbox=context.tools, variables=context.variables, from_model=True)
+        plan = await (earlier.merged(plan, context) if earlier else check(plan))
+        published = {tool.name: tool.output for tool in await context.tools.all() if tool.output}
+        named = with_rows_named(plan, published | dict(background.shapes))
+        return plan if named == plan else await check(named)
 
     window = Window(await context.model.window())
     prompt = await _prompt(context, background, earlier, window)

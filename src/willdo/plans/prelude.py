@@ -35,7 +35,7 @@ _offsets: dict[str, dict[str, int]] = {}
 """By zone, and then by quarter of an hour."""
 _gaps: dict[str, list[str]] = {}
 """By a row's fields, the fields that it lacks and that other rows of its list have."""
-_wrappers: dict[int, Any] = {}
+_pages: dict[int, Any] = {}
 """In a model's plan, by identity, the results that are objects around a list."""
 
 
@@ -72,9 +72,9 @@ def _shown(read: Any) -> str:
 
 def _received(result: dict[str, Any]) -> Any:
     _gaps.update(result["gaps"])
-    for place in result["wrappers"]:
-        wrapper = result["value"] if place is None else result["value"][place]
-        _wrappers[_id(wrapper)] = wrapper
+    for place in result["pages"]:
+        page = result["value"] if place is None else result["value"][place]
+        _pages[_id(page)] = page
     return result["value"]
 
 
@@ -112,9 +112,16 @@ def _key(row: Any, name: str, required: bool) -> Any:
     raise KeyError(f"there is no field {name!r}. {known}")
 
 
+def _not_an_object(value: Any, method: str) -> Any:
+    """Python's own error would not say what the object does hold."""
+    if _type(value) is _dict:
+        raise TypeError(f"this result is an object, with no {method}(). {_request('fields', _list(value))}")
+    return value
+
+
 def _rows(value: Any) -> Any:
     """`len(found)` or `if found` would count the object's keys, and so be wrong with no error."""
-    if _isinstance(value, _dict) and _id(value) in _wrappers:
+    if _isinstance(value, _dict) and _id(value) in _pages:
         raise TypeError(f"this result is an object, not a list. {_request('fields', _list(value))}")
     return value
 

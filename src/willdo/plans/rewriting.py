@@ -1,6 +1,7 @@
 """Turns a step's Python into code that does the same in the sandbox, with the helpers of `prelude.py`."""
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ _ARITHMETIC = {ast.Add: "_add", ast.Sub: "_subtract", ast.Mult: "_multiply"}
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _SETS_WALL_CLOCK = ("datetime", "combine", "replace")
 _KEEPS_INSTANT = ("astimezone", "fromtimestamp", "now")
-_TAKES_ROWS = ("len", "sorted", "list", "min", "max", "sum", "enumerate", "reversed", "any", "all", "bool")
+TAKES_ROWS = ("len", "sorted", "list", "min", "max", "sum", "enumerate", "reversed", "any", "all", "bool")
 
 
 class Rewriter(ast.NodeTransformer):
@@ -86,13 +87,15 @@ class Rewriter(ast.NodeTransformer):
             return text
         node.args = [self.visit(one) for one in node.args]
         node.keywords = [self.visit(one) for one in node.keywords]
-        if name in _TAKES_ROWS and node.args and not isinstance(node.args[0], ast.Starred):
+        if name in TAKES_ROWS and node.args and not isinstance(node.args[0], ast.Starred):
             node.args[0] = _call("_rows", node.args[0])
         elif name == "next" and node.args:
             # In the sandbox a generator expression is a list.
             node.args[0] = _call("_iter", node.args[0])
         if isinstance(node.func, ast.Attribute) and not _is_from_datetime_module(node.func):
             node.func.value, last = self.visit(node.func.value), node.func.attr
+            if not hasattr(dict, last) and not hasattr(Counter, last):
+                node.func.value = _call("_not_an_object", node.func.value, ast.Constant(last))
             if last == "isocalendar":
                 return _call("_isocalendar", node.func.value)
         else:

@@ -243,6 +243,11 @@ def _no_such_tool(name: str, names: list[str]) -> str:
     name = shorten(name, 100)
     typed = name.replace("__", ".").casefold()
     near = [one for one in names if typed in (one.casefold(), one.casefold().partition(".")[2])]
+    siblings = [
+        one for one in names if "." in typed and one.casefold().startswith(typed.partition(".")[0] + ".")
+    ]
+    if not near and 1 < len(siblings) <= 12 and not get_close_matches(typed, siblings, n=1, cutoff=0.85):
+        return f"There is no tool {name}. Its server has {', '.join(siblings)}."
     near = near or get_close_matches(typed, names, n=1, cutoff=0.5)
     mend = f"Did you mean {near[0]}?" if near else "`willdo tools` lists the ones there are."
     return f"There is no tool {name}. {mend}"
