@@ -1,4 +1,6 @@
+import email
 import imaplib
+from email import policy
 from email.message import EmailMessage
 from zoneinfo import ZoneInfo
 
@@ -129,6 +131,19 @@ def test_each_fault_names_its_mend(server, config):
         imap.read(reading_server(config.update({"mail.password": "wrong"}).mail, "owner"), "INBOX", 1, BERLIN)
     with pytest.raises(Unavailable, match="certificate verify failed"):
         imap.read(reading_server(config.update({"mail.ca_file": None}).mail, "owner"), "INBOX", 1, BERLIN)
+
+
+def test_of_a_large_mail_only_the_opening_is_fetched_and_the_result_says_so(dovecot, server):
+    message = email.message_from_bytes(mail("ann@example.org", "Scans", "Here they are."), policy=policy.SMTP)
+    message.add_attachment(bytes(imap.READ_BYTES), maintype="image", subtype="tiff", filename="scan.tiff")
+    with dovecot.connect() as client:
+        client.create("Large")
+        client.append("Large", None, None, message.as_bytes())
+
+    read = imap.read(server, "Large", 1, BERLIN)
+
+    assert (read["body"].strip(), read["attachments"], read["id"]) == ("Here they are.", ["scan.tiff"], 1)
+    assert "first 5 MB" in read["cut"]
 
 
 async def test_reading_is_offered_once_configured_and_only_to_those_it_is_shared_with(willdo, bob, dovecot):

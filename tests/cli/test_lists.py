@@ -1,14 +1,18 @@
 from tests.support.client import eventually
 
 
+async def on_a_terminal(cli, *words):
+    async with cli.terminal(*words) as terminal:
+        await terminal.status()
+        return terminal.text
+
+
 async def test_an_unread_notice_is_shown_once_at_the_next_command(cli, willdo, model):
     model.say("The kettle is on.")
     await willdo.start_job("Make tea")
     await eventually(willdo.inbox)
-    first = await cli("runs", "--json")
-    assert "The kettle is on." in first.err
-    assert [run["request"] for run in first.json["items"]] == ["Make tea"]
-    assert (await cli("runs")).err == ""
+    assert "The kettle is on." in await on_a_terminal(cli, "runs")
+    assert "The kettle is on." not in await on_a_terminal(cli, "runs")
     assert "The kettle is on." in (await cli("inbox")).out
     assert (await cli("inbox", "--unread", "--json")).json == {"items": []}
 
@@ -18,8 +22,7 @@ async def test_the_inbox_shows_a_new_notice_once_and_marks_it_read(cli, willdo, 
     model.say("Ready.")
     await willdo.start_job("Make tea")
     await eventually(willdo.inbox)
-    ran = await cli("inbox")
-    assert (ran.out.count("Ready."), ran.err) == (1, "")
+    assert (await on_a_terminal(cli, "inbox")).count("Ready.") == 1
     assert (await willdo.inbox())[0]["read"]
 
 

@@ -94,4 +94,4 @@ async def test_times_are_shown_in_the_persons_zone_and_not_the_machines(cli, wil
     history = await cli("schedules", "history", "last", TZ="America/Lima")
 
     due = datetime.fromisoformat(firing["due"]).astimezone(ZoneInfo("Asia/Kolkata"))
-    assert f"{due:%Y-%m-%d %H:%M}" in history.out and f"● {due:%Y-%m-%d %H:%M}" in history.err
+    assert f"{due:%Y-%m-%d %H:%M}" in history.out and f"{due:%Y-%m-%d %H:%M}" in (await cli("inbox")).out

@@ -94,6 +94,9 @@ class Bench:
             ending = {"status": CallStatus.FAILED, "error": str(error)}
         return await self.record(Call(key=key, step=step, tool=tool, args=args, **ending))
 
+    def unredacted(self, call):
+        return call
+
     async def record(self, call):
         return self.calls.setdefault(call.key, call.model_copy(update={"id": f"call{len(self.calls)}"}))
 

@@ -28,7 +28,8 @@ async def test_the_ticker_notices_by_itself_that_the_clock_has_jumped_on_and_bac
     schedule = await scheduler.add("remind me every 24 hours to drink water")
     willdo.ahead = timedelta(days=30, minutes=1)
     assert [one["status"] for one in await scheduler.fired(schedule)] == ["missed"] * 29 + ["done"]
-    assert (await scheduler.told(), model.requests) == (["Reminder: Drink water"], [])
+    missed = "29 due times were missed while willdo was stopped or asleep."
+    assert (await scheduler.told(), model.requests) == ([f"Reminder: Drink water\n\n{missed}"], [])
 
     willdo.ahead = timedelta()
 

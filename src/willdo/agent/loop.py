@@ -23,6 +23,7 @@ SAME_CALLS_IN_A_ROW = 3
 SAME_CALLS_WHILE_POLLING = 8
 LONGEST_RESULT = 16_000
 TIME_TOLD_AGAIN_AFTER = timedelta(minutes=10)
+UNREAD_ATTACHMENT = "(This model cannot read your attachment, and answered without it.)"
 CUT_SHORT = "(The model ran out of room before it had finished.)"
 
 
@@ -165,7 +166,9 @@ class _Talk:
         """Confirmations come from what was stored, and are the last word whatever the model said."""
         cut_short = CUT_SHORT if reply.cut_short else ""
         caveat = await self._brief.caveat() if self._brief.caveat else ""
-        last_words = "\n\n".join(filter(None, [cut_short, caveat, *self._confirmations]))
+        said = [one for one in self._brief.history if one.role is Role.USER]
+        unread = UNREAD_ATTACHMENT if reply.left_out_attachments and said and said[-1].attachments else ""
+        last_words = "\n\n".join(filter(None, [cut_short, unread, caveat, *self._confirmations]))
         self._confirmations = []
         if last_words:
             self._messages.append(

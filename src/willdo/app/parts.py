@@ -25,6 +25,7 @@ from willdo.runs.service import Runs
 from willdo.runs.turns import Turns
 from willdo.server.api import create_api
 from willdo.server.identity import Identities
+from willdo.server.zones import ZoneListener, Zones
 from willdo.store import people, thread_history
 from willdo.store.connect import database_url
 from willdo.store.database import Database
@@ -41,6 +42,7 @@ class App:
         config.home.create()
         self.routers: list[APIRouter] = []
         self.sections: list[Section] = []
+        self.zone_listeners: list[ZoneListener] = []
         """Each adds a few lines to the system message of turns and jobs."""
         self.kinds: dict[str, Kind] = {}
         self.observers = Observers()
@@ -63,6 +65,7 @@ class App:
         self.runs = Runs(means, Driver(means, self._node_id()))
         self.jobs = Jobs(self.db, config, self.sections)
         self.turns = Turns(self.db, config, self.catalogue, self.jobs, self.sections)
+        self.zones = Zones(config, self.zone_listeners)
         self.plans = PlanRuns(self.catalogue, self.router, PlanBriefing(self.db, config, self.sections))
 
     def api(self) -> FastAPI:

@@ -30,7 +30,7 @@ def wire(app: App) -> None:
         threads.routes(app.runs),
         inbox.routes(app.db),
         events.routes(app.db),
-        me.routes(app.db, app.config),
+        me.routes(app.db, app.config, app.zones),
         tools.routes(app.catalogue, app.config),
         sign_in.routes(app.db, app.config.settings.server),
     ]

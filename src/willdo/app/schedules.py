@@ -8,13 +8,19 @@ from willdo.schedules.report_files import keep_filing
 from willdo.schedules.service import Schedules
 from willdo.schedules.ticker import keep_pruning, keep_ticking
 from willdo.schedules.tools import reminder_shortcut, schedule_tools
+from willdo.schedules.zone_changes import ZoneChanges
 from willdo.server.routes import reports, schedules
 
 
 def wire(app: App) -> None:
     service = Schedules(app.runs, app.config, app.catalogue, app.router, app.prompts)
+    zone_changes = ZoneChanges(service, app.runs)
+    app.zone_listeners.append(zone_changes.offer)
     app.kinds.update(
-        {kind.name: kind for kind in (FiringRuns(app.db, app.config, app.jobs), Confirmations())}
+        {
+            kind.name: kind
+            for kind in (FiringRuns(app.db, app.config, app.jobs), Confirmations(), zone_changes)
+        }
     )
     app.catalogue.register(*schedule_tools(service))
     app.mcp.on_removal = lambda server: app.db.insist(withdraw_grants, server)

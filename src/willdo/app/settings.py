@@ -26,7 +26,7 @@ def wire(app: App) -> None:
 
     app.services.append(no_download_left_running)
     app.routers += [
-        settings.routes(app.config),
+        settings.routes(app.db, app.config, app.zones),
         models.routes(app.config, app.router),
         local_model.routes(installer, app.home),
         mcp_servers.routes(app.mcp),

@@ -13,7 +13,7 @@ def wire(app: App) -> None:
     metrics = Metrics(app.db)
     app.observers.append(metrics.observe)
     app.routers += [
-        users.routes(app.db, app.config, Workspace(app.home.workspace).set_aside),
+        users.routes(app.db, app.config, app.zones, Workspace(app.home.workspace).set_aside),
         probes.routes(app.db, metrics.text),
     ]
     if url := app.config.settings.telemetry.otlp_url:

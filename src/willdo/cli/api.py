@@ -23,6 +23,8 @@ class Api:
             raise InvalidInput("WILLDO_TOKEN holds a character that no token has. Copy it again.")
         self.url = url.rstrip("/")
         self.token = token
+        self.patience: float | None = PATIENCE_SECONDS
+        """None for a request that waits for a model, whose own deadline the server keeps."""
 
     def get(self, path: str, **query: object) -> Json:
         return self.request("GET", path, **query)
@@ -69,7 +71,7 @@ class Api:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
         try:
-            with closing(kind(address.netloc, timeout=PATIENCE_SECONDS)) as connection:
+            with closing(kind(address.netloc, timeout=self.patience)) as connection:
                 connection.request(method, target, None if body is None else json.dumps(body), headers)
                 response = connection.getresponse()
                 if response.status >= 300:

@@ -1,6 +1,8 @@
 """Following a run to its end: through its questions, a restart of the server, and Ctrl-C."""
 
 import json
+import re
+import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from contextlib import suppress
@@ -125,7 +127,9 @@ class _RunFollower(Follower):
 
     def _answer(self, run: Json) -> None:
         """A tool's own text is no Markdown, and would lose the underscores of `__init__.py` as such."""
-        if run["usage"]["model_calls"] or self._has_streamed or run["answer"].startswith("```"):
+        if not sys.stdout.isatty() and not self._has_streamed and run["kind"] != "job":
+            self.screen.block(re.sub(r"(?ms)^```json\n(.*?)\n```$", r"\1", run["answer"]))
+        elif run["usage"]["model_calls"] or self._has_streamed or run["answer"].startswith("```"):
             self.screen.begin("answer")
             self.screen.write(run["answer"])
         else:

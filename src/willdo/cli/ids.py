@@ -26,7 +26,11 @@ def whole_id_or_last(api: Api, path: str, typed: str, noun: str, **query: object
 
 
 def run_id(api: Api, typed: str, noun: str = "run") -> str:
-    return whole_id_or_last(api, "/api/runs", typed, noun, background=noun == "job" or None, brief=True)
+    """The last job is the last that someone started, and never a schedule's firing."""
+    kind = "job" if (noun, typed) == ("job", "last") else None
+    return whole_id_or_last(
+        api, "/api/runs", typed, noun, background=noun == "job" or None, kind=kind, brief=True
+    )
 
 
 def pick(typed: str, items: Sequence[Json], noun: str) -> Json:

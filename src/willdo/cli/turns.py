@@ -25,9 +25,9 @@ continue_option = click.option(
 thread_option = click.option("--thread", metavar="ID", help="Go on with this thread.")
 
 
-def take_turn(api: Api, thread_id: str, text: str) -> Json:
+def take_turn(api: Api, thread_id: str, text: str, typed: str | None = None) -> Json:
     """Shows the reply as it comes, and returns the turn's run."""
-    return _Turn(api, thread_id, text).follow()
+    return _Turn(api, thread_id, text, typed).follow()
 
 
 def choose_thread(api: Api, latest: bool = False, typed: str | None = None) -> str:
@@ -42,9 +42,10 @@ def choose_thread(api: Api, latest: bool = False, typed: str | None = None) -> s
 
 
 class _Turn(Follower):
-    def __init__(self, api: Api, thread_id: str, text: str) -> None:
+    def __init__(self, api: Api, thread_id: str, text: str, typed: str | None) -> None:
         super().__init__(api, None)
         self._thread_id = thread_id
+        self._typed = typed
         self._said = {"id": secrets.token_hex(8), "role": "user", "content": text}
         self._calls: dict[str, tuple[str, str]] = {}
         self._steps: list[Json] = []
@@ -56,6 +57,7 @@ class _Turn(Follower):
             "threadId": self._thread_id,
             "runId": secrets.token_hex(8),
             "messages": [self._said] * is_first,
+            "forwardedProps": {"typed": self._typed},
             "context": [{"description": "The terminal's current folder", "value": str(Path.cwd())}],
         }
         for _, event in self.api.events("POST", "/agui", body):

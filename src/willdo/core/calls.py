@@ -56,6 +56,7 @@ class ToolResult:
     """Whether this call is a write, for a tool whose calls differ in that."""
 
 
+UNREAD = "The person has just written, so this was not started. Read that first, and then decide."
 TEXT_SUFFIX = ".text"
 """After a call's id, this names the call's `text` in place of its result."""
 
@@ -103,6 +104,12 @@ class Caller(Protocol):
 
         With `fresh_approval`, a call that is not read-only asks whatever its policy allows.
         """
+
+    def unredacted(self, call: Call) -> Call:
+        """The call with any secret back in its result. It is for a later step, and never to be shown."""
+
+    def hold_writes_while(self, is_unread: Callable[[], Awaitable[bool]]) -> None:
+        """While the person has said something that is not read yet, writes are skipped with `UNREAD`."""
 
     async def record(self, call: Call) -> Call:
         """Put a step that reached no tool in the trajectory: skipped, unresolved, or reasoned."""

@@ -50,6 +50,8 @@ class Reply(Record):
     tool_calls: tuple[ToolCall, ...] = ()
     cut_short: bool = False
     """The model ran out of room before it had finished."""
+    left_out_attachments: bool = False
+    """The model cannot read attachments, so it answered without them."""
     refused: bool = False
     """The provider marked the text as a refusal."""
     model: str = ""

@@ -4,6 +4,7 @@ import re
 from bisect import insort
 from typing import Any
 
+MARK = "[secret]"
 _SHORTEST_SECRET = 4
 _SHORTEST_PLAIN_KEY = 12
 _SHORTEST_PLAIN_PASSWORD = 8
@@ -25,9 +26,9 @@ def redact(value: Any) -> Any:
     if isinstance(value, str):
         for secret in _secrets:
             if len(secret) >= _SHORTEST_PLAIN_PASSWORD:
-                value = value.replace(secret, "[secret]")
+                value = value.replace(secret, MARK)
             elif secret in value:
-                value = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "[secret]", value)
+                value = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MARK, value)
     elif isinstance(value, dict):
         return {redact(key): redact(item) for key, item in value.items()}
     elif isinstance(value, list):

@@ -128,7 +128,9 @@ class Client:
             self._dialect = replace(dialect, no_attachments=False)
         if finished := reader.finish_reason is not None:
             self._opens_in_thought[request.thinking] = reader.thoughts.opened_unseen
-        return reply.model_copy(update={"usage": reader.usage(reply, body.tokens)}), finished
+        return reply.model_copy(
+            update={"usage": reader.usage(reply, body.tokens), "left_out_attachments": dialect.no_attachments}
+        ), finished
 
     def _starting_dialect(self) -> Dialect:
         """Ollama has a switch of its own for thinking, and OpenAI has neither."""

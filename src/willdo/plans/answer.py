@@ -12,8 +12,6 @@ from willdo.plans.digest import Digest
 from willdo.plans.prompting import Window, ask_model, time_there
 from willdo.tools.tool import Context
 
-_PLAIN_CHARACTERS = 20_000
-
 
 async def write_answer(
     digest: Callable[[int], Digest], plain: str, caveats: list[str], message_id: str, context: Context
@@ -55,16 +53,14 @@ def left_out_notice(digest: Digest) -> list[str]:
 
 
 def plain_answer(results: Mapping[str, Json]) -> str:
-    share = max(_PLAIN_CHARACTERS // max(len(results), 1), 100)
+    """Whole. Whatever tells of it, such as a notice, makes its own excerpt."""
     if len(results) == 1:
-        return _shown(next(iter(results.values())), share)
-    return "\n\n".join(f"**{id}**\n\n{_shown(result, share)}" for id, result in results.items())
+        return _shown(next(iter(results.values())))
+    return "\n\n".join(f"**{id}**\n\n{_shown(result)}" for id, result in results.items())
 
 
-def _shown(result: Json, characters: int) -> str:
+def _shown(result: Json) -> str:
     if isinstance(result, dict) and len(result) == 1 and isinstance(only := next(iter(result.values())), str):
         result = only
     text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, indent=2)
-    notice = f"\n\nThis is the first {characters:,} of {len(text):,} characters." * (len(text) > characters)
-    text = shorten(text, characters)
-    return (f"```json\n{text}\n```" if isinstance(result, dict | list) else text) + notice
+    return f"```json\n{text}\n```" if isinstance(result, dict | list) else text

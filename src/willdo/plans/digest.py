@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from willdo.core.calls import Call, CallStatus
 from willdo.core.events import StepStatus
+from willdo.core.redaction import redact
 from willdo.core.values import Json, as_text, shorten
 from willdo.plans.graph import graph_of
 from willdo.plans.history import written_text
@@ -34,11 +35,17 @@ class _Entry:
 
 def final_results(plan: Plan, outcomes: Mapping[str, StepOutcome]) -> dict[str, Json]:
     """By id, the results that no finished step went on to use."""
+    if exited := {id: one.result for id, one in outcomes.items() if one.stop and one.result is not None}:
+        return dict(redact(exited))
     nodes = graph_of(plan)
     done = [id for id in nodes if outcomes[id].status is StepStatus.DONE]
-    used = {name for id in done if not outcomes[id].stop or outcomes[id].result for name in nodes[id].uses}
+    used = {name for id in done if not outcomes[id].stop for name in nodes[id].uses}
     results = {id: outcomes[id].result for id in done if id not in used}
-    return {id: result for id, result in results.items() if result is not None or nodes[id].step.code is None}
+    return {
+        id: redact(result)
+        for id, result in results.items()
+        if result is not None or nodes[id].step.code is None
+    }
 
 
 def digest(plan: Plan, outcomes: Mapping[str, StepOutcome], writes: Sequence[Call], size: int) -> Digest:
@@ -102,6 +109,7 @@ def _done(outcome: StepOutcome) -> Iterator[Call]:
 
 def _entry(call: Call) -> _Entry:
     """Text that came beside structured content may say what the structure does not."""
+    call = call.model_copy(update=redact({"result": call.result, "text": call.text}))
     text = as_text(call.result)
     if call.text and not written_text(call) and call.text not in text:
         text = f"{call.text}\n{text}"

@@ -35,6 +35,7 @@ async def execute(
     async with Interpreter(context, history.from_model) as interpreter:
         state = PlanState(plan, context, interpreter, history)
         nodes = await announce(state, kept)
+        edited = {step.id: step for step in plan.steps}
         used = {id for node in nodes.values() for id in node.uses}
 
         async def run(node: Node) -> StepOutcome:
@@ -46,10 +47,18 @@ async def execute(
                     emit(StepChanged(id, StepStatus.RUNNING))
                     outcome = await step.run()
             except Waiting:
+                await keep_edits(node)
                 emit(StepChanged(id, StepStatus.WAITING))
                 raise
+            await keep_edits(node)
             emit(StepChanged(id, outcome.status))
             return outcome
+
+        async def keep_edits(node: Node) -> None:
+            """At once, since the run may be cancelled, and its plan then run again."""
+            if (step := _as_edited(node.step, state.edits)) != edited[node.step.id]:
+                edited[step.id] = step
+                _show(Plan(steps=tuple(edited.values())), nodes, {**kept, **state.outcomes}, context)
 
         order = TopologicalSorter({id: node.needs for id, node in nodes.items()})
         order.prepare()
@@ -64,32 +73,31 @@ async def execute(
                         branches.start(node.step.id, partial(run, node))
                     ended, state.outcomes[ended] = await anext(branches)
                 order.done(ended)
-    outcomes = {id: state.outcomes[id] for id in nodes}
-    if not any(edit for edits in state.edits.values() for edit in edits):
-        return Execution(plan, outcomes)
-    state.plan = Plan(steps=tuple(_as_edited(step, state.edits) for step in plan.steps))
-    await announce(state, outcomes)
-    return Execution(state.plan, outcomes)
+    return Execution(Plan(steps=tuple(edited.values())), {id: state.outcomes[id] for id in nodes})
 
 
 async def announce(state: PlanState, ended: Mapping[str, StepOutcome]) -> dict[str, Node]:
-    """Shows watchers the plan's graph."""
+    """Works out the plan's graph, and shows it to watchers."""
     if state.plan.in_order:
         await state.tools()
     nodes = graph_of(state.plan, state.history.read_only)
+    _show(state.plan, nodes, ended, state.context)
+    return nodes
+
+
+def _show(plan: Plan, nodes: Mapping[str, Node], ended: Mapping[str, StepOutcome], context: Context) -> None:
     outlines = (
         StepOutline(
-            id=id,
-            tool=node.step.tool,
-            line=shorten(node.step.line, 2_000),
-            needs=node.needs,
-            status=ended[id].status if id in ended else StepStatus.PENDING,
-            is_code=node.step.code is not None,
+            id=step.id,
+            tool=step.tool,
+            line=shorten(step.line, 2_000),
+            needs=nodes[step.id].needs,
+            status=ended[step.id].status if step.id in ended else StepStatus.PENDING,
+            is_code=step.code is not None,
         )
-        for id, node in nodes.items()
+        for step in plan.steps
     )
-    state.context.emit(PlanStarted(state.plan.to_json(), tuple(outlines)))
-    return nodes
+    context.emit(PlanStarted(plan.to_json(), tuple(outlines)))
 
 
 async def _skipped(step: StepRun, node: Node, state: PlanState) -> StepOutcome | None:
@@ -114,7 +122,8 @@ async def _skipped(step: StepRun, node: Node, state: PlanState) -> StepOutcome |
 
 def _as_edited(step: Step, edits: Mapping[ast.Call, list[JsonObject | None]]) -> Step:
     """A change to one item of many cannot be written into the line that they share."""
-    if step.for_each is not None:
+    has_edits = any(any(edits.get(site, ())) for site in syntax.call_sites(step.tree, step.all_tools))
+    if step.for_each is not None or not has_edits:
         return step
     tree = syntax.parse(step.line, step.all_tools)
     sites = zip(*(syntax.call_sites(one, step.all_tools) for one in (step.tree, tree)), strict=True)

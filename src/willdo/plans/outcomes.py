@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from willdo.core.calls import Call, CallStatus
 from willdo.core.events import StepStatus
+from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, shorten
 
 _FAULTS_TOLD = 20
@@ -81,4 +82,4 @@ def not_done(outcomes: Mapping[str, StepOutcome]) -> str | None:
     ]
     if len(faulty) > _FAULTS_TOLD:
         lines.append(f"{len(faulty) - _FAULTS_TOLD} more steps were not done.")
-    return "\n".join(lines) or None
+    return redact("\n".join(lines)) or None

@@ -9,10 +9,11 @@ from functools import partial
 from itertools import count
 
 from willdo.core.branches import together
-from willdo.core.calls import Ask, Call, CallStatus
+from willdo.core.calls import UNREAD, Ask, Call, CallStatus
 from willdo.core.errors import InvalidInput, TooLarge, WilldoError
 from willdo.core.events import StepStatus
 from willdo.core.limits import CALLS_PER_STEP, FAN_OUT, RESULT_CHARACTERS, check_size
+from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, as_text, shorten
 from willdo.plans import syntax
 from willdo.plans.graph import Node
@@ -179,7 +180,8 @@ class StepRun:
     async def _run_code(self) -> StepOutcome:
         step, interpreter = self._step, self._state.interpreter
         value, printed = await interpreter.execute(step, self._serve)
-        if value is None and self._is_last_use and not printed:
+        # A schedule keeps each of a written plan's results for its next firing.
+        if value is None and not printed and (self._is_last_use or "firing" in self._context.variables):
             values = await interpreter.values(_results_of(step))
             value = next(iter(values.values())) if len(values) == 1 else values or None
         return StepOutcome(StepStatus.DONE, result=printed.rstrip() or None if value is None else value)
@@ -208,7 +210,7 @@ class StepRun:
         history = self._state.history
         shapes_only, for_planner = options.pop("values", None) is False, options.pop("for_planner", False)
         choices = options.pop("options", None) or (list(values.values())[1:] or [()])[0]
-        values |= options
+        values = redact(values | options)
         first = next(iter(values.values()), None)
         if function == "ask":
             offered = tuple(map(as_text, choices)) if isinstance(choices, list) else ()
@@ -271,7 +273,9 @@ class StepRun:
                 data[name] = [{"arguments": call.args, "result": call.result} for call in done]
         expect = _keyword(site.call, "_expect")
         return Question(
-            as_text(request["task"]), data, str(expect.value) if isinstance(expect, ast.Constant) else None
+            redact(as_text(request["task"])),
+            redact(data),
+            str(expect.value) if isinstance(expect, ast.Constant) else None,
         )
 
     async def _with_texts(self, site: Site, args: JsonObject) -> JsonObject:
@@ -309,18 +313,16 @@ class StepRun:
             context.key, name, args, step=self._step.id, fresh_approval=history.needs_approval
         )
         history.add_call(context.key, call, args, is_write)
+        if call.error == UNREAD:
+            return StepOutcome(StepStatus.FAILED, (call,), fault=Fault.REFUSED, why=UNREAD)
         self._state.edits.setdefault(site.call, []).append(await self._edits(call, args))
-        return outcome_of_call(call)
+        return outcome_of_call(context.caller.unredacted(call))
 
     async def _edits(self, call: Call, asked: JsonObject) -> JsonObject | None:
         """The arguments that differ from those asked for, with `...` for one that was removed."""
-        if (
-            call.args == asked
-            or call.status is not CallStatus.DONE
-            or not (tool := await self._state.tool(call.tool or ""))
-        ):
+        if call.args == redact(asked) or not (tool := await self._state.tool(call.tool or "")):
             return None
-        sent = repair_arguments(tool, asked)
+        sent = redact(repair_arguments(tool, asked))
         return {
             name: call.args.get(name, ...)
             for name in sent | call.args

@@ -5,9 +5,11 @@ from fnmatch import fnmatchcase
 from willdo.core.calls import Ask, QuestionKind
 from willdo.core.config import Config
 from willdo.core.errors import WilldoError
+from willdo.core.redaction import redact
 from willdo.core.values import JsonObject
 from willdo.runs import keys
 from willdo.runs.journal import Journal
+from willdo.runs.secrets import with_secrets
 from willdo.tools.policy import Policy, configured_policy, default_policy
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Reads, Tool
 
@@ -69,12 +71,15 @@ class Approvals:
             await tool.preview(args, context) if tool.preview and key not in self._journal.questions else None
         )
         text = f"Run {tool.name}? {reason}".strip()
-        ask = Ask(kind=QuestionKind.APPROVAL, text=text, tool=tool.name, args=args, detail=detail)
+        ask = Ask(
+            kind=QuestionKind.APPROVAL, text=text, tool=tool.name, args=redact(args), detail=redact(detail)
+        )
         answer = await self._journal.ask(key, ask)
         if not answer.approved:
             raise Denied(f"The person denied {tool.name}. {answer.text or 'Do not try it another way.'}")
         # The stored arguments, never this replay's: what was approved is what runs.
-        return answer.args if answer.args is not None else self._journal.questions[key].args or {}
+        approved = answer.args if answer.args is not None else self._journal.questions[key].args or {}
+        return with_secrets(approved, args)
 
     def _has_gone_stale(self, tool: Tool, key: str) -> bool:
         since, approval = self._journal.run.stale_since, self._journal.questions.get(key)

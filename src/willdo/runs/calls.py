@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from willdo.core import limits
-from willdo.core.calls import Answer, Ask, Call, CallStatus, QuestionKind, ToolResult, Waiting
+from willdo.core.calls import UNREAD, Answer, Ask, Call, CallStatus, QuestionKind, ToolResult, Waiting
 from willdo.core.config import Config
 from willdo.core.errors import NotFound, TooLarge, ToolCut, ToolError, WilldoError
 from willdo.core.faults import explain
@@ -18,6 +18,7 @@ from willdo.runs import keys
 from willdo.runs.approvals import Approvals, Denied
 from willdo.runs.deadlines import Deadlines
 from willdo.runs.journal import Journal
+from willdo.runs.secrets import check_stores_no_mark, with_secrets
 from willdo.store import calls, result_shapes
 from willdo.store.calls import StoredCall
 from willdo.store.connect import outlasting_outages
@@ -42,13 +43,14 @@ class Calls:
     slots: asyncio.Semaphore
     observers: Observers
     deadlines: Deadlines = field(default_factory=Deadlines)
+    holds: list[Callable[[], Awaitable[bool]]] = field(default_factory=list)
     shapes: dict[str, dict[str, JsonObject]] = field(default_factory=dict)
     """By person, what is known of tools' results. It is read at the run's first call."""
 
     async def call(
         self, key: str, tool: str, args: JsonObject, *, step: str | None = None, fresh_approval: bool = False
     ) -> Call:
-        asked = Call(key=key, step=step or key, tool=tool, args=args, status=CallStatus.WAITING)
+        asked = Call(key=key, step=step or key, tool=tool, args=redact(args), status=CallStatus.WAITING)
         call = self.journal.calls.get(key) or self._new(asked)
         if call.writes is None and (call.status in _SETTLED or call.is_in_doubt):
             call = await self._update(call, writes=await self._is_write(call.tool))
@@ -56,14 +58,22 @@ class Calls:
             while call.status not in _SETTLED:
                 if call.is_in_doubt and not await self._may_repeat(call):
                     return self.journal.calls[key]
-                call = await self._attempt(call, fresh_approval)
+                call = await self._attempt(call, with_secrets(call.args, args), fresh_approval)
         except Waiting:
             if not (call := self.journal.calls.get(key, call)).is_in_doubt:
                 await self._update(call, status=CallStatus.WAITING)
             raise
         return call
 
+    def unredacted(self, call: Call) -> Call:
+        whole = self.journal.memos.get(keys.unredacted(call.key))
+        return call.model_copy(update=whole) if whole else call
+
+    def hold_writes_while(self, is_unread: Callable[[], Awaitable[bool]]) -> None:
+        self.holds.append(is_unread)
+
     async def record(self, call: Call) -> Call:
+        call = call.model_copy(update=redact({"result": call.result, "error": call.error}))
         stored = self.journal.calls.get(call.key)
         if stored and stored.status in _SETTLED:
             return stored
@@ -74,7 +84,7 @@ class Calls:
         return await self.journal.once(keys.memo(key), make)
 
     async def ask(self, key: str, ask: Ask) -> Answer:
-        return await self.journal.ask(key, ask)
+        return await self.journal.ask(key, ask.model_copy(update={"text": redact(ask.text)}))
 
     async def ask_and_hold(self, key: str, ask: Ask) -> Answer:
         return await self.deadlines.hold(key, ask, self.journal)
@@ -82,15 +92,21 @@ class Calls:
     async def stored_result(self, call_id: str) -> Json:
         return await self.db.read(calls.result, self.journal.run.owner, call_id)
 
-    async def _attempt(self, call: StoredCall, fresh_approval: bool) -> StoredCall:
+    async def _attempt(self, call: StoredCall, args: JsonObject, fresh_approval: bool) -> StoredCall:
         try:
             tool = await self.context().tools.find(call.tool or "")
             call = call.model_copy(update={"writes": is_write(tool)})
-            context, args = self._inside(call), call.args
+            context = self._inside(call)
             if not call.sends:
                 args = check_arguments(tool, repair_arguments(tool, args))
+            if await self._is_held(call):
+                return await self._update(call, status=CallStatus.SKIPPED, error=UNREAD)
+            if call.writes:
+                check_stores_no_mark(tool.name, args, self.journal)
             approvals = Approvals(self.journal, self.config)
             args = await approvals.cleared(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
+            if call.writes:  # The person may have edited an argument that held the mark.
+                check_stores_no_mark(tool.name, args, self.journal)
         except Waiting:
             if not call.is_in_doubt:
                 await self._update(call, status=CallStatus.WAITING)
@@ -112,7 +128,7 @@ class Calls:
         repeatable = (
             tool.composite or tool.effect is not Effect.UNSAFE or tool.bookkeeping is not Bookkeeping.NONE
         )
-        sent = {"tool": tool.name, "args": args, "sends": call.sends + 1, "repeatable": repeatable}
+        sent = {"tool": tool.name, "args": redact(args), "sends": call.sends + 1, "repeatable": repeatable}
         started = {"started_at": call.started_at or context.clock(), "error": None}
         call = await self._update(call, status=CallStatus.RUNNING, **sent, **started)
         await self.journal.confirm_driving()
@@ -120,10 +136,16 @@ class Calls:
         with self.observers.during(
             "execute_tool", {"gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": call.id}
         ) as about:
-            outcome = await self._outcome(call, tool, context)
+            outcome = await self._outcome(call, tool, args, context)
             about |= {ERROR: str(outcome["status"])} if "error" in outcome else {}
         context.has_read.update(tool.reads)
-        call = await self._update(call, duration_ms=round((time.monotonic() - began) * 1000), **outcome)
+        whole = {name: outcome[name] for name in ("result", "text") if name in outcome}
+        if (shown := redact(whole)) != whole:
+            # The journal is emptied when the run ends, so the secret is not kept beyond that.
+            await self.journal.remember(keys.unredacted(call.key), whole)
+        call = await self._update(
+            call, duration_ms=round((time.monotonic() - began) * 1000), **outcome | shown
+        )
         if call.status is CallStatus.DONE and Audience.PLAN in tool.audiences:
             await self._learn_shape(tool, call.result)
         return call
@@ -139,11 +161,11 @@ class Calls:
             known[tool.name] = shape
             await self.journal.write(lambda tx: result_shapes.put(tx, owner, tool.name, shape))
 
-    async def _outcome(self, call: StoredCall, tool: Tool, context: Context) -> JsonObject:
+    async def _outcome(self, call: StoredCall, tool: Tool, args: JsonObject, context: Context) -> JsonObject:
         seconds = None if tool.composite else tool.timeout or self.config.settings.tools.timeout
         try:
             async with self.deadlines.limit(call.key, seconds):
-                returned = await tool.handler(call.args, context)
+                returned = await tool.handler(args, context)
             return _answered(
                 call, returned if isinstance(returned, ToolResult) else ToolResult(returned), tool
             )
@@ -170,6 +192,9 @@ class Calls:
         text = f"{cause} It may or may not have had its effect. Run it again?"
         ask = Ask(kind=QuestionKind.UNKNOWN_OUTCOME, text=text, tool=call.tool, args=call.args)
         return bool((await self.journal.ask(keys.doubt(call.key, call.sends), ask)).approved)
+
+    async def _is_held(self, call: StoredCall) -> bool:
+        return bool(call.writes) and not call.sends and any([await is_unread() for is_unread in self.holds])
 
     async def _is_write(self, name: str | None) -> bool:
         try:
@@ -222,4 +247,4 @@ def _storable(result: Json, tool: Tool) -> Json:
             raise TooLarge(f"Its result is over {limits.RESULT_CHARACTERS:,} characters. Ask for less.")
     except WilldoError as error:
         raise ToolError(f"{tool.name} ran. {error}") from None
-    return redact(well_formed(result))
+    return well_formed(result)

@@ -13,6 +13,7 @@ from willdo.store import full_text, messages, people, runs, threads
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.runs import Order, Run
+from willdo.tools.tool import Reads
 
 _TITLE_CHARACTERS = 60
 
@@ -26,6 +27,8 @@ class Said:
     state: JsonObject | None = None
     client_tools: tuple[JsonObject, ...] = ()
     context: tuple[str, ...] = ()
+    typed: str | None = None
+    """The person's own words, if the rest of their last message is outside content."""
     reply_to: str | None = None
     """The channel that it was said on."""
     resumes: str | None = None
@@ -79,7 +82,8 @@ def _order(said: Said, spec: TurnSpec) -> Order:
         owner=said.owner,
         kind=Turns.name,
         background=False,
-        request=request,
+        request=said.typed or request,
+        has_read=tuple(Reads) if said.typed else (),
         spec=spec.model_dump(),
         thread_id=said.thread_id,
     )

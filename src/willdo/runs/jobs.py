@@ -58,9 +58,14 @@ class Jobs(Kind):
         return self.task_types.get(name or "", GENERAL)
 
     async def start(
-        self, owner: str, goal: str, task_type: str | None = None, thread_id: str | None = None
+        self,
+        owner: str,
+        goal: str,
+        task_type: str | None = None,
+        thread_id: str | None = None,
+        has_read: tuple[str, ...] = (),
     ) -> Run:
-        return await self._db.write(self._accept, new_id(), owner, goal, task_type, thread_id)
+        return await self._db.write(self._accept, new_id(), owner, goal, task_type, thread_id, None, has_read)
 
     async def hand_over(
         self, context: Context, goal: str, task_type: str | None, tool: str | None = None
@@ -114,6 +119,7 @@ class Jobs(Kind):
                 f"{key}/heard", lambda: self._db.write(job_messages.hear, run.id, key)
             ),
         )
+        context.caller.hold_writes_while(lambda: self._db.read(job_messages.has_unheard, run.id))
         outcome = await run_loop(brief, context)
         if outcome.stop is not Stop.ANSWERED:
             return Ending(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)

@@ -21,6 +21,10 @@ def memo(place: str) -> str:
     return f"{place}#once"
 
 
+def unredacted(call: str) -> str:
+    return f"{call}#unredacted"
+
+
 def allowance(setting: str, period: str, number: int) -> str:
     return f"{BUDGET}{setting}/{period}/{number}"
 

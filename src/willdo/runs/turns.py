@@ -138,7 +138,7 @@ class Turns(Kind):
         )
 
     def _opening(self, run: Run, context: Context, said: Sequence[Message]) -> Reply | None:
-        if said and (said[-1].role is not Role.USER or said[-1].attachments):
+        if said and (said[-1].role is not Role.USER or said[-1].attachments or said[-1].text != run.request):
             return None
         calls = (shortcut(context, run.created_at) for shortcut in self.shortcuts)
         return next((Reply(tool_calls=(call,)) for call in calls if call), None)

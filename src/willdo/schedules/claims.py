@@ -22,6 +22,7 @@ FIRING = "firing"
 MISSES_LISTED = 500
 _SCHEDULES_AT_ONCE = 200
 _ROWS_AT_ONCE = 2_000
+_WRITES_ASK_AFTER = timedelta(days=1)
 _SECOND = timedelta(seconds=1)
 
 
@@ -29,6 +30,7 @@ class FiringSpec(Record):
     due: datetime
     task: Task
     """As it was when it fired, so that an edit cannot change a run that is replayed."""
+    lateness: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def claim_due(tx: Tx, grace: timedelta) -> int:
     schedules.advance(tx, {one.schedule.id: one.next_due for one in accounts})
     for one in accounts:
         if (one.schedule.id, one.firings[-1].due) in claimed:
-            _carry_out(tx, one.schedule, one.firings[-1])
+            _carry_out(tx, one.schedule, one.firings[-1], is_last=one.next_due is None)
     return len(accounts)
 
 
@@ -66,20 +68,33 @@ def fire_now(tx: Tx, schedule: Schedule) -> Firing:
     return firing
 
 
+def passed_over(tx: Tx, schedule_id: str, due: datetime) -> str:
+    """What a firing's notice says of the due times around it at which nothing was done."""
+    counts = firings.passed_over_around(tx, schedule_id, due)
+    causes = {
+        FiringStatus.MISSED: "missed while willdo was stopped or asleep",
+        FiringStatus.SKIPPED: "skipped while this firing had not ended",
+    }
+    times = {status: "1 due time was" if n == 1 else f"{n:,} due times were" for status, n in counts.items()}
+    return " ".join(
+        f"{'At least ' * (counts[one] >= MISSES_LISTED)}{times[one]} {causes[one]}." for one in counts
+    )
+
+
 def _account(schedule: Schedule, now: datetime, grace: timedelta) -> _Account:
-    def passed_over(due: datetime, note: str, status: FiringStatus = FiringStatus.MISSED) -> Firing:
+    def not_fired(due: datetime, note: str, status: FiringStatus = FiringStatus.MISSED) -> Firing:
         return Firing(schedule_id=schedule.id, due=due, status=status, note=note, created_at=now)
 
     rule, asleep = Rule.from_json(schedule.rule), "willdo was stopped or asleep."
     *earlier, latest = _due_times(rule, schedule.next_due or now, now)
-    missed = [passed_over(due, asleep) for due in earlier]
+    missed = [not_fired(due, asleep) for due in earlier]
     if len(missed) == MISSES_LISTED:
-        missed[-1] = passed_over(earlier[-1], f"{asleep} This stands for all due times up to the next row.")
+        missed[-1] = not_fired(earlier[-1], f"{asleep} This stands for all due times up to the next row.")
     is_late = now - latest > grace
     if is_late and not schedule.task.catch_up:
-        last = passed_over(latest, asleep)
+        last = not_fired(latest, asleep)
     elif schedule.run_id:
-        last = passed_over(latest, f"Run {schedule.run_id} had not ended.", FiringStatus.SKIPPED)
+        last = not_fired(latest, f"Run {schedule.run_id} had not ended.", FiringStatus.SKIPPED)
     else:
         note = f"It was due {moment_in_words(latest.astimezone(rule.tzinfo))}." if is_late else None
         last = _started(schedule, latest, now, note)
@@ -118,7 +133,7 @@ def _started(schedule: Schedule, due: datetime, now: datetime, note: str | None 
     )
 
 
-def _carry_out(tx: Tx, schedule: Schedule, firing: Firing) -> None:
+def _carry_out(tx: Tx, schedule: Schedule, firing: Firing, is_last: bool = False) -> None:
     if firing.status is FiringStatus.DONE:
         _remind(tx, schedule, firing)
     elif firing.run_id:
@@ -129,12 +144,18 @@ def _carry_out(tx: Tx, schedule: Schedule, firing: Firing) -> None:
             kind=FIRING,
             background=True,
             request=task.instruction,
-            spec=FiringSpec(due=firing.due, task=task).model_dump(mode="json"),
+            spec=FiringSpec(due=firing.due, task=task, lateness=firing.note).model_dump(mode="json"),
             granted=task.granted,
             thread_id=schedule.thread_id or (f"schedule-{schedule.id}" if task.continues else None),
             schedule_id=schedule.id,
         )
-        schedules.change(tx, schedule, run_id=runs.add(tx, order).id)
+        run = runs.add(tx, order)
+        if tx.now - firing.due > _WRITES_ASK_AFTER:
+            runs.move(tx, run, run.status, stale_since=tx.now)
+        schedules.change(tx, schedule, run_id=run.id)
+    elif firing.status is FiringStatus.MISSED and is_last:
+        text = f"Missed: {schedule.task.title}\n\n{passed_over(tx, schedule.id, firing.due)}"
+        notices.add(tx, schedule.owner, NewNotice(text=text, schedule_id=schedule.id))
 
 
 def reminder_id(firing: Firing) -> str:
@@ -147,7 +168,7 @@ def _remind(tx: Tx, schedule: Schedule, firing: Firing) -> None:
     text = words if words.lower().startswith("reminder") else f"Reminder: {words}"
     notice = NewNotice(
         id=reminder_id(firing),
-        text=f"{text}\n\n{firing.note}" if firing.note else text,
+        text="\n\n".join(filter(None, [text, firing.note, passed_over(tx, schedule.id, firing.due)])),
         schedule_id=schedule.id,
         thread_id=schedule.thread_id,
     )

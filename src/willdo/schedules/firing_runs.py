@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from willdo.agent.history import transcript
 from willdo.core.config import Config
 from willdo.core.model import Tier
+from willdo.core.redaction import redact
 from willdo.core.values import Json, as_text, shorten
 from willdo.plans import Plan, run_plan
 from willdo.runs.jobs import Jobs
@@ -22,7 +23,6 @@ from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
 from willdo.tools.tool import Audience, Context, Reads
 
-KEPT_CHARACTERS = 200_000
 NOTHING = "NOTHING_TO_REPORT"
 _PROMPT_CHARACTERS = 12_000
 _THREAD_MESSAGES = 20
@@ -110,12 +110,13 @@ class _Work:
         prompts, firing = self.context.prompts, self.context.variables["firing"]
         room = min(await self.context.model.window() // 2, _PROMPT_CHARACTERS)
         earlier = await self.db.read(_conversation, self.run, room) if self.task.continues else ""
-        last = self.kept.result and shorten(as_text(self.kept.result), room // 3)
+        last = self.kept.result and _excerpt(self.kept.result, room // 3)
+        share = room // 2 if change else room
         parts = [
             prompts.render("schedule_task", due=firing["due"], previous=firing["previous"]["due"]),
             f"The thread so far:\n{earlier}" if earlier else last and f"Your last result:\n{last}",
-            results and f"What its tools returned just now:\n{shorten(as_text(dict(results)), room)}",
-            shorten(change, room // 2),
+            results and f"What its tools returned just now:\n{_excerpt(dict(results), share)}",
+            _excerpt(change, room),
             f"Task: {self.task.instruction}",
             self.task.target is Target.REPORT and prompts.render("schedule_report"),
             self.task.notify is Notify.MATTERS and prompts.render("schedule_quiet", word=NOTHING),
@@ -124,6 +125,12 @@ class _Work:
 
     def _keep(self, **values: Json) -> None:
         self.kept = self.kept.model_copy(update=values)
+
+
+def _excerpt(value: Json, characters: int) -> str:
+    text = redact(as_text(value))
+    notice = f"\n[Cut from {len(text):,} characters. Read the rest with a tool, or say that you did not.]"
+    return text if len(text) <= characters else shorten(text, characters) + notice
 
 
 def _before(tx: Tx, run: Run) -> Kept | None:
@@ -139,5 +146,4 @@ def _conversation(tx: Tx, run: Run, characters: int) -> str:
 
 
 def _left(kept: Kept, spec: FiringSpec, context: Context) -> Kept:
-    result = kept.result if len(as_text(kept.result)) <= KEPT_CHARACTERS else None
-    return kept.model_copy(update={"due": spec.due, "result": result, "has_read": tuple(context.has_read)})
+    return kept.model_copy(update={"due": spec.due, "has_read": tuple(context.has_read)})

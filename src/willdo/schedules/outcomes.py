@@ -7,7 +7,7 @@ from willdo.core.values import shorten
 from willdo.core.zones import find_zone
 from willdo.runs.kind import tell
 from willdo.runs.outcome import Outcome, has_answered, outcome_of
-from willdo.schedules.claims import FiringSpec
+from willdo.schedules.claims import FiringSpec, passed_over
 from willdo.schedules.report_files import report_of
 from willdo.schedules.views import zone_of
 from willdo.store import firings, reports, schedules, threads
@@ -43,7 +43,14 @@ def record_outcome(tx: Tx, run: Run, config: Config) -> None:
         if has_news:
             _deliver(tx, run, spec.task, report)
     elif outcome.undone or outcome.changes:
-        tell(tx, run, f"Cancelled: {spec.task.title}")
+        _tell(tx, run, f"Cancelled: {spec.task.title}")
+
+
+def _tell(tx: Tx, run: Run, text: str, seen: bool = False, report: str | None = None) -> None:
+    """Under the heading stands whether the firing was late, and how many due times it stands for."""
+    spec, (heading, _, body) = FiringSpec.model_validate(run.spec), text.partition("\n\n")
+    timing = " ".join(filter(None, [spec.lateness, passed_over(tx, run.schedule_id or "", spec.due)]))
+    tell(tx, run, "\n\n".join(filter(None, [heading, timing, body])), seen=seen, report=report)
 
 
 def _close_firing(tx: Tx, run: Run, spec: FiringSpec, outcome: Outcome) -> None:
@@ -67,10 +74,10 @@ def _failed(tx: Tx, run: Run, schedule: Schedule, failures_to_pause: int, report
         schedules.change(tx, schedule, status=ScheduleStatus.PAUSED)
         mend = f"When that is mended, run `willdo schedules resume {schedule.id}`."
         heading = f"Failed {failures} times in a row, and now paused: {schedule.task.title}"
-        tell(tx, run, f"{heading}\n\n{error}\n\n{mend}", report=report.id if report else None)
+        _tell(tx, run, f"{heading}\n\n{error}\n\n{mend}", report=report.id if report else None)
     elif is_news:
         parts = [f"Failed: {schedule.task.title}", error, _answer_in_notice(run, report)]
-        tell(tx, run, "\n\n".join(filter(None, parts)), report=report.id if report else None)
+        _tell(tx, run, "\n\n".join(filter(None, parts)), report=report.id if report else None)
 
 
 def _deliver(tx: Tx, run: Run, task: Task, report: Report | None) -> None:
@@ -78,7 +85,7 @@ def _deliver(tx: Tx, run: Run, task: Task, report: Report | None) -> None:
     if task.continues and run.thread_id:
         threads.add(tx, run.owner, run.thread_id, task.title)
     if is_told or task.continues:
-        tell(tx, run, f"{task.title}\n\n{answer}", seen=not is_told, report=report.id if report else None)
+        _tell(tx, run, f"{task.title}\n\n{answer}", seen=not is_told, report=report.id if report else None)
 
 
 def _answer_in_notice(run: Run, report: Report | None) -> str | None:

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import unified_diff
 from graphlib import TopologicalSorter
 
+from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, derived_id, shorten
 from willdo.plans import Plan
 from willdo.plans.graph import graph_of
@@ -15,9 +17,9 @@ from willdo.store.firings import Kept
 from willdo.store.schedules import Skip
 from willdo.tools.tool import Audience, Toolbox
 
-SEEN_CHARACTERS = 100_000
-_SEEN_LINES = 2_000
-_CHANGE_CHARACTERS = 4_000
+_DIFFED_LINES = 2_000
+_LONG_LINE = 500
+_CHANGE_CHARACTERS = 1_000_000
 _WATCHABLE = re.compile(
     r"https?://[^\s<>\"]*[^\s<>\".,;:!?)]|(?<![\w/~.-])\w[\w/.-]*\.(?:md|txt|csv|json|log|ya?ml|toml)\b", re.I
 )
@@ -44,7 +46,7 @@ class Sight:
 
     @property
     def text(self) -> str:
-        return "\n".join(_lines(self.value))[:SEEN_CHARACTERS]
+        return "\n".join(_lines(self.value))
 
     def reason_to_skip(self, skips: tuple[Skip, ...], before: Kept) -> str | None:
         if Skip.EMPTY in skips and is_nothing(self.value):
@@ -54,13 +56,44 @@ class Sight:
         return None
 
     def change_since(self, before: Kept) -> str:
-        old, new = (text.splitlines()[:_SEEN_LINES] for text in (before.seen, self.text))
-        lines = [line for line in list(unified_diff(old, new, n=1, lineterm=""))[2:] if line[0] != "@"]
-        if not lines:
-            return "It changed, further down than willdo keeps for comparison."
-        change = shorten("\n".join(lines), _CHANGE_CHARACTERS)
+        if not (lines := _difference(_pieces(before.seen), _pieces(self.text))):
+            return "It changed, in its order or layout only."
+        change = redact("\n".join(lines))
+        more = f"\nThis is the start of a change of {len(lines):,} lines." * (
+            len(change) > _CHANGE_CHARACTERS
+        )
+        change = shorten(change, _CHANGE_CHARACTERS)
         fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", change))])
-        return f"It changed:\n{fence}diff\n{change}\n{fence}"
+        return f"It changed:\n{fence}diff\n{change}\n{fence}{more}"
+
+
+def _pieces(text: str) -> list[str]:
+    """Lines, with long ones in clauses, since a change at the end of one would otherwise not show."""
+    return [
+        piece
+        for line in text.splitlines()
+        for piece in (
+            [line]
+            if len(line) <= _LONG_LINE
+            else re.findall(rf".{{1,{_LONG_LINE}}}?(?:[.,;>] ?|$)|.{{{_LONG_LINE}}}", line)
+        )
+    ]
+
+
+def _difference(old: list[str], new: list[str]) -> list[str]:
+    """A diff of what lies between the common start and end. Where that is long, a diff would take minutes."""
+    start = max(_alike(old, new) - 1, 0)
+    end = max(_alike(old[start:][::-1], new[start:][::-1]) - 1, 0)
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    if max(len(old), len(new)) <= _DIFFED_LINES:
+        return [line for line in list(unified_diff(old, new, n=1, lineterm=""))[2:] if line[0] != "@"]
+    added, removed = Counter(new) - Counter(old), Counter(old) - Counter(new)
+    return [*(f"+{line}" for line in added.elements()), *(f"-{line}" for line in removed.elements())]
+
+
+def _alike(old: list[str], new: list[str]) -> int:
+    differing = (place for place, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    return next(differing, min(len(old), len(new)))
 
 
 async def looking_part(plan: Plan, tools: Toolbox) -> Plan:

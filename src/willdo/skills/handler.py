@@ -1,9 +1,13 @@
 """One call of a skill's handler, inside a run."""
 
+import asyncio
 import json
 import re
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import datetime
+from functools import partial
 from itertools import count
+from weakref import WeakValueDictionary
 
 from willdo.core.calls import CallStatus, ToolResult
 from willdo.core.errors import ToolError, WilldoError
@@ -13,12 +17,20 @@ from willdo.core.values import Json, JsonObject, new_id, shorten
 from willdo.skills.folder import HANDLER
 from willdo.skills.sandbox import CallFailed, Request, Sandbox
 from willdo.skills.skill import ANY_HOST, Skill
-from willdo.store import skill_values
-from willdo.store.database import Database
+from willdo.store import memos, people, skill_values
+from willdo.store.database import Database, Tx
 from willdo.tools.catalogue import wire_form
 from willdo.tools.failures import reported_error, reported_write_error
 from willdo.tools.tool import Context, Effect
 from willdo.tools.web import FETCH
+
+_SAVES = re.compile(r"\bsave\(")
+_MOST_TRIES = 20
+_locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+
+
+class _Outdated(Exception):
+    """Another call saved a value after this one loaded it: on another node, or while this one waited."""
 
 
 async def run_handler(
@@ -36,10 +48,19 @@ async def run_handler(
     pinned = Skill.model_validate(begun["skill"])
     world = World(datetime.fromisoformat(begun["now"]), context.zone, begun["seed"])
     host = _Host(db, pinned, context)
+
+    async def run() -> Json:
+        while True:
+            try:
+                async with sandbox.opened(host.answer, world) as session:
+                    await session.define(HANDLER, pinned.code or "")
+                    return await session.invoke("run", redact(args))
+            except _Outdated:
+                host.start_again()
+
     try:
-        async with sandbox.opened(host.answer, world) as session:
-            await session.define(HANDLER, pinned.code or "")
-            result = await session.invoke("run", redact(args))
+        async with _turn(context.owner, pinned):
+            result = await run()
         error = reported_error(result)
         if not error and (error := reported_write_error(result, args)) and not await host.may_write():
             error = None
@@ -49,6 +70,13 @@ async def run_handler(
     # store, or where it failed and no call of its own shows that a write is missing.
     is_undone = bool(error) and not host.has_undone_write and await host.may_write()
     return ToolResult(result, error=error, writes=host.has_saved or is_undone)
+
+
+def _turn(owner: str, skill: Skill) -> AbstractAsyncContextManager[object]:
+    """Calls of a skill that saves go one at a time, so that each loads what the last one saved."""
+    if not _SAVES.search(skill.code or ""):
+        return nullcontext()
+    return _locks.setdefault((owner, skill.name), asyncio.Lock())
 
 
 def permitted_arguments(skill: Skill, tool: str, args: Json) -> JsonObject:
@@ -71,29 +99,70 @@ class _Host:
         self._numbers = count(1)
         self.has_saved = False
         self.has_undone_write = False
+        self._tries = 0
+        self._known: dict[str, str | None] = {}
+        self._called: dict[str, Json] = {}
+
+    def start_again(self) -> None:
+        """The code runs again on what is stored now. The calls that it has made are replayed to it."""
+        if self.has_saved or self._tries == _MOST_TRIES:
+            raise self._conflict()
+        self._tries, self._numbers, self._known = self._tries + 1, count(1), {}
+
+    def _conflict(self) -> ToolError:
+        return ToolError(
+            f"Another call changed what {self._skill.name} had loaded, so it was stopped. Run it again."
+        )
 
     async def may_write(self) -> bool:
         try:
             tools = [await self._context.tools.find(name) for name in self._skill.tools]
         except WilldoError:
             return True
-        saves = re.search(r"\bsave\(", self._skill.code or "")
+        saves = _SAVES.search(self._skill.code or "")
         return bool(saves) or any(tool.effect is not Effect.READ_ONLY for tool in tools)
 
     async def answer(self, request: Request) -> Json:
-        key, caller = self._context.at(str(next(self._numbers))).key, self._context.caller
-        place = (self._context.owner, self._skill.name, request.name)
+        key, caller, name = self._context.at(str(next(self._numbers))).key, self._context.caller, request.name
+        attempt = f"{key}/try{self._tries}" if self._tries else key
         match request.verb:
             case "call":
-                return await self._call(key, request.name, request.value)
+                if self._called.setdefault(key, [name, request.value]) != [name, request.value]:
+                    raise self._conflict()
+                return await self._call(key, name, request.value)
             case "load":
-                kept = await caller.once(key, lambda: self._db.read(skill_values.get, *place))
-                return kept and json.loads(kept)
+                # Each load is journalled, so a value that is loaded in a loop is read only once.
+                if name not in self._known:
+                    read = partial(
+                        self._db.read, skill_values.get, self._context.owner, self._skill.name, name
+                    )
+                    self._known[name] = await caller.once(attempt, read)
+                return (kept := self._known[name]) and json.loads(kept)
             case "save":
-                self.has_saved = True
                 text = None if request.value is None else json.dumps(request.value, ensure_ascii=False)
-                return await caller.once(key, lambda: self._db.write(skill_values.put, *place, text))
+                if (
+                    await caller.once(attempt, partial(self._db.write, self._save, attempt, name, text))
+                    is False
+                ):
+                    raise _Outdated
+                self.has_saved, self._known[name] = True, text
+                return None
         raise ToolError(f"`{request.verb}` is for a skill's tests alone.")
+
+    def _save(self, tx: Tx, key: str, name: str, text: str | None) -> bool:
+        """False if the value is no longer the one that was loaded."""
+        owner, run_id = self._context.owner, self._context.run_id
+        people.get(tx, owner, lock=True)
+        is_current = (
+            name not in self._known
+            or skill_values.get(tx, owner, self._skill.name, name) == self._known[name]
+        )
+        # After a crash, the value that differs may be the one that this very save stored.
+        if not memos.add(tx, owner, run_id, f"{key}#saved", is_current):
+            return bool(memos.of_run(tx, run_id)[f"{key}#saved"])
+        if is_current:
+            skill_values.put(tx, owner, self._skill.name, name, text)
+        return is_current
 
     async def _call(self, key: str, tool: str, args: Json) -> Json:
         """The code may recover from a failure, but cannot pass off a refusal as success."""

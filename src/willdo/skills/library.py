@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from willdo.core.config import Config
@@ -21,6 +22,9 @@ from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience
 
 MOST_SKILLS = 500
+
+_Read = dict[tuple[str, int, datetime], Skill]
+"""A person's live skills, by name, version and time of making."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Library:
         self._catalogue = catalogue
         self._shelf = Shelf(config.home.skills)
         self._stored: dict[str, Holdings] = {}
+        self._read: dict[str, _Read] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -54,7 +59,8 @@ class Library:
     async def holdings(self, owner: str) -> Holdings:
         # A change replaces the whole cache, so a read that it overtook is kept in the discarded one.
         if owner not in (cache := self._stored):
-            cache[owner] = await self.db.read(_stored_holdings, owner)
+            known = self._read.get(owner, {})
+            cache[owner], self._read[owner] = await self.db.read(_stored_holdings, owner, known)
         if owner != people.OWNER or not self._config.home.skills.is_dir():
             return cache[owner]
         entries, problems = dict(cache[owner].entries), list(cache[owner].problems)
@@ -111,14 +117,18 @@ class Library:
         self._stored = {other: held for other, held in self._stored.items() if owner and other != owner}
 
 
-def _stored_holdings(tx: Tx, owner: str) -> Holdings:
-    held = Holdings()
-    for stored in skills.live(tx, owner):
-        try:
-            held.entries[stored.name] = Entry(read_skill(stored.files, stored.name), stored.number)
-        except InvalidInput as error:
-            held.problems.append(f"{stored.name}: {error}")
-    return held
+def _stored_holdings(tx: Tx, owner: str, known: _Read) -> tuple[Holdings, _Read]:
+    """Only the versions that are not known yet are read, or adding one skill would cost as much as all."""
+    held, read = Holdings(), _Read()
+    for name, number, created_at in skills.live_versions(tx, owner):
+        if (skill := known.get((name, number, created_at))) is None:
+            try:
+                skill = read_skill(skills.get(tx, owner, name, number).files, name)
+            except InvalidInput as error:
+                held.problems.append(f"{name}: {error}")
+                continue
+        read[name, number, created_at], held.entries[name] = skill, Entry(skill, number)
+    return held, read
 
 
 def _add_version(tx: Tx, owner: str, name: str, files: Files, note: str, after: int | None) -> int:

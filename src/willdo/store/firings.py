@@ -1,5 +1,6 @@
 """What became of each due time. The unique key is what makes a schedule fire once."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
@@ -62,7 +63,7 @@ class Kept(Record):
     fingerprint: str | None = None
     """Of what its tools returned."""
     seen: str = ""
-    """The start of that, as text, so that a change can be shown."""
+    """That as text, so that a change can be shown."""
     has_read: tuple[str, ...] = ()
 
 
@@ -119,6 +120,22 @@ def claims_after(tx: Tx, moment: datetime) -> list[tuple[datetime, datetime]]:
     claims = sa.select(table.c.created_at, sa.func.min(table.c.due).label("due"))
     query = claims.where(table.c.created_at > moment).group_by(table.c.created_at)
     return sorted((row.created_at, row.due) for row in tx.execute(query))
+
+
+def passed_over_around(tx: Tx, schedule_id: str, due: datetime) -> Counter[FiringStatus]:
+    """The due times that this firing's notice tells of: those missed before it, and those skipped for it."""
+    own, status = table.c.schedule_id == schedule_id, table.c.status
+    told = status.in_([FiringStatus.DONE, FiringStatus.FAILED])
+    last_told = (
+        sa.select(table.c.due).where(own, told, table.c.due < due).order_by(table.c.due.desc()).limit(1)
+    )
+    since = tx.execute(last_told).scalar()
+    missed = (
+        (status == FiringStatus.MISSED) & (table.c.due <= due) & (table.c.due > since if since else sa.true())
+    )
+    skipped = (status == FiringStatus.SKIPPED) & (table.c.due > due)
+    query = sa.select(status, sa.func.count().label("times")).where(own, missed | skipped).group_by(status)
+    return Counter({FiringStatus(row.status): row.times for row in tx.execute(query)})
 
 
 def schedules_claimed_after(tx: Tx, moment: datetime) -> list[tuple[str, str]]:

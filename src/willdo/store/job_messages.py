@@ -30,6 +30,10 @@ def hear(tx: Tx, run_id: str, key: str) -> list[str]:
     return heard_at(tx, run_id, key)
 
 
+def has_unheard(tx: Tx, run_id: str) -> bool:
+    return bool(heard_at(tx, run_id, None))
+
+
 def heard_at(tx: Tx, run_id: str, key: str | None) -> list[str]:
     query = sa.select(table.c.text).where(table.c.run_id == run_id, table.c.heard_at == key)
     return list(tx.execute(query.order_by(table.c.seq)).scalars())

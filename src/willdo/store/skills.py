@@ -55,10 +55,14 @@ def get(tx: Tx, owner: str, name: str, number: int | None = None) -> StoredSkill
     raise NotFound(f"There is no {what} {name[:64]!r}. See `willdo skills`.")
 
 
-def live(tx: Tx, owner: str) -> list[StoredSkill]:
+def live_versions(tx: Tx, owner: str) -> list[tuple[str, int, datetime]]:
+    """The name, number and time of each live version, without its files."""
     latest = sa.select(table.c.name, sa.func.max(table.c.number)).where(table.c.owner == owner)
     is_latest = sa.tuple_(table.c.name, table.c.number).in_(latest.group_by(table.c.name))
-    return tx.all(StoredSkill, table.select().where(table.c.owner == owner, is_latest))
+    query = sa.select(table.c.name, table.c.number, table.c.created_at).where(
+        table.c.owner == owner, is_latest
+    )
+    return [(row.name, row.number, row.created_at) for row in tx.execute(query)]
 
 
 def count(tx: Tx, owner: str) -> int:

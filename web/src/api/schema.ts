@@ -1938,6 +1938,11 @@ export interface components {
             task_type?: string | null;
             /** Thread Id */
             thread_id?: string | null;
+            /**
+             * Holds Outside Content
+             * @default false
+             */
+            holds_outside_content?: boolean;
             /** Folder */
             folder?: string | null;
             /**

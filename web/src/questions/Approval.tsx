@@ -83,9 +83,10 @@ function Editor({ question, onAnswer, onBack }: Answering & { onBack(): void }) 
     <Form
       submit="Approve as edited"
       otherActions={others}
-      onSubmit={({ json = "" }, form) =>
+      onSubmit={({ json = "", always }, form) =>
         onAnswer({
           approved: true,
+          always: !!always,
           args: isJson ? readJson(json, "The arguments") : readFields(schema, form),
         })
       }
@@ -101,6 +102,7 @@ function Editor({ question, onAnswer, onBack }: Answering & { onBack(): void }) 
       ) : (
         <SchemaFields schema={schema} />
       )}
+      <Check name="always" label={`Always allow ${question.tool}`} />
     </Form>
   );
 }

@@ -13,10 +13,10 @@ from imap_tools import AND, BaseMailBox, MailMessage
 from imap_tools.utils import quote
 
 from willdo.channels.mail.account import Server
-from willdo.core.errors import InvalidInput, NotFound, TooLarge, ToolError, Unavailable
+from willdo.core.errors import InvalidInput, NotFound, ToolError, Unavailable
 from willdo.core.values import JsonObject
 
-LARGEST_MAIL_BYTES = 50_000_000
+READ_BYTES = 5_000_000
 _STEP_SECONDS = 30
 _FAULTS = (imap_tools.ImapToolsError, imaplib.IMAP4.error, OSError, UnicodeError)
 
@@ -32,20 +32,26 @@ def search(server: Server, folder: str, wanted: JsonObject, limit: int, zone: Zo
 
 def read(server: Server, folder: str, uid: int, zone: ZoneInfo) -> JsonObject:
     with _opened(server, folder) as mailbox:
-        if any(
-            mail.size_rfc822 > LARGEST_MAIL_BYTES for mail in _fetch(mailbox, [str(uid)], headers_only=True)
-        ):
-            raise TooLarge(f"That mail is over {LARGEST_MAIL_BYTES // 10**6} MB. Open it in a mail program.")
-        found = _fetch(mailbox, [str(uid)], headers_only=False)
+        sizes = [mail.size_rfc822 for mail in _fetch(mailbox, [str(uid)], headers_only=True)]
+        is_large = any(size > READ_BYTES for size in sizes)
+        found = _opening_of(mailbox, uid) if is_large else _fetch(mailbox, [str(uid)], headers_only=False)
     if not found:
         raise NotFound(f"There is no mail {uid} in {folder}. search_email gives the ids.")
     mail = found[0]
+    cut = f"Only the first {READ_BYTES // 10**6} MB were read. Later text and attachments are left out."
     return _heading(mail, zone) | {
         "to": [one.full for one in mail.to_values],
         "cc": [one.full for one in mail.cc_values],
         "attachments": [one.filename for one in mail.attachments],
+        **({"cut": cut} if is_large else {}),
         "body": _body(mail),
     }
+
+
+def _opening_of(mailbox: BaseMailBox, uid: int) -> list[MailMessage]:
+    """A mail's text comes before its attachments, and parsing those takes eight times their size."""
+    _, parts = mailbox.client.uid("fetch", str(uid), f"(UID FLAGS RFC822.SIZE BODY.PEEK[]<0.{READ_BYTES}>)")
+    return [_with_readable_headers(MailMessage(parts))] if any(parts) else []
 
 
 @contextmanager

@@ -1,13 +1,11 @@
 """Say one thing, and see the reply."""
 
-import sys
-
 import click
 
 from willdo.cli.connection import connect
-from willdo.cli.nouns import joined
 from willdo.cli.outcomes import finish
 from willdo.cli.output import json_option
+from willdo.cli.piped import request_from
 from willdo.cli.turns import choose_thread, continue_option, take_turn, thread_option
 
 
@@ -19,8 +17,9 @@ from willdo.cli.turns import choose_thread, continue_option, take_turn, thread_o
 def command(text: tuple[str, ...], latest: bool, thread: str | None) -> None:
     """Say one thing, and see the reply. `willdo "TEXT"` is short for this.
 
-    The word `-` stands for standard input, as in `git diff | willdo ask "Review this:" -`.
+    Piped text is attached, as in `git diff | willdo "Review this"`.
+    The word `-` says where it goes, and waits for all of it.
     """
-    said = joined(text or ([] if sys.stdin.isatty() else ["-"]))
+    said = request_from(text)
     api = connect()
-    finish(take_turn(api, choose_thread(api, latest, thread), said))
+    finish(take_turn(api, choose_thread(api, latest, thread), said.text, said.typed))

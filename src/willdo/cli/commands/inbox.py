@@ -1,11 +1,13 @@
 """Show reminders, and how jobs ended."""
 
+import sys
+
 import click
 
 from willdo.cli.connection import connect
 from willdo.cli.notices import indented, mark_read
 from willdo.cli.nouns import limit_option, noun
-from willdo.cli.output import Json, json_option, moment, say, show
+from willdo.cli.output import Json, json_option, moment, say, show, wants_json
 
 
 @click.command()
@@ -13,14 +15,15 @@ from willdo.cli.output import Json, json_option, moment, say, show
 @limit_option
 @json_option
 def listing(unread: bool, limit: int) -> None:
-    """Show the latest notices, and mark them as read."""
+    """Show the latest notices, and on a terminal mark them as read."""
     api = connect(notices=False)
     notices = api.items("/api/inbox", limit, unread=unread)
     show(
         {"items": notices},
         lambda: _say_all(notices, "Nothing is unread." if unread else "The inbox is empty."),
     )
-    mark_read(api, notices)
+    if sys.stdout.isatty() and not wants_json():
+        mark_read(api, notices)
 
 
 command = noun(listing)

@@ -7,6 +7,7 @@ from willdo.cli.ids import run_id
 from willdo.cli.nouns import joined, limit_option, noun
 from willdo.cli.outcomes import cancel_run, follow_option, show_run
 from willdo.cli.output import Json, json_option, moment, one_line, show, show_list, wants_json
+from willdo.cli.piped import request_from
 
 
 @click.command()
@@ -43,7 +44,8 @@ command = noun(listing)
 @json_option
 def start(goal: tuple[str, ...], task_type: str | None, follow: bool) -> None:
     """Hand over a goal. The outcome comes to the inbox."""
-    order = {"goal": joined(goal), "task_type": task_type}
+    request = request_from(goal)
+    order = {"goal": request.text, "task_type": task_type, "holds_outside_content": bool(request.typed)}
     api = connect()
     job = api.post("/api/runs", order)
     if follow:

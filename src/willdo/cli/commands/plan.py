@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from willdo.cli.connection import connect
-from willdo.cli.nouns import joined
+from willdo.cli.piped import request_from
 from willdo.cli.planning import plan_options, see_through
 
 
@@ -13,7 +13,15 @@ from willdo.cli.planning import plan_options, see_through
 @click.argument("text", nargs=-1, required=True)
 @plan_options
 def command(text: tuple[str, ...], show_plan: bool, show_trajectory: bool, dry_run: bool) -> None:
-    request = joined(text)
+    request = request_from(text)
     api = connect()
-    run = api.post("/api/runs", {"request": request, "dry_run": dry_run, "folder": str(Path.cwd())})
+    run = api.post(
+        "/api/runs",
+        {
+            "request": request.text,
+            "holds_outside_content": bool(request.typed),
+            "dry_run": dry_run,
+            "folder": str(Path.cwd()),
+        },
+    )
     see_through(api, run, show_plan, show_trajectory, dry_run)

@@ -57,6 +57,7 @@ def add(text: tuple[str, ...], **options: Any) -> None:
     if not text and not options["rule"]:
         raise click.UsageError('Say when, as in `willdo schedules add "every day at 9am"`.')
     api = connect()
+    api.patience = None
     schedule = api.post(
         "/api/schedules", {"request": joined(text) if text else None, **fields_of(api, options)}
     )

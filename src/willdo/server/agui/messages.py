@@ -31,7 +31,9 @@ def what_was_said(owner: str, sent: ag.RunAgentInput) -> Said:
         one.content for one in sent.messages if isinstance(one, ag.SystemMessage | ag.DeveloperMessage)
     ]
     no_parameters = {"type": "object", "properties": {}}
+    typed = sent.forwarded_props.get("typed") if isinstance(sent.forwarded_props, dict) else None
     return Said(
+        typed=typed if isinstance(typed, str) else None,
         owner=owner,
         thread_id=sent.thread_id,
         asked_as=sent.run_id,

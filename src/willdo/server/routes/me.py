@@ -12,6 +12,7 @@ from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import Record
 from willdo.server.identity import Me
 from willdo.server.params import Body
+from willdo.server.zones import Zones
 from willdo.store import people, usage
 from willdo.store.database import Database, Tx
 from willdo.store.people import Person
@@ -43,7 +44,7 @@ class UsageReport(Record):
     items: list[Spending]
 
 
-def routes(db: Database, config: Config) -> APIRouter:
+def routes(db: Database, config: Config, zones: Zones) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["me"])
 
     def profile(person: Person) -> Profile:
@@ -56,7 +57,7 @@ def routes(db: Database, config: Config) -> APIRouter:
 
     @router.patch("/me")
     async def change_profile(me: Me, change: ProfileChange) -> Profile:
-        return profile(await db.write(_change, me.id, change))
+        return profile(await db.write(_change, me.id, change, zones))
 
     @router.get("/usage")
     async def show_usage(me: Me, days: Annotated[int, Query(ge=1, le=3_660)] = 30) -> UsageReport:
@@ -68,11 +69,12 @@ def routes(db: Database, config: Config) -> APIRouter:
     return router
 
 
-def _change(tx: Tx, owner: str, change: ProfileChange) -> Person:
+def _change(tx: Tx, owner: str, change: ProfileChange, zones: Zones) -> Person:
     person = people.get(tx, owner, lock=True)
     preferences = change.preferences.model_dump(exclude_unset=True) if change.preferences else {}
     notes = person.notes if change.notes is None else valid_notes(change.notes)
     check_notes(notes)
     zone = person.zone_after(change.zone)
-    people.change(tx, owner, preferences=person.preferences | preferences, notes=notes, zone=zone)
+    with zones.watching(tx, owner):
+        people.change(tx, owner, preferences=person.preferences | preferences, notes=notes, zone=zone)
     return people.get(tx, owner)

@@ -26,6 +26,7 @@ from willdo.store import notices, questions, runs, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice
 from willdo.store.runs import Run, RunStatus
+from willdo.tools.tool import Reads
 
 
 class NewRun(Body):
@@ -40,6 +41,8 @@ class NewRun(Body):
     task_type: str | None = None
     thread_id: str | None = Field(default=None, max_length=200)
     """The thread that a job reads and reports to."""
+    holds_outside_content: bool = False
+    """Part of the request or goal is text that someone else may have written, such as a piped mail."""
     folder: str | None = Field(default=None, max_length=4_096)
     """The terminal's current folder, which a request may mean by "here"."""
     dry_run: bool = False
@@ -72,12 +75,14 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
                 else Plan.from_json(new.plan)
             )
             return await service.start(await plans.written(owner, plan, new.title, new.dry_run))
+        has_read = tuple(Reads) if new.holds_outside_content else ()
         if new.request is not None:
             context = [f"The terminal's current folder: {new.folder}"] if new.folder else []
-            return await service.start(plans.requested(owner, new.request, new.dry_run, context=context))
+            order = plans.requested(owner, new.request, new.dry_run, context=context)
+            return await service.start(order.model_copy(update={"has_read": has_read}))
         if not models.configured:
             raise NoModel
-        return await jobs.start(owner, new.goal or "", new.task_type, new.thread_id)
+        return await jobs.start(owner, new.goal or "", new.task_type, new.thread_id, has_read)
 
     @router.post("", status_code=201)
     async def start_run(me: Me, new: NewRun) -> RunView:

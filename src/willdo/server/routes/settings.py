@@ -13,6 +13,8 @@ from willdo.core.values import JsonObject, Record
 from willdo.core.zones import find_zone
 from willdo.server.identity import Admin
 from willdo.server.params import Body
+from willdo.server.zones import Zones
+from willdo.store.database import Database
 from willdo.tools.policy import Policy
 
 
@@ -44,7 +46,7 @@ class PolicyChange(Body):
     """Null takes the pattern out."""
 
 
-def routes(config: Config) -> APIRouter:
+def routes(db: Database, config: Config, zones: Zones) -> APIRouter:
     router = APIRouter(prefix="/api/settings", tags=["settings"])
 
     def view() -> SettingsView:
@@ -66,7 +68,9 @@ def routes(config: Config) -> APIRouter:
     async def change_settings(me: Admin, change: SettingsChange) -> SettingsView:
         tables = change.model_dump(mode="json", exclude={"zone"}, exclude_unset=True)
         edits = {f"{table}.{key}": value for table in tables for key, value in tables[table].items()}
+        before = config.settings.zone.key
         config.update(edits | _zone_edit(config, change.zone))
+        await db.write(zones.default_changed, before)
         return view()
 
     @router.put("/policy")

@@ -13,6 +13,7 @@ from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import JsonObject, Record
 from willdo.server.identity import Admin
 from willdo.server.params import Body
+from willdo.server.zones import Zones
 from willdo.store import full_text, memories, messages, people, skills, tokens, topics
 from willdo.store.database import Database, Tx
 from willdo.store.paging import Page
@@ -46,7 +47,7 @@ class Token(Record):
     token: str
 
 
-def routes(db: Database, config: Config, set_files_aside: Callable[[str], None]) -> APIRouter:
+def routes(db: Database, config: Config, zones: Zones, set_files_aside: Callable[[str], None]) -> APIRouter:
     router = APIRouter(prefix="/api/users", tags=["users"])
 
     @router.get("")
@@ -59,7 +60,7 @@ def routes(db: Database, config: Config, set_files_aside: Callable[[str], None])
 
     @router.patch("/{name}")
     async def change_user(me: Admin, name: str, change: UserChange) -> UserView:
-        return UserView(**dict(await db.write(_change, name.lower(), change)))
+        return UserView(**dict(await db.write(_change, name.lower(), change, zones)))
 
     @router.post("/{name}/tokens", status_code=201)
     async def replace_token(me: Admin, name: str) -> Token:
@@ -86,18 +87,20 @@ def _add(tx: Tx, new: NewUser) -> Token:
         raise Conflict(
             f"There is already a {new.name}. `willdo users token {new.name}` makes them a new token."
         )
-    _change(tx, new.name.lower(), UserChange(zone=new.zone))
+    person = people.get(tx, new.name.lower())
+    people.change(tx, person.id, zone=person.zone_after(new.zone))
     return _new_token(tx, new.name.lower())
 
 
-def _change(tx: Tx, owner: str, change: UserChange) -> Person:
+def _change(tx: Tx, owner: str, change: UserChange, zones: Zones) -> Person:
     person = people.get(tx, owner, lock=True)
     if change.admin is False:
         _not_the_owner(owner)
     admin = person.admin if change.admin is None else change.admin
     zone = person.zone_after(change.zone)
     budget = change.budget.model_dump(exclude_unset=True) if change.budget else {}
-    people.change(tx, owner, admin=admin, zone=zone, budget=person.budget | budget)
+    with zones.watching(tx, owner):
+        people.change(tx, owner, admin=admin, zone=zone, budget=person.budget | budget)
     return people.get(tx, owner)
 
 
