@@ -202,3 +202,16 @@ async def test_the_form_holds_every_field_of_a_rule(page, willdo):
         assert (await (await previewed.value).json())["rule"] == made["rule"]
         await visit(page, "memory")
         await sees(page, "Nothing is remembered yet")
+
+
+async def test_a_reply_says_what_was_removed_and_its_button_puts_that_back_once(page, willdo, model):
+    await willdo.json("PATCH", "/api/me", {"notes": ["Is allergic to nuts"]})
+    model.say(Turn(calls=[("set_notes", {"notes": ["Is vegan"]})]), "Noted.")
+    await say(page, "I am vegan")
+    await sees(page, "Removed a note: Is allergic to nuts.")
+
+    await press(page, "Undo")
+    await page.get_by_role("dialog").get_by_role("button", name="Undo").dblclick()
+    await sees(page, "Put back as before the run: your notes.")
+    await expect(page.get_by_role("button", name="Undo")).to_have_count(0)
+    assert (await willdo.get("/api/me"))["notes"] == ["Is allergic to nuts"]

@@ -81,9 +81,43 @@ async def test_schedules_are_listed_changed_and_cancelled_from_chat(willdo, sche
     model.say(calling("change_schedule", schedule="Plants", when="every Saturday at 10am"))
     assert "When: Every Saturday at 10:00" in (await willdo.chat("move the plants to Saturday at 10")).text
 
-    model.say(calling("cancel_schedule", schedule="water"), calling("cancel_schedule", schedule=plants["id"]))
+    model.say(calling("cancel_schedule", schedule=plants["id"]))
     assert "Cancelled: Water the plants" in (await willdo.chat("cancel the watering")).text
     assert [one["title"] for one in await scheduler.all()] == ["Water the lawn"]
+
+
+async def test_a_part_of_a_word_cancels_nothing_unless_the_person_says_so(willdo, scheduler, model):
+    taxi = await scheduler.add("remind me every Friday to book a taxi")
+    model.say(calling("cancel_schedule", schedule="tax"), "I left it.")
+    asked = await willdo.chat("cancel the tax reminder")
+    question = await willdo.question()
+    assert [option[:13] for option in question["options"]] == ["Book a taxi (", "None of these"]
+    await willdo.answer(question, text="None of these")
+    await willdo.run_when(asked.run_id)
+    assert await scheduler.all() == [taxi]
+
+    await scheduler.add("remind me every April 1 to file the tax return")
+    model.say(calling("cancel_schedule", schedule="tax"))
+    assert "Cancelled: File the tax return" in (await willdo.chat("cancel the tax reminder")).text
+    assert await scheduler.all() == [taxi]
+
+
+async def test_words_that_name_two_schedules_ask_which_unless_they_are_a_whole_title(
+    willdo, scheduler, model
+):
+    for task in "water the lawn", "water the lawn edges", "water the plants":
+        await scheduler.add(f"remind me every Sunday to {task}")
+    model.say(calling("change_schedule", schedule="water", paused=True))
+    asked = await willdo.chat("pause the watering")
+    question = await willdo.question()
+    await willdo.restart()
+    await willdo.answer(question, text=next(one for one in question["options"] if "plants" in one))
+    assert (await willdo.run_when(asked.run_id))["status"] == "done"
+
+    model.say(calling("cancel_schedule", schedule="Water the lawn"))
+    await willdo.chat("cancel the lawn")
+    left = {one["title"]: one["status"] for one in await scheduler.all()}
+    assert left == {"Water the plants": "paused", "Water the lawn edges": "active"}
 
 
 async def test_chat_asks_before_it_schedules_on_outside_word_or_borrows_a_standing_approval(

@@ -1,10 +1,14 @@
 import json
+import random
 
 import pytest
 
 from tests.tools.bench import Person, context
 from willdo.core.errors import Forbidden, InvalidInput, NotFound, TooLarge
 from willdo.core.home import Home
+from willdo.store import people, runs
+from willdo.store.database import Database
+from willdo.store.migrate import migrate
 from willdo.tools.arguments import check_arguments
 from willdo.tools.builtin import builtin_tools
 from willdo.tools.builtin.workspace import FILE_BYTES
@@ -13,15 +17,22 @@ STORED = {"json": {"assets": [{"id": n} for n in range(900)]}, "text": "a" * 5_0
 
 
 @pytest.fixture
-def call(tmp_path):
-    tools = {tool.name: tool for tool in builtin_tools(Home(tmp_path))}
-    return lambda name, owner="owner", **args: tools[name].handler(
+async def call(tmp_path):
+    db = Database(f"sqlite:///{tmp_path / 'willdo.db'}")
+    migrate(db.engine, tmp_path)
+    await db.write(people.add, "owner", "owner")
+    await db.write(runs.add, runs.Order(id="run", owner="owner", kind="plan", background=False, request=""))
+    tools = {tool.name: tool for tool in builtin_tools(Home(tmp_path), db)}
+    yield lambda name, owner="owner", **args: tools[name].handler(
         check_arguments(tools[name], args), context(Person(results=STORED), owner)
     )
+    db.close()
 
 
 def test_the_built_in_tools_take_little_of_a_prompt(tmp_path):
-    specs = [{"type": "function", "function": vars(tool.spec)} for tool in builtin_tools(Home(tmp_path))]
+    specs = [
+        {"type": "function", "function": vars(tool.spec)} for tool in builtin_tools(Home(tmp_path), None)
+    ]
     assert len(json.dumps(specs)) < 1_400
 
 
@@ -72,6 +83,49 @@ async def test_files_that_are_too_large_or_not_text_are_refused(call, tmp_path):
     ]:
         with pytest.raises(InvalidInput, match=cause):
             await call("workspace.read", path=path)
+
+
+@pytest.mark.parametrize(
+    ("old", "text", "new"),
+    [
+        (b"a\r\nb\r\n", "a\nc\nd", b"a\r\nc\r\nd"),
+        (b"a\nb\n", "a\r\nc\r\n", b"a\nc\n"),
+        (b"a\rb\r", "a\nc\n", b"a\rc\r"),
+        (b"a\r\nb\nc\r\n", "a\nnew\nb\nc\n", b"a\r\nnew\r\nb\nc\r\n"),
+        (b"one line", "a\r\nb\n", b"a\r\nb\n"),
+        ("\ufeffa\r\n".encode(), "é\n", "\ufeffé\r\n".encode()),
+        ("\ufeffa\r\n".encode(), "\ufeffé\n", "\ufeffé\r\n".encode()),
+        ("\ufeffa\r\n".encode("utf-16-le"), "é\n", "\ufeffé\r\n".encode("utf-16-le")),
+        ("\ufeffa\n".encode("utf-32-le"), "é\n", "\ufeffé\n".encode("utf-32-le")),
+        (b"caf\xe9\r\n", "thé €2\n", b"th\xe9 \x802\r\n"),
+        (b"\x89PNG\r\n\0", "é\n", "é\n".encode()),
+    ],
+)
+async def test_a_rewrite_keeps_the_line_ends_the_encoding_and_the_mode(call, tmp_path, old, text, new):
+    await call("workspace.list")
+    (file := tmp_path / "workspace/owner/list.txt").write_bytes(old)
+    file.chmod(0o754)
+    await call("workspace.write", path="list.txt", text=text)
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (new, 0o754)
+
+
+async def test_what_is_read_and_written_back_is_the_same_bytes(call, tmp_path):
+    await call("workspace.list")
+    file, chance = tmp_path / "workspace/owner/list.txt", random.Random(7)
+    for _ in range(40):
+        lines = (chance.choice(["a", "é", "b c"]) + chance.choice(["\n", "\r\n"]) for _ in range(8))
+        file.write_bytes(old := "".join(lines).encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])))
+        await call("workspace.write", path="list.txt", text=await call("workspace.read", path="list.txt"))
+        assert file.read_bytes() == old
+
+
+async def test_a_file_that_cannot_hold_the_text_or_be_copied_is_not_replaced(call, tmp_path):
+    await call("workspace.list")
+    for old, cause in [(b"caf\xe9", "has no '茶'"), (b"x" * (FILE_BYTES + 1), "too large to keep a copy")]:
+        (file := tmp_path / "workspace/owner/list.txt").write_bytes(old)
+        with pytest.raises(InvalidInput, match=cause):
+            await call("workspace.write", path="list.txt", text="茶")
+        assert file.read_bytes() == old
 
 
 async def test_a_stored_result_is_queried_by_path(call):

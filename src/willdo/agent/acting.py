@@ -35,6 +35,8 @@ async def act_on(wish: ToolCall, here: Context, characters: int) -> Acted:
 def _report(call: Call, asked: JsonObject, characters: int) -> str:
     if call.status is CallStatus.UNKNOWN:
         return f"It is not known whether this was done. {shorten(call.error or '', characters)}"
+    if call.is_rehearsed:
+        return f"{call.error} Go on as if it had worked, do not repeat it, and say what you would have done."
     if call.status is not CallStatus.DONE:
         cause = " ".join(filter(None, [call.error, _text_beside(call)]))
         return f"Not done. {shorten(cause, characters)}"

@@ -5,9 +5,10 @@ from functools import partial
 from willdo.agent.shared_state import valid_notes
 from willdo.core import limits
 from willdo.core.errors import TooLarge
-from willdo.core.values import JsonObject
+from willdo.core.values import Json, JsonObject
 from willdo.store import people
 from willdo.store.database import Database, Tx
+from willdo.store.revisions import Undoable, quoted, record
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool
 
 _TEXT = {"type": "string"}
@@ -17,12 +18,12 @@ def note_tools(db: Database) -> list[Tool]:
     """There are two, because a small model that is asked for the whole list sends the new note alone."""
 
     async def add_note(args: JsonObject, context: Context) -> str:
-        await db.write(_save, context.owner, [args["note"]], keep_others=True)
+        await db.write(_save, context, [args["note"]], keep_others=True)
         return "Noted."
 
     async def set_notes(args: JsonObject, context: Context) -> str:
-        await db.write(_save, context.owner, args["notes"], keep_others=False)
-        return "Your notes are saved."
+        removal = await db.write(_save, context, args["notes"], keep_others=False)
+        return f"Your notes are saved. {removal or ''}".strip()
 
     tool = partial(
         Tool,
@@ -52,8 +53,31 @@ def check_notes(notes: list[str]) -> None:
         )
 
 
-def _save(tx: Tx, owner: str, notes: list[str], keep_others: bool) -> None:
-    others = people.get(tx, owner, lock=True).notes if keep_others else []
-    notes = valid_notes([*others, *notes])
+class UndoableNotes(Undoable):
+    """A person's notes are one thing, which needs no name."""
+
+    kind = "notes"
+
+    def read(self, tx: Tx, owner: str, name: str) -> Json:
+        return people.get(tx, owner).notes
+
+    def label(self, name: str, state: Json) -> str:
+        return "your notes"
+
+    def removal(self, name: str, before: Json, after: Json) -> str | None:
+        gone = [quoted(note, limits.NOTE_CHARACTERS) for note in before if note not in after]
+        count = "a note" if len(gone) == 1 else f"{len(gone)} notes"
+        return f"Removed {count}: {', '.join(gone)}." if gone else None
+
+    def restore(self, tx: Tx, owner: str, name: str, state: Json) -> None:
+        people.change(tx, owner, notes=state)
+
+
+def _save(tx: Tx, context: Context, notes: list[str], keep_others: bool) -> str | None:
+    """Says which notes it removed."""
+    before = people.get(tx, context.owner, lock=True).notes
+    notes = valid_notes([*before, *notes] if keep_others else notes)
     check_notes(notes)
-    people.change(tx, owner, notes=notes)
+    people.change(tx, context.owner, notes=notes)
+    record(tx, context, UndoableNotes(), "", before, notes)
+    return UndoableNotes().removal("", before, notes)

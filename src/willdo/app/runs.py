@@ -1,6 +1,6 @@
 """Chat, plans and jobs."""
 
-from willdo.agent.notes import note_tools
+from willdo.agent.notes import UndoableNotes, note_tools
 from willdo.app.parts import App
 from willdo.plans import plan_tool
 from willdo.runs.job_tools import job_tools
@@ -9,6 +9,7 @@ from willdo.server.agui import exchange
 from willdo.server.routes import events, inbox, me, questions, runs, sign_in, status, threads, tools
 from willdo.tools.builtin import builtin_tools
 from willdo.tools.builtin.finding import find_tools
+from willdo.tools.builtin.workspace import Workspace
 
 
 def wire(app: App) -> None:
@@ -17,9 +18,10 @@ def wire(app: App) -> None:
         *note_tools(app.db),
         plan_tool(app.plans.briefing),
         *job_tools(app.jobs, app.runs),
-        *builtin_tools(app.home),
+        *builtin_tools(app.home, app.db),
         find_tools(app.catalogue),
     )
+    app.runs.add_undoable(UndoableNotes(), Workspace(app.home.workspace))
     app.catalogue.add_source(app.mcp)
     app.loops.append(lambda: keep_pruning(app.db, app.runs.driver.engine, app.config))
     app.routers += [

@@ -4,7 +4,8 @@ from willdo.app.parts import App
 from willdo.runs.task_types import TaskType
 from willdo.server.routes import skills
 from willdo.skills.authoring import CREATE, UPDATE, authoring_tools
-from willdo.skills.library import Library
+from willdo.skills.handler import UndoableValues
+from willdo.skills.library import Library, UndoableSkills
 from willdo.skills.source import SkillTools
 
 _TASK_TYPES = (
@@ -18,5 +19,6 @@ def wire(app: App) -> None:
     app.services.append(library.running)
     app.catalogue.register(*authoring_tools(library))
     app.catalogue.add_source(SkillTools(library))
+    app.runs.add_undoable(UndoableSkills(), UndoableValues())
     app.jobs.task_types.update({task_type.name: task_type for task_type in _TASK_TYPES})
     app.routers.append(skills.routes(library))

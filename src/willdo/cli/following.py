@@ -116,7 +116,11 @@ class _RunFollower(Follower):
             self._render(name, data)
         if not run or run["status"] in ("queued", "running"):
             raise Unreachable("The stream was cut.")
-        if run["finished_at"] and not self._has_streamed and (run["undone"] or run["changes"]):
+        if (
+            run["finished_at"]
+            and not self._has_streamed
+            and (run["undone"] or run["changes"] or run["rehearsal"])
+        ):
             self.screen.pause()
             self.tell_outcome(run)
             self.screen.resume()

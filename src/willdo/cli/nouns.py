@@ -17,6 +17,10 @@ limit_option = click.option(
     help="The most to list.",
 )
 
+rehearse_option = click.option(
+    "--rehearse", is_flag=True, help="Make its reads, and list its writes without making them."
+)
+
 
 def noun(listing: click.Command) -> click.Group:
     """A group in which `willdo NOUN` is short for `willdo NOUN list`."""

@@ -41,14 +41,15 @@ def explain(run: Json) -> Exit:
 
 def note_outcome(run: Json) -> None:
     """What the run's calls left undone and changed. That nothing was is said only after a model's words."""
-    if run["undone"] or run["changes"] or run["usage"]["model_calls"]:
+    if run["undone"] or run["changes"] or run["rehearsal"] or run["usage"]["model_calls"]:
         _write_outcome(run, note)
 
 
 def _write_outcome(run: Json, write: Callable[..., None]) -> None:
     for line in run["outcome"] or ():
         is_quiet = line["status"] in ("done", "unchanged")
-        write(line["text"].replace("`", ""), fg=None if is_quiet else "red", dim=is_quiet)
+        is_fault = line["status"] in ("failed", "denied", "unknown")
+        write(line["text"].replace("`", ""), fg="red" if is_fault else None, dim=is_quiet)
 
 
 def _further_error(run: Json) -> str | None:
@@ -88,7 +89,8 @@ def say_trajectory(run: Json) -> None:
 
 def _describe(run: Json) -> None:
     usage = run["usage"]
-    say(f"{run['kind'].capitalize()} {run['id']}: {run['status']}", bold=True)
+    rehearsal = ", as a rehearsal" if run["rehearsal"] else ""
+    say(f"{run['kind'].capitalize()} {run['id']}{rehearsal}: {run['status']}", bold=True)
     _write_outcome(run, say)
     say(
         f"Started {moment(run['created_at'])}. Model calls: {usage['model_calls']:,}, "

@@ -7,6 +7,7 @@ import click
 
 from willdo.cli.api import Api
 from willdo.cli.following import follow
+from willdo.cli.nouns import rehearse_option
 from willdo.cli.outcomes import finish, say_trajectory
 from willdo.cli.output import Json, json_option, say, wants_json
 
@@ -17,7 +18,7 @@ def plan_options(command: Callable[..., None]) -> Callable[..., None]:
         "--show-trajectory": "Print each call afterwards, with its arguments and result.",
         "--show-plan": "Print the plan before it runs.",
     }
-    command = json_option(command)
+    command = rehearse_option(json_option(command))
     for flag, meaning in flags.items():
         command = click.option(flag, is_flag=True, help=meaning)(command)
     return command

@@ -21,6 +21,12 @@ class CallStatus(StrEnum):
     UNKNOWN = "unknown"
 
 
+REHEARSED = "Not made, since this is a rehearsal."
+"""The `error` of a write that a rehearsal skipped."""
+NOT_REHEARSED = "Not rehearsed:"
+"""Begins the `error` of what a rehearsal skipped because it needs the result of such a write."""
+
+
 class Call(Record):
     """One entry of a run's trajectory."""
 
@@ -43,6 +49,11 @@ class Call(Record):
     started_at: datetime | None = None
     duration_ms: int | None = None
 
+    @property
+    def is_rehearsed(self) -> bool:
+        """It has no result only because its run is a rehearsal."""
+        return self.status is CallStatus.SKIPPED and (self.error or "").startswith((REHEARSED, NOT_REHEARSED))
+
 
 @dataclass(frozen=True)
 class ToolResult:
@@ -54,6 +65,8 @@ class ToolResult:
     """The call failed, for this cause."""
     writes: bool | None = None
     """Whether this call is a write, for a tool whose calls differ in that."""
+    skipped: str | None = None
+    """A rehearsal kept the call from its end, for this cause."""
 
 
 UNREAD = "The person has just written, so this was not started. Read that first, and then decide."

@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -67,10 +68,20 @@ def file_stamp(path: Path) -> tuple[int, ...]:
 
 def write_private(path: Path, text: str) -> None:
     """Replace a file in one step, readable by its owner alone."""
+    replace_file(path, text.replace("\n", os.linesep).encode())
+
+
+def replace_file(path: Path, data: bytes, like: os.stat_result | None = None) -> None:
+    """In one step. The file is its owner's alone, unless it is to have the mode and group of another."""
     path = path.resolve()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write(text)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+        draft.write(data)
         draft.flush()
         os.fsync(draft.fileno())
+    if like:
+        with suppress(OSError, AttributeError):  # Not everyone may, and Windows cannot.
+            os.chown(draft.name, -1, like.st_gid)
+            os.chown(draft.name, like.st_uid, -1)
+        Path(draft.name).chmod(like.st_mode & 0o777)
     Path(draft.name).replace(path)

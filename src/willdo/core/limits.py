@@ -15,6 +15,7 @@ RESULT_CHARACTERS = 10_000_000
 GOAL_CHARACTERS = 100_000
 NOTES = 50
 NOTE_CHARACTERS = 300
+UNDO_BYTES = 100_000_000
 
 
 def check_nesting(value: Any, what: str) -> None:

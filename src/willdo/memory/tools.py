@@ -17,13 +17,13 @@ _RESULTS = 8
 
 def memory_tools(db: Database) -> list[Tool]:
     async def save(args: JsonObject, context: Context) -> JsonObject:
-        return {"saved": (await facts.save(db, context.owner, args["text"])).id}
+        return {"saved": (await facts.save(db, context.owner, args["text"], context)).id}
 
     async def correct(args: JsonObject, context: Context) -> JsonObject:
-        return {"corrected": (await facts.correct(db, context.owner, args["id"], args["text"])).id}
+        return {"corrected": (await facts.correct(db, context.owner, args["id"], args["text"], context)).id}
 
     async def forget(args: JsonObject, context: Context) -> JsonObject:
-        await facts.forget(db, context.owner, args["id"])
+        await facts.forget(db, context.owner, args["id"], context)
         return {"forgotten": args["id"]}
 
     async def search(args: JsonObject, context: Context) -> JsonObject:

@@ -107,10 +107,13 @@ async def _skipped(step: StepRun, node: Node, state: PlanState) -> StepOutcome |
             return StepOutcome(StepStatus.SKIPPED, stop=stop)
         outcome = await step.skip("The plan ended before it.", None)
         return StepOutcome(StepStatus.SKIPPED, outcome.calls, why=outcome.why, stop=stop)
+    if why := state.rehearsal.obstacle(node.step):
+        return await step.leave_out(why)
     # In JSON a false `when` leaves out what needs the step. In Python the step is None, and the rest goes on.
     left_out = [id for id in node.uses if before[id].status is StepStatus.SKIPPED and not before[id].fault]
     steps = {step.id: step for step in state.plan.steps} if left_out else {}
-    if left_out := [id for id in left_out if not steps[id].has_python]:
+    unknown = state.rehearsal.unknown
+    if left_out := [id for id in left_out if not steps[id].has_python and steps[id].variable not in unknown]:
         return await step.skip(f"Skipped, since it needs {', '.join(left_out[:5])}.", None)
     if faulty := [id for id, one in before.items() if one.fault]:
         fault = Fault.REFUSED if any(before[id].fault is Fault.REFUSED for id in faulty) else Fault.FAILED

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count
 
 from willdo.core.branches import together
-from willdo.core.calls import UNREAD, Ask, Call, CallStatus
+from willdo.core.calls import NOT_REHEARSED, UNREAD, Ask, Call, CallStatus
 from willdo.core.errors import InvalidInput, TooLarge, WilldoError
 from willdo.core.events import StepStatus
 from willdo.core.limits import CALLS_PER_STEP, FAN_OUT, RESULT_CHARACTERS, check_size
@@ -22,6 +22,7 @@ from willdo.plans.interpreter import CallFailed, CodeError, Interpreter, Site
 from willdo.plans.outcomes import Fault, StepOutcome, Stop, outcome_of_call, outcome_of_items
 from willdo.plans.plan import Plan, Step
 from willdo.plans.references import ITEM, describe, map_strings, names_in, resolve
+from willdo.plans.rehearsing import Rehearsal
 from willdo.plans.result_types import Uses, declared_schema
 from willdo.plans.rewriting import label_of
 from willdo.plans.thinking import Question, fill_arguments, think
@@ -47,6 +48,7 @@ class PlanState:
     """For each call site, and each call made there, the arguments that the person changed at its approval."""
     fan_outs: dict[str, StepOutcome] = field(default_factory=dict)
     """By variable, the latest step that made a call for each item."""
+    rehearsal: Rehearsal = field(default_factory=Rehearsal)
     _tools: dict[str, Tool | None] = field(default_factory=dict)
     _uses: Uses | None = None
 
@@ -91,6 +93,7 @@ class StepRun:
 
     async def run(self) -> StepOutcome:
         step = self._step
+        self._state.rehearsal.begin(step)
         try:
             outcome = await (self._run_code() if step.code is not None else self._run_calls())
         except _Ended as ended:
@@ -115,6 +118,13 @@ class StepRun:
             await self._skip_unreached(why)
         calls = tuple(call for one in self._made for call in one.calls)
         return StepOutcome(StepStatus.SKIPPED, calls, fault=fault, why=why)
+
+    async def leave_out(self, why: str) -> StepOutcome:
+        """A rehearsal says where it could not go on, even in a step that calls no tool."""
+        self._state.rehearsal.leave_out(self._step)
+        if (outcome := await self.skip(why, None)).calls and outcome.calls[-1].error == why:
+            return outcome
+        return await self._record(self._context.at("rehearsal"), None, CallStatus.SKIPPED, why)
 
     async def _run_calls(self) -> StepOutcome:
         step = self._step
@@ -171,6 +181,8 @@ class StepRun:
 
     def _define(self, outcome: StepOutcome) -> None:
         step, state = self._step, self._state
+        if any(call.is_rehearsed for call in outcome.calls):
+            state.rehearsal.unknown.add(step.variable)
         if not outcome.fault:
             is_one_call = step.for_each is None and step.tool and outcome.calls
             text = written_text(outcome.calls[0]) if is_one_call else None
@@ -198,6 +210,9 @@ class StepRun:
         else:
             outcome = await self._perform(value, context)
         self._made.append(outcome)
+        if not outcome.fault and any(call.is_rehearsed for call in outcome.calls):
+            await self._go_on_without_results(requests)
+            outcome = replace(outcome, result=[None] * len(requests) if verb == "calls" else None)
         if not outcome.fault:
             return self._state.interpreter.received(outcome.result, is_batch=verb == "calls")
         if outcome.fault is Fault.REFUSED or any(
@@ -205,6 +220,13 @@ class StepRun:
         ):
             raise _Ended(outcome)
         raise CallFailed(outcome.why)
+
+    async def _go_on_without_results(self, requests: Sequence[JsonObject]) -> None:
+        """In a rehearsal, ends the step if its code looks at what these calls would have returned."""
+        for site in (self._state.interpreter.sites[number] for number in {one["site"] for one in requests}):
+            if not self._state.rehearsal.goes_on_without(site.step, site.call):
+                why = f"{NOT_REHEARSED} what uses the result of `{site.tool}`, and the rest of its block."
+                raise _Ended(await self.leave_out(why))
 
     async def _control(self, function: str, values: JsonObject, options: JsonObject) -> Json:
         history = self._state.history

@@ -27,9 +27,7 @@ class Approvals:
         self, tool: Tool, args: JsonObject, context: Context, insist: bool, is_repeat: bool
     ) -> JsonObject:
         """The arguments that may be sent. Raises `Denied`, or `Waiting` while the person has not said."""
-        policy = configured_policy(self._config.settings.tools, tool.name)
-        if policy is Policy.DENY:
-            raise Denied(f"{tool.name} is denied by `[tools] deny` in config.toml.")
+        policy = self._policy_unless_denied(tool)
         if is_repeat and (tool.composite or tool.effect is not Effect.IDEMPOTENT):
             return args
         key = keys.approval(context.key)
@@ -47,6 +45,18 @@ class Approvals:
                 keys.approval(context.key, self._journal.run.stale_since), tool, args, context, reason
             )
         return args
+
+    async def rehearse(self, tool: Tool, args: JsonObject, context: Context) -> None:
+        """Nobody is asked about a write that will not be made, but it fails where it would fail unasked."""
+        self._policy_unless_denied(tool)
+        if tool.preview:
+            await tool.preview(args, context)
+
+    def _policy_unless_denied(self, tool: Tool) -> Policy | None:
+        policy = configured_policy(self._config.settings.tools, tool.name)
+        if policy is Policy.DENY:
+            raise Denied(f"{tool.name} is denied by `[tools] deny` in config.toml.")
+        return policy
 
     async def _reason(
         self, tool: Tool, args: JsonObject, context: Context, policy: Policy | None, insist: bool

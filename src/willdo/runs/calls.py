@@ -7,7 +7,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from willdo.core import limits
-from willdo.core.calls import UNREAD, Answer, Ask, Call, CallStatus, QuestionKind, ToolResult, Waiting
+from willdo.core.calls import (
+    REHEARSED,
+    UNREAD,
+    Answer,
+    Ask,
+    Call,
+    CallStatus,
+    QuestionKind,
+    ToolResult,
+    Waiting,
+)
 from willdo.core.config import Config
 from willdo.core.errors import NotFound, TooLarge, ToolCut, ToolError, WilldoError
 from willdo.core.faults import explain
@@ -104,6 +114,11 @@ class Calls:
             if call.writes:
                 check_stores_no_mark(tool.name, args, self.journal)
             approvals = Approvals(self.journal, self.config)
+            if context.is_rehearsal and is_write(tool):
+                await approvals.rehearse(tool, args, context)
+                return await self._update(
+                    call, status=CallStatus.SKIPPED, error=REHEARSED, tool=tool.name, args=args
+                )
             args = await approvals.cleared(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
             if call.writes:  # The person may have edited an argument that held the mark.
                 check_stores_no_mark(tool.name, args, self.journal)
@@ -235,6 +250,8 @@ def _answered(call: StoredCall, returned: ToolResult, tool: Tool) -> JsonObject:
     error = returned.error or (reported_write_error(result, call.args) if call.writes else None)
     writes = call.writes if returned.writes is None else returned.writes
     answered = {"status": CallStatus.DONE, "result": result, "text": text, "writes": writes}
+    if returned.skipped:
+        return answered | {"status": CallStatus.SKIPPED, "error": returned.skipped}
     if error is None:
         return answered
     return answered | {"status": CallStatus.FAILED, "error": shorten(redact(well_formed(error)), 10_000)}

@@ -64,8 +64,11 @@ class Jobs(Kind):
         task_type: str | None = None,
         thread_id: str | None = None,
         has_read: tuple[str, ...] = (),
+        rehearsal: bool = False,
     ) -> Run:
-        return await self._db.write(self._accept, new_id(), owner, goal, task_type, thread_id, None, has_read)
+        return await self._db.write(
+            self._accept, new_id(), owner, goal, task_type, thread_id, has_read=has_read, rehearsal=rehearsal
+        )
 
     async def hand_over(
         self, context: Context, goal: str, task_type: str | None, tool: str | None = None
@@ -142,6 +145,7 @@ class Jobs(Kind):
         thread_id: str | None,
         tool: str | None = None,
         has_read: tuple[str, ...] = (),
+        rehearsal: bool = False,
     ) -> Run:
         check_goal(goal)
         recent = (
@@ -155,7 +159,8 @@ class Jobs(Kind):
         order = Order(
             id=job_id, owner=owner, kind=self.name, background=True, request=goal, spec=spec.model_dump()
         )
-        return runs.add(tx, order.model_copy(update={"thread_id": thread_id, "has_read": has_read}))
+        more = {"thread_id": thread_id, "has_read": has_read, "rehearsal": rehearsal}
+        return runs.add(tx, order.model_copy(update=more))
 
 
 def check_goal(goal: str) -> None:

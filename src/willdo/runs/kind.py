@@ -62,7 +62,10 @@ class Kind(ABC):
 
 def outcome_text(run: Run) -> str:
     """What was asked, how it ended, and the answer. The error comes first, since a long answer is cut."""
-    heading = f"{run.status.capitalize()}: {shorten(' '.join(run.request.split()), 100)}"
+    ended = run.status.capitalize()
+    if run.rehearsal:
+        ended = "Rehearsed" if run.status is RunStatus.DONE else f"Rehearsal {run.status}"
+    heading = f"{ended}: {shorten(' '.join(run.request.split()), 100)}"
     return "\n\n".join(dict.fromkeys(filter(None, [heading, run.error, run.answer])))
 
 
@@ -87,7 +90,7 @@ def tell(
 def with_outcome(tx: Tx, run: Run, text: str) -> str:
     """A run's words together with what its calls did. Only a run that changed nothing says that last."""
     outcome = outcome_of(tx, run.id)
-    if outcome.undone or outcome.changes or run.status is not RunStatus.DONE:
+    if outcome.undone or outcome.changes or run.rehearsal or run.status is not RunStatus.DONE:
         return outcome.leading(text)
     # Without a model there are no words that could claim more than was done.
     lines = outcome.lines() if run.usage.model_calls else []

@@ -176,6 +176,7 @@ class Leg:
             thread_id=run.thread_id,
             request=run.request,
             has_read=journal.has_read,
+            is_rehearsal=run.rehearsal,
         )
         return context
 

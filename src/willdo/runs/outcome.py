@@ -7,14 +7,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from willdo.core.calls import Call, CallStatus
+from willdo.core.calls import NOT_REHEARSED, REHEARSED, Call, CallStatus
 from willdo.core.events import StepStatus
 from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, Record, shorten
 from willdo.runs.retries import not_made_good
-from willdo.store import calls
+from willdo.store import calls, revisions
 from willdo.store.calls import StoredCall
 from willdo.store.database import Tx
+from willdo.store.revisions import Revision, RevisionStatus
 from willdo.store.runs import Run, RunStatus
 
 NOT_DONE = "not_done"
@@ -35,7 +36,9 @@ class Write(Record):
 class OutcomeLine(Record):
     """One sentence for a person. Calls stand in backticks."""
 
-    status: Literal["failed", "denied", "unknown", "done", "unchanged"]
+    status: Literal[
+        "failed", "denied", "unknown", "done", "unchanged", "removed", "restored", "irreversible", "rehearsed"
+    ]
     text: str
 
 
@@ -47,15 +50,51 @@ class Outcome:
     """The writes that were made."""
     is_complete: bool
     """False where an older willdo did not record whether a call was a write."""
+    rehearsed: Sequence[Call]
+    """What a rehearsal skipped: its writes, and whatever needed their results."""
+    run_id: str
+    revisions: Sequence[Revision]
+    """What the writes did to willdo's own things."""
 
     @classmethod
-    def of(cls, made: Sequence[StoredCall]) -> Self:
+    def of(cls, run_id: str, made: Sequence[StoredCall], revised: Sequence[Revision]) -> Self:
         done = [call for call in made if call.tool and call.status is CallStatus.DONE]
         return cls(
             undone=[call for call in not_made_good(made) if call.writes],
             changes=[call for call in done if call.writes],
             is_complete=all(call.writes is not None for call in done),
+            rehearsed=[call for call in made if call.is_rehearsed],
+            run_id=run_id,
+            revisions=revised,
         )
+
+    @property
+    def undoable(self) -> list[list[Revision]]:
+        """The revisions of each thing that the run left otherwise than it found it, and that has a copy."""
+        histories: dict[tuple[str, str], list[Revision]] = {}
+        for one in (one for one in self.revisions if one.can_be_undone):
+            histories.setdefault((one.kind, one.name), []).append(one)
+        return [history for history in histories.values() if history[0].before != history[-1].after]
+
+    @property
+    def removals(self) -> list[str]:
+        done = {call.key for call in self.changes}
+        return list(
+            dict.fromkeys(one.removal for one in self.revisions if one.removal and one.call_key in done)
+        )
+
+    @property
+    def restored(self) -> list[str]:
+        put_back = (one for one in self.revisions if one.status is RevisionStatus.RESTORED)
+        return list(dict.fromkeys(one.label for one in put_back if one.before != one.after))
+
+    @property
+    def irreversible(self) -> list[Call]:
+        """The writes that were made, or may have been, and of which willdo has no copy."""
+        kept = {one.call_key for one in self.revisions}
+        kept -= {one.call_key for one in self.revisions if one.status is RevisionStatus.DROPPED}
+        in_doubt = [call for call in self.undone if call.status is CallStatus.UNKNOWN]
+        return [call for call in (*self.changes, *in_doubt) if call.key not in kept]
 
     @property
     def error(self) -> str | None:
@@ -63,13 +102,30 @@ class Outcome:
 
     def lines(self) -> list[OutcomeLine]:
         """What was not done, and then what was. They are short however many calls there were."""
-        lines = _undone_lines(self.undone)
+        lines = _undone_lines(self.undone) + _rehearsed_lines(self.rehearsed)
         if self.changes:
-            named = ", ".join(_call_in_brief(call) for call in self.changes[:_CHANGES_NAMED])
-            more = f" and {_counted(rest)}" if (rest := self.changes[_CHANGES_NAMED:]) else ""
-            lines.append(OutcomeLine(status="done", text=f"Carried out: {named}{more}."))
+            lines.append(OutcomeLine(status="done", text=f"Carried out: {_calls_in_brief(self.changes)}."))
         elif self.is_complete and all(call.status is not CallStatus.UNKNOWN for call in self.undone):
             lines.append(OutcomeLine(status="unchanged", text=NOTHING_CHANGED))
+        if removals := self.removals:
+            told = removals[:_CHANGES_NAMED]
+            told += [f"There are {len(removals) - len(told):,} more of these."] * (len(removals) > len(told))
+            if any(one.removal for history in self.undoable for one in history):
+                told.append(f"To undo: `willdo undo {self.run_id}`.")
+            lines.append(OutcomeLine(status="removed", text=" ".join(told)))
+        return lines + (self.undo_lines() if self.restored else [])
+
+    def undo_lines(self) -> list[OutcomeLine]:
+        """What an undo has put back, and what it cannot."""
+        lines = []
+        if restored := self.restored:
+            lines.append(
+                OutcomeLine(status="restored", text=f"Put back as before the run: {in_brief(restored)}.")
+            )
+        if left := self.irreversible:
+            why = "willdo has no copy from before, or another server made the change."
+            text = f"Cannot be undone: {_calls_in_brief(left)}. {why}"
+            lines.append(OutcomeLine(status="irreversible", text=text))
         return lines
 
     def leading(self, text: str | None) -> str:
@@ -84,7 +140,14 @@ def outcome_of(tx: Tx, run_id: str) -> Outcome:
 
 
 def outcomes_of(tx: Tx, run_ids: Collection[str]) -> dict[str, Outcome]:
-    return {run_id: Outcome.of(made) for run_id, made in calls.without_results(tx, run_ids).items()}
+    by_run = calls.without_results(tx, run_ids)
+    revised = revisions.of_runs(tx, [id for id, made in by_run.items() if any(call.writes for call in made)])
+    return {id: Outcome.of(id, made, revised.get(id, ())) for id, made in by_run.items()}
+
+
+def in_brief(names: Sequence[str]) -> str:
+    rest = len(names) - _CHANGES_NAMED
+    return ", ".join(names[:_CHANGES_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def as_writes(made: Sequence[Call]) -> list[Write]:
@@ -116,6 +179,19 @@ def _undone_lines(undone: Sequence[Call]) -> list[OutcomeLine]:
     return [OutcomeLine.model_validate(line) for line in lines]
 
 
+def _rehearsed_lines(skipped: Sequence[Call]) -> list[OutcomeLine]:
+    writes = [call for call in skipped if call.error == REHEARSED]
+    texts = [f"Would have carried out: {_calls_in_brief(writes)}."] if writes else []
+    gaps: dict[str, list[str]] = {}
+    for call in (call for call in skipped if call.error != REHEARSED):
+        gaps.setdefault(call.error or "", []).extend([f"`{call.tool}`"] if call.writes else [])
+    for why, tools in list(gaps.items())[:_UNDONE_NAMED]:
+        texts.append(f"{why} That may call {in_brief(list(dict.fromkeys(tools)))}." if tools else why)
+    if len(gaps) > _UNDONE_NAMED:
+        texts.append(f"{NOT_REHEARSED} {len(gaps) - _UNDONE_NAMED:,} more parts, which the run's calls show.")
+    return [OutcomeLine(status="rehearsed", text=text) for text in texts]
+
+
 def _undone_text(call: Call) -> str:
     if call.status is CallStatus.UNKNOWN:
         return f"Not known to be done: {_call_in_brief(call)} may or may not have had its effect."
@@ -123,6 +199,11 @@ def _undone_text(call: Call) -> str:
         return f"Not done: {_call_in_brief(call)} was denied."
     cause = shorten(" ".join((call.error or "")[:1_000].split()), 200)
     return f"Not done: {_call_in_brief(call)} failed. {cause}".strip()
+
+
+def _calls_in_brief(made: Sequence[Call]) -> str:
+    named = ", ".join(_call_in_brief(call) for call in made[:_CHANGES_NAMED])
+    return f"{named} and {_counted(rest)}" if (rest := made[_CHANGES_NAMED:]) else named
 
 
 def _call_in_brief(call: Call) -> str:

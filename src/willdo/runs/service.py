@@ -1,4 +1,4 @@
-"""What a front end can do with runs: start, answer, tell, cancel and watch them."""
+"""What a front end can do with runs: start, answer, tell, cancel, undo and watch them."""
 
 import logging
 from collections.abc import AsyncIterator, Callable
@@ -11,11 +11,13 @@ from willdo.runs.answers import record_answer, understood
 from willdo.runs.driver import Driver
 from willdo.runs.kind import Ending, Kind
 from willdo.runs.leg import Means
+from willdo.runs.undo import Undo, undo
 from willdo.runs.watch import Watch
 from willdo.store import job_messages, people, questions, runs, topics
 from willdo.store.bus import Listener
 from willdo.store.database import Tx
 from willdo.store.questions import Question
+from willdo.store.revisions import Undoable
 from willdo.store.runs import Order, Run, RunStatus
 from willdo.tools.tool import Audience
 
@@ -29,6 +31,7 @@ class Runs:
         self.from_elsewhere: Callable[[str, Listener], AbstractContextManager[None]] | None = None
         """Brings the events of a run that another node drives, where there are other nodes."""
         self._means = means
+        self._undoable: dict[str, Undoable] = {}
 
     async def start(self, order: Order) -> Run:
         return await self.db.write(self.accept, order)
@@ -90,6 +93,12 @@ class Runs:
     def cancel_in(self, tx: Tx, owner: str, run_id: str) -> Run:
         run = _still_active(runs.get(tx, owner, run_id, lock=True))
         return self.kind(run).end(tx, run, Ending(RunStatus.CANCELLED), watched=True)
+
+    def add_undoable(self, *things: Undoable) -> None:
+        self._undoable |= {thing.kind: thing for thing in things}
+
+    async def undo(self, owner: str, run_id: str) -> Undo:
+        return await self.db.write(undo, self._undoable, owner, run_id)
 
     def kind(self, run: Run) -> Kind:
         return self._means.kinds[run.kind]

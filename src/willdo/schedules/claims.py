@@ -81,6 +81,16 @@ def passed_over(tx: Tx, schedule_id: str, due: datetime) -> str:
     )
 
 
+def rehearse(tx: Tx, schedule: Schedule) -> Firing:
+    """The firing is not stored and the schedule is not touched, so the next real firing is as it would be."""
+    firing = _started(schedule, tx.now, tx.now)
+    if not firing.run_id:
+        note = f"It would have said: {schedule.task.instruction}"
+        return firing.model_copy(update={"status": FiringStatus.SKIPPED, "note": note})
+    runs.add(tx, _order(schedule, firing, firing.run_id).model_copy(update={"rehearsal": True}))
+    return firing
+
+
 def _account(schedule: Schedule, now: datetime, grace: timedelta) -> _Account:
     def not_fired(due: datetime, note: str, status: FiringStatus = FiringStatus.MISSED) -> Firing:
         return Firing(schedule_id=schedule.id, due=due, status=status, note=note, created_at=now)
@@ -137,25 +147,28 @@ def _carry_out(tx: Tx, schedule: Schedule, firing: Firing, is_last: bool = False
     if firing.status is FiringStatus.DONE:
         _remind(tx, schedule, firing)
     elif firing.run_id:
-        task = schedule.task
-        order = Order(
-            id=firing.run_id,
-            owner=schedule.owner,
-            kind=FIRING,
-            background=True,
-            request=task.instruction,
-            spec=FiringSpec(due=firing.due, task=task, lateness=firing.note).model_dump(mode="json"),
-            granted=task.granted,
-            thread_id=schedule.thread_id or (f"schedule-{schedule.id}" if task.continues else None),
-            schedule_id=schedule.id,
-        )
-        run = runs.add(tx, order)
+        run = runs.add(tx, _order(schedule, firing, firing.run_id))
         if tx.now - firing.due > _WRITES_ASK_AFTER:
             runs.move(tx, run, run.status, stale_since=tx.now)
         schedules.change(tx, schedule, run_id=run.id)
     elif firing.status is FiringStatus.MISSED and is_last:
         text = f"Missed: {schedule.task.title}\n\n{passed_over(tx, schedule.id, firing.due)}"
         notices.add(tx, schedule.owner, NewNotice(text=text, schedule_id=schedule.id))
+
+
+def _order(schedule: Schedule, firing: Firing, run_id: str) -> Order:
+    task = schedule.task
+    return Order(
+        id=run_id,
+        owner=schedule.owner,
+        kind=FIRING,
+        background=True,
+        request=task.instruction,
+        spec=FiringSpec(due=firing.due, task=task, lateness=firing.note).model_dump(mode="json"),
+        granted=task.granted,
+        thread_id=schedule.thread_id or (f"schedule-{schedule.id}" if task.continues else None),
+        schedule_id=schedule.id,
+    )
 
 
 def reminder_id(firing: Firing) -> str:

@@ -10,7 +10,7 @@ from willdo.core.redaction import redact
 from willdo.core.values import Json, as_text, shorten
 from willdo.plans import Plan, run_plan
 from willdo.runs.jobs import Jobs
-from willdo.runs.kind import Ending, Kind
+from willdo.runs.kind import Ending, Kind, outcome_text, tell
 from willdo.runs.plan_runs import ending_of
 from willdo.schedules.claims import FIRING, FiringSpec
 from willdo.schedules.outcomes import SILENT, UNCHANGED, record_outcome
@@ -48,12 +48,16 @@ class FiringRuns(Kind):
         variables = {"firing": {"due": due, "previous": {"due": last_due, "result": before.result}}}
         work = _Work(run, spec.task, before, replace(context, variables=variables), self._jobs, self._db)
         ending = await work.carry_out()
-        if ending.status is RunStatus.DONE:
+        if ending.status is RunStatus.DONE and not run.rehearsal:
             await self._db.insist(firings.keep, run.schedule_id or "", _left(work.kept, spec, context))
         return ending
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
-        record_outcome(tx, run, self._config)
+        if run.rehearsal:
+            titled = run.model_copy(update={"request": FiringSpec.model_validate(run.spec).task.title})
+            tell(tx, run, outcome_text(titled), seen=watched, in_thread=False)
+        else:
+            record_outcome(tx, run, self._config)
 
 
 @dataclass

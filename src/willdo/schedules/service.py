@@ -1,7 +1,9 @@
 """What a front end can do with schedules: preview, create, edit, pause, resume, run and delete them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from typing import TypeVar
 
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge
@@ -12,21 +14,25 @@ from willdo.core.zones import find_zone
 from willdo.models.router import Router
 from willdo.runs.outcome import outcome_of, plan_worked
 from willdo.runs.service import Runs
-from willdo.schedules.claims import fire_now
+from willdo.schedules.claims import fire_now, rehearse
 from willdo.schedules.compiling import Compiler
 from willdo.schedules.confirming import activate, ask_to_confirm
 from willdo.schedules.counting import CountedModel
 from willdo.schedules.drafting import Wanted, as_read, drafted
 from willdo.schedules.replies import rule_from
+from willdo.schedules.revisions import UndoableSchedules
 from willdo.schedules.views import zone_of
 from willdo.store import runs, schedules
 from willdo.store.database import Tx
 from willdo.store.firings import Firing
+from willdo.store.revisions import Author, tracking
 from willdo.store.schedules import Schedule, ScheduleStatus, Task
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience
 from willdo.when import Reading, Rule, next_fire, read_request
 from willdo.when.phrase.task import title_of
+
+T = TypeVar("T")
 
 MOST_SCHEDULES = 50_000
 
@@ -49,6 +55,7 @@ class Schedules:
         self._catalogue = catalogue
         self._router = router
         self._prompts = prompts
+        self.undoable = UndoableSchedules(self.delete)
 
     async def zone(self, owner: str) -> str:
         return await self.db.read(zone_of, owner, self.config)
@@ -96,7 +103,9 @@ class Schedules:
             raise TooLarge(f"A person can have {MOST_SCHEDULES:,} schedules. Delete some first.")
         return schedule if schedules.add(tx, schedule) else schedules.get(tx, schedule.owner, schedule.id)
 
-    async def edit(self, owner: str, schedule_id: str, wanted: Wanted) -> Schedule:
+    async def edit(
+        self, owner: str, schedule_id: str, wanted: Wanted, author: Author | None = None
+    ) -> Schedule:
         before = await self.db.read(schedules.get, owner, schedule_id)
         wanted, rule = _retimed(before, wanted, self.db.clock())
         task = await self._task(owner, before.task, wanted)
@@ -109,7 +118,16 @@ class Schedules:
             schedule = schedules.change(tx, schedule, task=task, request=wanted.request or schedule.request)
             return _with_rule(tx, schedule, rule) if rule else schedule
 
-        return await self.db.write(store)
+        return await self.tracked(author, schedule_id, store)
+
+    async def tracked(self, author: Author | None, schedule_id: str, change: Callable[[Tx], T]) -> T:
+        """Makes a change to a schedule in such a way that its author's run can be undone."""
+
+        def make(tx: Tx) -> T:
+            with tracking(tx, author, self.undoable, schedule_id):
+                return change(tx)
+
+        return await self.db.write(make)
 
     def pause(self, tx: Tx, owner: str, schedule_id: str) -> Schedule:
         schedule = schedules.get(tx, owner, schedule_id, lock=True)
@@ -131,6 +149,9 @@ class Schedules:
         if schedule.run_id:
             raise Conflict(f"Its last firing has not ended. See `willdo runs show {schedule.run_id}`.")
         return fire_now(tx, schedule)
+
+    def rehearse(self, tx: Tx, owner: str, schedule_id: str) -> Firing:
+        return rehearse(tx, schedules.get(tx, owner, schedule_id))
 
     def delete(self, tx: Tx, owner: str, schedule_id: str) -> Schedule:
         """Its firing in progress is cancelled, and so is a question about it."""

@@ -10,10 +10,11 @@ from willdo.agent.briefing import without_time_of_day
 from willdo.agent.history import transcript
 from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.messages import ToolCall
-from willdo.core.values import Json, JsonObject, derived_id, shorten
+from willdo.core.values import Json, JsonObject, derived_id
 from willdo.schedules.compiling import Compiler
 from willdo.schedules.confirming import question_about, settle
 from willdo.schedules.drafting import Wanted
+from willdo.schedules.naming import LIVE, chosen, match
 from willdo.schedules.service import Schedules
 from willdo.schedules.views import in_words, view_of
 from willdo.store import messages, runs, schedules
@@ -28,9 +29,7 @@ from willdo.when.request import may_be_plain_reminder
 _Handler = Callable[[Schedules, JsonObject, Context], Awaitable[JsonObject]]
 
 LISTED = 40
-_SEARCHED = 2_000
 _CONVERSATION_MESSAGES = 12
-_LIVE = (ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED, ScheduleStatus.UNCONFIRMED)
 _TEXT = {"type": "string"}
 _WHICH = {"type": "string", "description": "Its id, or words of its title"}
 _KEYWORDS = "reminder remind schedule alarm timer recurring watch"
@@ -98,11 +97,13 @@ async def _make(service: Schedules, args: JsonObject, context: Context) -> JsonO
     )
     if isinstance(draft, str):
         return {"ok": False, "message": f"That is not scheduled. {draft}"}
-    schedule: Schedule | None = await service.db.write(service.add, Schedule.model_validate(draft))
+    new = Schedule.model_validate(draft)
+    schedule: Schedule | None = await service.tracked(context, new.id, lambda tx: service.add(tx, new))
     if schedule and schedule.status is ScheduleStatus.UNCONFIRMED:
         question = question_about(schedule, context.zone.key)
         answer = await context.caller.ask(f"{context.key}/confirm", question)
-        schedule = await service.db.write(settle, context.owner, schedule.id, bool(answer.approved))
+        decide = partial(settle, owner=context.owner, schedule_id=new.id, approved=bool(answer.approved))
+        schedule = await service.tracked(context, new.id, decide)
     if not schedule:
         return {"ok": False, "message": "That is not scheduled. Say it another way, or use the form."}
     return _confirmation("Scheduled.", schedule, context)
@@ -141,7 +142,7 @@ def _setting(tx: Tx, context: Context) -> tuple[datetime, str]:
 
 async def _list(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
     def listing(tx: Tx) -> JsonObject:
-        page = schedules.listed(tx, context.owner, Slice(limit=LISTED), *_LIVE)
+        page = schedules.listed(tx, context.owner, Slice(limit=LISTED), *LIVE)
         views = [view_of(tx, schedule, context.zone.key) for schedule in page.items]
         lines = [f"{one.id} ({one.status}): {one.title}. {one.description}" for one in views]
         return {"schedules": lines, "more": page.next is not None}
@@ -150,16 +151,19 @@ async def _list(service: Schedules, args: JsonObject, context: Context) -> JsonO
 
 
 async def _change(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
-    schedule = await service.db.read(_named, context.owner, args["schedule"])
+    schedule_id, _ = await chosen(service.db, args["schedule"], "change", context)
+    schedule = await service.db.read(schedules.get, context.owner, schedule_id)
     when, instruction, paused = args.get("when") or None, args.get("instruction") or None, args.get("paused")
     if schedule.status is ScheduleStatus.UNCONFIRMED:
         raise InvalidInput("The person has not confirmed that schedule. Cancel it, and schedule it afresh.")
     if (when, instruction, paused) == (None, None, None):
         raise InvalidInput("Say what to change: when, instruction or paused.")
-    schedule = await service.edit(context.owner, schedule.id, Wanted(rule=when, instruction=instruction))
+    wanted = Wanted(rule=when, instruction=instruction)
+    schedule = await service.edit(context.owner, schedule_id, wanted, context)
     if paused is not None:
-        schedule = await service.db.write(
-            service.pause if paused else service.resume, context.owner, schedule.id
+        switch = service.pause if paused else service.resume
+        schedule = await service.tracked(
+            context, schedule_id, lambda tx: switch(tx, context.owner, schedule_id)
         )
     return _confirmation(
         "Paused." if schedule.status is ScheduleStatus.PAUSED else "Changed.", schedule, context
@@ -167,33 +171,17 @@ async def _change(service: Schedules, args: JsonObject, context: Context) -> Jso
 
 
 async def _has_standing_approval(service: Schedules, args: JsonObject, context: Context) -> str | None:
-    task = (await service.db.read(_named, context.owner, args["schedule"])).task
-    if task.granted and task.kind is not ScheduleKind.REMINDER:
-        return f"That schedule may use {', '.join(task.granted)} without asking."
+    for schedule in (await service.db.read(match, context.owner, args["schedule"])).candidates:
+        if schedule.task.granted and schedule.task.kind is not ScheduleKind.REMINDER:
+            return f"That schedule may use {', '.join(schedule.task.granted)} without asking."
     return await Leaks(service.db).by_passing_on({"instruction": args.get("instruction")}, context)
 
 
 async def _cancel(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
-    async def find() -> list[str]:
-        schedule = await service.db.read(_named, context.owner, args["schedule"])
-        return [schedule.id, schedule.task.title]
-
-    # Kept, since after a crash it may be gone already, and the same words could name another.
-    schedule_id, title = await context.caller.once(f"{context.key}/which", find)
+    schedule_id, title = await chosen(service.db, args["schedule"], "cancel", context)
     with suppress(NotFound):
-        await service.db.write(service.delete, context.owner, schedule_id)
+        await service.tracked(context, schedule_id, lambda tx: service.delete(tx, context.owner, schedule_id))
     return {"id": schedule_id, "message": f"Cancelled: {title}"}
-
-
-def _named(tx: Tx, owner: str, name: str) -> Schedule:
-    if schedule := schedules.find(tx, owner, name.strip()):
-        return schedule
-    live, words = schedules.listed(tx, owner, Slice(limit=_SEARCHED), *_LIVE).items, name.casefold().split()
-    found = [one for one in live if words and all(word in one.task.title.casefold() for word in words)]
-    if len(found) == 1:
-        return found[0]
-    choices = "; ".join(f"{one.id}: {one.task.title}" for one in (found or live)[:LISTED]) or "none"
-    raise NotFound(f"{len(found)} schedules match {shorten(name, 60)!r}. Give an id. There are: {choices}.")
 
 
 def _confirmation(heading: str, schedule: Schedule, context: Context) -> JsonObject:

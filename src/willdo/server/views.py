@@ -12,7 +12,7 @@ from willdo.plans import Plan, plan_lines
 from willdo.runs.outcome import Outcome, OutcomeLine, Write, as_writes, outcomes_of, plan_worked
 from willdo.runs.turns import Turns
 from willdo.runs.watch import Standing, standing
-from willdo.store import calls, messages, runs
+from willdo.store import calls, messages, revisions, runs
 from willdo.store.database import Tx
 from willdo.store.messages import StoredMessage
 from willdo.store.questions import Question
@@ -33,6 +33,8 @@ class RunView(Record):
     id: str
     kind: str
     background: bool
+    rehearsal: bool
+    """Its writes are in the trajectory as `skipped`, and none was made."""
     request: str
     status: RunStatus
     undone: list[Write] | None
@@ -44,6 +46,8 @@ class RunView(Record):
     """The writes that were made."""
     outcome: list[OutcomeLine] | None
     """Both in words, once the run has ended."""
+    can_undo: bool
+    """It has ended, and changed things of which willdo has a copy. This is false in a brief list."""
     question: QuestionView | None
     """The oldest open one."""
     answer: str | None
@@ -83,9 +87,10 @@ def run_view(tx: Tx, owner: str, run_id: str) -> RunView:
 
 def whole_view(tx: Tx, now: Standing) -> RunView:
     plan = now.run.plan or now.run.spec.get("plan")
-    made = calls.of_run(tx, now.run.id)
-    trajectory, outcome = [Call(**dict(call)) for call in made], Outcome.of(made)
+    made, revised = calls.of_run(tx, now.run.id), revisions.of_runs(tx, [now.run.id])[now.run.id]
+    trajectory, outcome = [Call(**dict(call)) for call in made], Outcome.of(now.run.id, made, revised)
     told = dict(OutcomeView.of(outcome)) | ({} if now.run.finished_at else {"outcome": None})
+    told["can_undo"] = bool(now.run.finished_at and outcome.undoable)
     is_cut_off = now.status in (RunStatus.CANCELLED, RunStatus.FAILED)
     steps = _settled(now.run.steps, trajectory) if is_cut_off else now.run.steps
     lines = plan_lines(Plan.from_json(plan)) if plan else None
@@ -116,7 +121,7 @@ def brief_view(now: Standing) -> RunView:
         name: (text := getattr(now.run, name)) and shorten(text, 2_000) for name in ("request", "answer")
     }
     left_out = dict.fromkeys(["plan", "plan_lines", *OutcomeView.model_fields])
-    return _view(now, plan_worked=False, steps=(), trajectory=[], **left_out, **texts)
+    return _view(now, plan_worked=False, can_undo=False, steps=(), trajectory=[], **left_out, **texts)
 
 
 def _view(now: Standing, **details: object) -> RunView:

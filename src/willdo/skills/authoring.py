@@ -81,7 +81,8 @@ async def _preview(library: Library, tool: str, args: JsonObject, context: Conte
 async def _install(library: Library, tool: str, args: JsonObject, context: Context) -> JsonObject:
     """Checks it all again, since the person may have edited it in the approval."""
     draft = await _draft(library, tool, args, context)
-    entry = await library.install(context.owner, draft.skill, draft.files, "Written by willdo", draft.base)
+    note = "Written by willdo"
+    entry = await library.install(context.owner, draft.skill, draft.files, note, draft.base, context)
     return {"live": True, "tool": entry.skill.tool_name, "version": entry.version}
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count
 from weakref import WeakValueDictionary
 
-from willdo.core.calls import CallStatus, ToolResult
+from willdo.core.calls import NOT_REHEARSED, REHEARSED, CallStatus, ToolResult
 from willdo.core.errors import ToolError, WilldoError
 from willdo.core.redaction import redact
 from willdo.core.sandbox import World
@@ -19,6 +19,7 @@ from willdo.skills.sandbox import CallFailed, Request, Sandbox
 from willdo.skills.skill import ANY_HOST, Skill
 from willdo.store import memos, people, skill_values
 from willdo.store.database import Database, Tx
+from willdo.store.revisions import Undoable, quoted, tracking
 from willdo.tools.catalogue import wire_form
 from willdo.tools.failures import reported_error, reported_write_error
 from willdo.tools.tool import Context, Effect
@@ -66,6 +67,11 @@ async def run_handler(
             error = None
     except ToolError as failure:
         result, error = None, str(failure)
+    if host.stopped_at:
+        why = f"{NOT_REHEARSED} what the skill `{pinned.name}` does after `{host.stopped_at}`."
+        return ToolResult(None, writes=False, skipped=why)
+    if context.is_rehearsal and host.has_saved and not error:
+        return ToolResult(None, writes=True, skipped=REHEARSED)
     # The calls that a skill makes speak for themselves. The skill's own call is a write where it changed its
     # store, or where it failed and no call of its own shows that a write is missing.
     is_undone = bool(error) and not host.has_undone_write and await host.may_write()
@@ -91,6 +97,22 @@ def permitted_arguments(skill: Skill, tool: str, args: Json) -> JsonObject:
     return args
 
 
+class UndoableValues(Undoable):
+    """What skills save. A name is the skill's, a slash, and the key."""
+
+    kind = "skill_value"
+
+    def read(self, tx: Tx, owner: str, name: str) -> Json:
+        return skill_values.get(tx, owner, *name.split("/", 1))
+
+    def label(self, name: str, state: Json) -> str:
+        return f"a value of the skill {quoted(name.partition('/')[0])}"
+
+    def restore(self, tx: Tx, owner: str, name: str, state: Json) -> None:
+        skill, _, key = name.partition("/")
+        skill_values.put(tx, owner, skill, key, state)
+
+
 class _Host:
     def __init__(self, db: Database, skill: Skill, context: Context) -> None:
         self._db = db
@@ -99,6 +121,9 @@ class _Host:
         self._numbers = count(1)
         self.has_saved = False
         self.has_undone_write = False
+        self.stopped_at: str | None = None
+        """The write at which a rehearsal ended the code, which might have gone on to use its result."""
+        self._rehearsed_values: dict[str, Json] = {}
         self._tries = 0
         self._known: dict[str, str | None] = {}
         self._called: dict[str, Json] = {}
@@ -130,6 +155,11 @@ class _Host:
                 if self._called.setdefault(key, [name, request.value]) != [name, request.value]:
                     raise self._conflict()
                 return await self._call(key, name, request.value)
+            case "load" if name in self._rehearsed_values:
+                return self._rehearsed_values[name]
+            case "save" if self._context.is_rehearsal:
+                self.has_saved, self._rehearsed_values[name] = True, request.value
+                return None
             case "load":
                 # Each load is journalled, so a value that is loaded in a loop is read only once.
                 if name not in self._known:
@@ -161,13 +191,15 @@ class _Host:
         if not memos.add(tx, owner, run_id, f"{key}#saved", is_current):
             return bool(memos.of_run(tx, run_id)[f"{key}#saved"])
         if is_current:
-            skill_values.put(tx, owner, self._skill.name, name, text)
+            with tracking(tx, self._context, UndoableValues(), f"{self._skill.name}/{name}"):
+                skill_values.put(tx, owner, self._skill.name, name, text)
         return is_current
 
     async def _call(self, key: str, tool: str, args: Json) -> Json:
         """The code may recover from a failure, but cannot pass off a refusal as success."""
         args = permitted_arguments(self._skill, tool, args)
         call = await self._context.caller.call(key, tool, args, step=self._skill.tool_name)
+        self.stopped_at = call.tool if call.is_rehearsed else self.stopped_at
         self.has_undone_write |= bool(call.writes) and call.status is not CallStatus.DONE
         if call.status is CallStatus.FAILED:
             raise CallFailed(call.error)

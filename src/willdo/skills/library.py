@@ -10,7 +10,7 @@ from pathlib import Path
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from willdo.core.sandbox import World
-from willdo.core.values import new_id
+from willdo.core.values import Json, new_id
 from willdo.skills.folder import TESTS, Files, read_folder
 from willdo.skills.rehearsal import rehearse
 from willdo.skills.sandbox import Sandbox
@@ -18,6 +18,7 @@ from willdo.skills.shelf import Shelf
 from willdo.skills.skill import Skill, read_skill, skill_name
 from willdo.store import people, skill_values, skills
 from willdo.store.database import Database, Tx
+from willdo.store.revisions import Author, Undoable, quoted, tracking
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience
 
@@ -91,11 +92,23 @@ class Library:
         return await rehearse(self.sandbox, skill, files.get(TESTS, ""), toolbox, world)
 
     async def install(
-        self, owner: str, skill: Skill, files: Files, note: str, after: int | None = None
+        self,
+        owner: str,
+        skill: Skill,
+        files: Files,
+        note: str,
+        after: int | None = None,
+        author: Author | None = None,
     ) -> Entry:
         """Check the files and make them live. With `after`, only as the version that follows that one."""
+
+        def add(tx: Tx) -> int:
+            people.get(tx, owner, lock=True)
+            with tracking(tx, author, UndoableSkills(), skill.name):
+                return _add_version(tx, owner, skill.name, files, note, after)
+
         await self.check(owner, skill, files)
-        return Entry(skill, await self.db.write(_add_version, owner, skill.name, files, note, after))
+        return Entry(skill, await self.db.write(add))
 
     async def restore(self, owner: str, name: str, number: int) -> Entry:
         """As a new version, so that the one it replaces can be restored too."""
@@ -115,6 +128,30 @@ class Library:
 
     def _changed(self, owner: str | None) -> None:
         self._stored = {other: held for other, held in self._stored.items() if owner and other != owner}
+
+
+class UndoableSkills(Undoable):
+    """A state is the files of the live version."""
+
+    kind = "skill"
+
+    def read(self, tx: Tx, owner: str, name: str) -> Json:
+        live = skills.find(tx, owner, name)
+        return live and live.files
+
+    def label(self, name: str, state: Json) -> str:
+        return f"the skill {quoted(name)}"
+
+    def restore(self, tx: Tx, owner: str, name: str, state: Json) -> None:
+        if state is not None:
+            _add_version(tx, owner, name, state, "Restored by an undo", None)
+        elif skill_values.has_any(tx, owner, name):
+            raise Conflict(
+                f"Nothing was undone, since the skill {name} has stored values after the run. "
+                f"`willdo skills remove {name}` removes it with them."
+            )
+        else:
+            _remove(tx, owner, name)
 
 
 def _stored_holdings(tx: Tx, owner: str, known: _Read) -> tuple[Holdings, _Read]:

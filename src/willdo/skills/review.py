@@ -1,9 +1,6 @@
 """What the person is shown before a skill goes live."""
 
-import re
-import unicodedata
-from difflib import unified_diff
-
+from willdo.core.diffs import diff, fenced
 from willdo.skills.folder import Files
 from willdo.skills.skill import ANY_HOST, Skill
 
@@ -22,24 +19,10 @@ def review(skill: Skill, files: Files, passed: int, earlier: Skill | None, earli
         old, new = earlier_files.get(path, ""), files.get(path, "")
         if old != new:
             language = "python" if path.endswith(".py") else "markdown"
-            parts += [f"`{path}`", _fenced(_diff(old, new), "diff") if earlier else _fenced(new, language)]
+            shown = fenced("\n".join(diff(old, new)), "diff") if earlier else fenced(new, language)
+            parts += [f"`{path}`", shown]
     return "\n\n".join(parts)
 
 
 def _listed(names: tuple[str, ...], before: tuple[str, ...]) -> str:
     return ", ".join(f"`{name}`" + " **(new)**" * (name not in before) for name in names) or "none"
-
-
-def _diff(old: str, new: str) -> str:
-    return "\n".join(list(unified_diff(old.split("\n"), new.split("\n"), lineterm=""))[2:])
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"{fence}{language}\n{''.join(map(_visible, text.rstrip()))}\n{fence}"
-
-
-def _visible(character: str) -> str:
-    """Control characters can hide code, or show it in another order than it runs."""
-    is_hidden = unicodedata.category(character) in ("Cc", "Cf", "Zl", "Zp") and character not in "\n\t"
-    return character.encode("unicode_escape").decode() if is_hidden else character

@@ -44,17 +44,21 @@ def add(tx: Tx, owner: str, text: str) -> Memory:
     memory = Memory(id=new_id(), text=text, created_at=tx.now, updated_at=tx.now)
     tx.insert_new(table, owner=owner, fingerprint=derived_id(text), **dict(memory))
     tx.announce(topics.person(owner), NEWS)
-    return _saying(tx, owner, text) or memory
+    return saying(tx, owner, text) or memory
+
+
+def find(tx: Tx, owner: str, memory_id: str) -> Memory | None:
+    return tx.first(Memory, table.select().where(_is(owner, memory_id)).with_for_update())
 
 
 def get(tx: Tx, owner: str, memory_id: str) -> Memory:
-    if memory := tx.first(Memory, table.select().where(_is(owner, memory_id)).with_for_update()):
+    if memory := find(tx, owner, memory_id):
         return memory
     raise NotFound(f"There is no memory {memory_id[:40]!r}. Search memory for its id.")
 
 
 def change(tx: Tx, owner: str, memory_id: str, text: str) -> Memory:
-    if (twin := _saying(tx, owner, text)) and twin.id != memory_id:
+    if (twin := saying(tx, owner, text)) and twin.id != memory_id:
         raise Conflict(f"Memory {twin.id} says that already. Forget this one instead.")
     values = {"text": text, "fingerprint": derived_id(text), "updated_at": tx.now}
     tx.execute(table.update().where(_is(owner, memory_id)), values)
@@ -85,7 +89,7 @@ def matching(tx: Tx, owner: str, words: Sequence[str], limit: int) -> list[Memor
     return [Memory(**rows[seq]._asdict()) for seq in best if seq in rows]
 
 
-def _saying(tx: Tx, owner: str, text: str) -> Memory | None:
+def saying(tx: Tx, owner: str, text: str) -> Memory | None:
     same = table.c.fingerprint == derived_id(text)
     return tx.first(Memory, table.select().where(table.c.owner == owner, same))
 

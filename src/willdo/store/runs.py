@@ -47,6 +47,7 @@ table = sa.Table(
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("updated_at", Moment, nullable=False),
     sa.Column("finished_at", Moment),
+    sa.Column("rehearsal", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("runs_by_owner", "owner", "seq"),
     sa.Index("runs_by_status", "status", "background", "seq"),
     sa.Index("runs_by_thread", "owner", "thread_id", "seq"),
@@ -94,6 +95,8 @@ class Order(Record):
     has_read: tuple[str, ...] = ()
     thread_id: str | None = None
     schedule_id: str | None = None
+    rehearsal: bool = False
+    """Its reads are made, and its writes are only listed."""
 
 
 class Run(Order):

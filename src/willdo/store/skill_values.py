@@ -39,6 +39,10 @@ def put(tx: Tx, owner: str, skill: str, key: str, value: str | None) -> None:
     tx.put(table, ("owner", "skill", "key"), owner=owner, skill=skill, key=key, value=value)
 
 
+def has_any(tx: Tx, owner: str, skill: str) -> bool:
+    return tx.execute(sa.select(table.c.key).where(_of(owner, skill)).limit(1)).first() is not None
+
+
 def clear(tx: Tx, owner: str, skill: str) -> None:
     tx.execute(table.delete().where(_of(owner, skill)))
 

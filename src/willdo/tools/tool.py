@@ -157,6 +157,8 @@ class Context:
     """Grows as the run's prompts are written and its calls finish."""
     variables: Mapping[str, Json] = field(default_factory=dict)
     """What a plan may refer to beside its steps, such as a firing's due time."""
+    is_rehearsal: bool = False
+    """The caller makes no write. A composite tool that stores something itself must not either."""
 
     def at(self, name: str) -> Self:
         """A place inside this one. Names must come out the same when the run is replayed."""

@@ -153,6 +153,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/undo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Undo Run
+         * @description Puts back what it changed in willdo's own things. If one has changed since, 409 and none is.
+         */
+        post: operations["undo_run_api_runs__run_id__undo_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run_id}/messages": {
         parameters: {
             query?: never;
@@ -1768,6 +1788,11 @@ export interface components {
             seq: number;
             /** Outcome */
             outcome: components["schemas"]["OutcomeLine"][] | null;
+            /**
+             * Can Undo
+             * @default false
+             */
+            can_undo: boolean;
         };
         /** ModelNames */
         ModelNames: {
@@ -1950,6 +1975,11 @@ export interface components {
              * @default false
              */
             dry_run?: boolean;
+            /**
+             * Rehearse
+             * @default false
+             */
+            rehearse?: boolean;
         };
         /** NewServer */
         NewServer: {
@@ -2013,7 +2043,7 @@ export interface components {
              * Status
              * @enum {string}
              */
-            status: "failed" | "denied" | "unknown" | "done" | "unchanged";
+            status: "failed" | "denied" | "unknown" | "done" | "unchanged" | "removed" | "restored" | "irreversible" | "rehearsed";
             /** Text */
             text: string;
         };
@@ -2462,6 +2492,14 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** RunNow */
+        RunNow: {
+            /**
+             * Rehearse
+             * @default false
+             */
+            rehearse?: boolean;
+        };
         /**
          * RunStatus
          * @enum {string}
@@ -2475,6 +2513,8 @@ export interface components {
             kind: string;
             /** Background */
             background: boolean;
+            /** Rehearsal */
+            rehearsal: boolean;
             /** Request */
             request: string;
             status: components["schemas"]["RunStatus"];
@@ -2484,6 +2524,8 @@ export interface components {
             changes: components["schemas"]["Write"][] | null;
             /** Outcome */
             outcome: components["schemas"]["OutcomeLine"][] | null;
+            /** Can Undo */
+            can_undo: boolean;
             question: components["schemas"]["QuestionView"] | null;
             /** Answer */
             answer: string | null;
@@ -3227,6 +3269,15 @@ export interface components {
             /** Cause */
             cause: string | null;
         };
+        /** Undo */
+        Undo: {
+            /** Restored */
+            restored: string[];
+            /** Irreversible */
+            irreversible: components["schemas"]["Write"][];
+            /** Message */
+            message: string;
+        };
         /**
          * UrlSource
          * @description Bytes referenced by URL, fetched by whoever needs them.
@@ -3518,6 +3569,7 @@ export type ReportSummary = components['schemas']['ReportSummary'];
 export type ResumeEntry = components['schemas']['ResumeEntry'];
 export type Role = components['schemas']['Role'];
 export type RunAgentInput = components['schemas']['RunAgentInput'];
+export type RunNow = components['schemas']['RunNow'];
 export type RunStatus = components['schemas']['RunStatus'];
 export type RunView = components['schemas']['RunView'];
 export type ScheduleEdit = components['schemas']['ScheduleEdit'];
@@ -3556,6 +3608,7 @@ export type ToolMessage = components['schemas']['ToolMessage'];
 export type ToolSettings = components['schemas']['ToolSettings'];
 export type ToolView = components['schemas']['ToolView'];
 export type Trial = components['schemas']['Trial'];
+export type Undo = components['schemas']['Undo'];
 export type UrlSource = components['schemas']['UrlSource'];
 export type Usage = components['schemas']['Usage'];
 export type UsageReport = components['schemas']['UsageReport'];
@@ -3846,6 +3899,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RunView"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    undo_run_api_runs__run_id__undo_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Undo"];
                 };
             };
             /** @description Client Error */
@@ -5237,7 +5321,11 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RunNow"] | null;
+            };
+        };
         responses: {
             /** @description Successful Response */
             201: {

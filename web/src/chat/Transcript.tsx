@@ -1,7 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { status } from "../api/session";
 import { QuestionCard } from "../questions/QuestionCard";
-import { hasUndone, Outcome } from "../runs/Outcome";
+import { hasUndone, Outcome, UndoButton } from "../runs/Outcome";
 import { to } from "../shell/route";
 import { Button, CopyButton, IconButton } from "../ui/Button";
 import { Fold } from "../ui/Fold";
@@ -119,6 +119,7 @@ function Reply({ chat, entry, results, isActive, isLast }: SaidProps) {
         );
       })}
       {!leadsWithOutcome && <Outcome lines={entry.outcome} />}
+      {entry.can_undo && entry.run_id && <UndoButton run_id={entry.run_id} onUndone={() => chat.sync()} />}
       {!isActive && !calls.length && (
         <div class="reply-actions" data-last={isLast}>
           <CopyButton text={entry.text} label="Copy this answer" />

@@ -9,7 +9,7 @@ export interface ToolCall {
 }
 
 export type Entry = Pick<MessageView, "id" | "role" | "text"> &
-  Partial<Pick<MessageView, "reasoning" | "tool_call_id" | "run_id" | "outcome">> & {
+  Partial<Pick<MessageView, "reasoning" | "tool_call_id" | "run_id" | "outcome" | "can_undo">> & {
     tool_calls?: ToolCall[];
   };
 
@@ -42,7 +42,12 @@ export function withNewest(known: Entry[], newest: Entry[]): Entry[] | undefined
   const start = known.findLastIndex((entry) => entry.id === newest[0]?.id);
   if (start < 0) return undefined;
   const same = (entry: Entry, old?: Entry) =>
-    old?.id === entry.id && old.text === entry.text && !old.outcome === !entry.outcome ? old : entry;
+    old?.id === entry.id &&
+    old.text === entry.text &&
+    old.outcome?.length === entry.outcome?.length &&
+    old.can_undo === entry.can_undo
+      ? old
+      : entry;
   return [...known.slice(0, start), ...newest.map((entry, place) => same(entry, known[start + place]))];
 }
 

@@ -1,4 +1,7 @@
+import { api } from "../api/client";
 import type { OutcomeLine } from "../api/schema";
+import { Button } from "../ui/Button";
+import { confirmFirst } from "../ui/confirm";
 import { Icon } from "../ui/Icon";
 import { lookOf } from "../ui/Status";
 import { Ticked } from "../ui/states";
@@ -21,8 +24,26 @@ export function Outcome({ lines }: { lines?: OutcomeLine[] | null }) {
   );
 }
 
+/** The run's outcome then says what was put back, and what could not be. */
+export function UndoButton({ run_id, onUndone }: { run_id: string; onUndone(): unknown }) {
+  const ask = () =>
+    confirmFirst({
+      title: "Undo what this changed?",
+      text: "Files, notes, memories, schedules and skills go back to how they were. Calls to other servers stay done.",
+      verb: "Undo",
+      act: () => api.post("/api/runs/{run_id}/undo", { run_id }).finally(onUndone),
+    });
+  return (
+    <div class="row">
+      <Button icon="undo" onClick={ask}>
+        Undo
+      </Button>
+    </div>
+  );
+}
+
 export function hasUndone(lines?: OutcomeLine[] | null): boolean {
-  return !!lines?.some((line) => line.status !== "done" && line.status !== "unchanged");
+  return !!lines?.some((line) => ["failed", "denied", "unknown"].includes(line.status));
 }
 
 /** A run's error, unless it only repeats these lines. */

@@ -13,7 +13,7 @@ import { toast } from "../ui/toast";
 import { duration, plural, tokens, when } from "../ui/words";
 import { useRun } from "./follow";
 import { kindOf } from "./Jobs";
-import { furtherError, Outcome } from "./Outcome";
+import { furtherError, Outcome, UndoButton } from "./Outcome";
 import { PlanCard } from "./PlanCard";
 import { Timeline } from "./Timeline";
 
@@ -31,12 +31,12 @@ export function RunScreen({ id }: { id: string }) {
   const back = run?.kind === "turn" && run.thread_id ? to("chat", run.thread_id) : to("jobs");
   return (
     <Screen title={run ? kindOf(run) : "Run"} back={back} actions={cancel}>
-      <Await loaded={loaded}>{(run) => <Run run={run} />}</Await>
+      <Await loaded={loaded}>{(run) => <Run run={run} reload={loaded.reload} />}</Await>
     </Screen>
   );
 }
 
-function Run({ run }: { run: RunView }) {
+function Run({ run, reload }: { run: RunView; reload(): unknown }) {
   const open = questions.value?.filter((question) => question.run_id === run.id).reverse() ?? [];
   const error = furtherError(run.error, run.outcome);
   return (
@@ -49,6 +49,7 @@ function Run({ run }: { run: RunView }) {
         <QuestionCard key={question.id} question={question} />
       ))}
       <Outcome lines={run.outcome} />
+      {run.can_undo && <UndoButton run_id={run.id} onUndone={reload} />}
       {error && <Problem text={error} />}
       {run.answer && (
         <Section title="Answer" actions={<CopyButton text={run.answer} label="Copy the answer" />}>
@@ -72,6 +73,7 @@ function Facts({ run }: { run: RunView }) {
   return (
     <div class="row facts">
       <Status status={run.status} />
+      {run.rehearsal && <Status status="rehearsed" label="Rehearsal" />}
       <span>{when(run.created_at)}</span>
       {run.finished_at && <span>{duration(Date.parse(run.finished_at) - Date.parse(run.created_at))}</span>}
       <span>

@@ -67,12 +67,18 @@ function Schedule({ schedule }: { schedule: ScheduleView }) {
   );
 }
 
-function Actions({ schedule: { id: schedule_id, status } }: { schedule: ScheduleView }) {
+function Actions({ schedule: { id: schedule_id, status, kind } }: { schedule: ScheduleView }) {
+  async function rehearse() {
+    const body = { rehearse: true };
+    const { run_id } = await api.post("/api/schedules/{schedule_id}/run", { schedule_id, body });
+    if (run_id) go("jobs", run_id);
+  }
   return (
     <div class="row">
       <Button icon="play" onClick={() => api.post("/api/schedules/{schedule_id}/run", { schedule_id })}>
         Run now
       </Button>
+      {kind !== "reminder" && <Button onClick={rehearse}>Rehearse</Button>}
       {status === "active" && (
         <Button icon="pause" onClick={() => api.post("/api/schedules/{schedule_id}/pause", { schedule_id })}>
           Pause

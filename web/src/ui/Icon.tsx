@@ -32,6 +32,7 @@ const PATHS = {
   spinner: "M20 12a8 8 0 1 1-8-8",
   stop: "M7 7h10v10H7z",
   trash: "M4 7h16M9.5 7V4h5v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
+  undo: "M9 5 4 10l5 5M4 10h11a5 5 0 0 1 0 10h-4",
 };
 
 export type IconName = keyof typeof PATHS;

@@ -4,7 +4,7 @@ import click
 
 from willdo.cli.connection import connect
 from willdo.cli.ids import run_id
-from willdo.cli.nouns import joined, limit_option, noun
+from willdo.cli.nouns import joined, limit_option, noun, rehearse_option
 from willdo.cli.outcomes import cancel_run, follow_option, show_run
 from willdo.cli.output import Json, json_option, moment, one_line, show, show_list, wants_json
 from willdo.cli.piped import request_from
@@ -40,12 +40,18 @@ command = noun(listing)
 @command.command()
 @click.argument("goal", nargs=-1, required=True)
 @click.option("--type", "task_type", metavar="NAME", help="The type of task.  [default: general]")
+@rehearse_option
 @follow_option
 @json_option
-def start(goal: tuple[str, ...], task_type: str | None, follow: bool) -> None:
+def start(goal: tuple[str, ...], task_type: str | None, rehearse: bool, follow: bool) -> None:
     """Hand over a goal. The outcome comes to the inbox."""
     request = request_from(goal)
-    order = {"goal": request.text, "task_type": task_type, "holds_outside_content": bool(request.typed)}
+    order = {
+        "goal": request.text,
+        "task_type": task_type,
+        "holds_outside_content": bool(request.typed),
+        "rehearse": rehearse,
+    }
     api = connect()
     job = api.post("/api/runs", order)
     if follow:

@@ -12,7 +12,9 @@ from willdo.cli.planning import plan_options, see_through
 @click.command()
 @click.argument("text", nargs=-1, required=True)
 @plan_options
-def command(text: tuple[str, ...], show_plan: bool, show_trajectory: bool, dry_run: bool) -> None:
+def command(
+    text: tuple[str, ...], show_plan: bool, show_trajectory: bool, dry_run: bool, rehearse: bool
+) -> None:
     request = request_from(text)
     api = connect()
     run = api.post(
@@ -21,6 +23,7 @@ def command(text: tuple[str, ...], show_plan: bool, show_trajectory: bool, dry_r
             "request": request.text,
             "holds_outside_content": bool(request.typed),
             "dry_run": dry_run,
+            "rehearse": rehearse,
             "folder": str(Path.cwd()),
         },
     )

@@ -11,7 +11,7 @@ from willdo.cli.planning import plan_options, see_through
 @click.command()
 @click.argument("file")
 @plan_options
-def command(file: str, show_plan: bool, show_trajectory: bool, dry_run: bool) -> None:
+def command(file: str, show_plan: bool, show_trajectory: bool, dry_run: bool, rehearse: bool) -> None:
     """Run a written plan. It needs no model unless a step does.
 
     FILE holds call lines, JSON, YAML or numbered tasks, and `-` is standard input.
@@ -20,7 +20,7 @@ def command(file: str, show_plan: bool, show_trajectory: bool, dry_run: bool) ->
     title = "Standard input" if file == "-" else click.format_filename(file)[-500:]
     api = connect()
     try:
-        run = api.post("/api/runs", {"plan": plan, "title": title, "dry_run": dry_run})
+        run = api.post("/api/runs", {"plan": plan, "title": title, "dry_run": dry_run, "rehearse": rehearse})
     except Refused as refusal:
         if refusal.status != 422 or str(refusal).startswith(title):
             raise

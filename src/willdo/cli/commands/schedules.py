@@ -13,7 +13,7 @@ from willdo.cli.connection import connect
 from willdo.cli.exits import Exit
 from willdo.cli.following import follow
 from willdo.cli.ids import whole_id_or_last
-from willdo.cli.nouns import joined, limit_option, noun
+from willdo.cli.nouns import joined, limit_option, noun, rehearse_option
 from willdo.cli.outcomes import finish
 from willdo.cli.output import Json, has_terminal, json_option, moment, note, say, show, show_list
 from willdo.cli.schedule_fields import field_options, fields_of
@@ -107,14 +107,15 @@ def resume(typed: str) -> None:
 
 @command.command()
 @id_argument
+@rehearse_option
 @json_option
-def run(typed: str) -> None:
+def run(typed: str, rehearse: bool) -> None:
     """Fire a schedule now, and follow it. Its due times stay as they are."""
     api = connect()
-    firing = api.post(f"{_path(api, typed)}/run")
+    firing = api.post(f"{_path(api, typed)}/run", {"rehearse": rehearse})
     if firing["run_id"]:
         finish(follow(api, firing["run_id"]))
-    show(firing, "The reminder is in your inbox.")
+    show(firing, firing["note"] if rehearse else "The reminder is in your inbox.")
 
 
 @command.command()

@@ -198,7 +198,7 @@ class _Exchange:
             out.abandon_calls("The turn was stopped.", outcome)
             self._finish(out, ag.RunFinishedCancelledOutcome(), result)
         elif has_answered(last.run):
-            if outcome.undone and not out.unanswered_calls:
+            if (outcome.undone or outcome.removals) and not out.unanswered_calls:
                 out.render(MessageAdded(undone_message(last.run.id, outcome)))
             self._finish(out, await self._what_is_left(out, []), result)
         else:
@@ -238,7 +238,7 @@ def _hand_over(out: Rendering, now: Standing, outcome: Outcome) -> None:
     out.close()
     if now.run.finished_at:
         out.abandon_calls("The turn ended first.", outcome)
-        if outcome.undone:
+        if outcome.undone or outcome.removals:
             out.render(MessageAdded(undone_message(now.run.id, outcome)))
     if now.run.error and not has_answered(now.run):
         out.render(MessageAdded(Message(id=now.run.id, role=Role.ASSISTANT, text=now.run.error)))

@@ -64,7 +64,7 @@ def without_the_unknown(body: Json) -> Json:
 
 
 def undone_message(run_id: str, outcome: Outcome) -> Message:
-    """A client that knows nothing of willdo shows only messages, so undone writes are told in one.
+    """A client that knows nothing of willdo shows only messages, so undone writes and removals get one.
 
     It is made from the calls each time, and is not stored when a client sends it back.
     """
@@ -103,7 +103,7 @@ def to_client(
                 tool_calls=calls or None,
                 metadata=outcome_json(outcome) if outcome else None,
             )
-            if outcome and outcome.undone and not calls:
+            if outcome and (outcome.undone or outcome.removals) and not calls:
                 undone = undone_message(message.run_id or "", outcome)
                 yield ag.AssistantMessage(id=undone.id, content=undone.text)
 

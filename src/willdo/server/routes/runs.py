@@ -1,4 +1,4 @@
-"""Runs: start a plan or a job, list, show, follow, talk to and cancel."""
+"""Runs: start a plan or a job, list, show, follow, talk to, cancel and undo."""
 
 from collections.abc import AsyncGenerator
 from typing import Annotated, Self
@@ -17,6 +17,7 @@ from willdo.runs.jobs import Jobs
 from willdo.runs.kind import notice_id
 from willdo.runs.plan_runs import PlanRuns
 from willdo.runs.service import Runs
+from willdo.runs.undo import Undo
 from willdo.runs.watch import Heard, Standing
 from willdo.server.identity import Me
 from willdo.server.params import Body, Part
@@ -46,6 +47,8 @@ class NewRun(Body):
     folder: str | None = Field(default=None, max_length=4_096)
     """The terminal's current folder, which a request may mean by "here"."""
     dry_run: bool = False
+    rehearse: bool = False
+    """Make the reads, and only list the writes."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -68,21 +71,24 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
     router, db = APIRouter(prefix="/api/runs", tags=["runs"]), service.db
 
     async def accept(owner: str, new: NewRun) -> Run:
+        has_read = tuple(Reads) if new.holds_outside_content else ()
         if new.plan is not None:
             plan = (
                 read_plan(new.plan, new.title or "The plan")
                 if isinstance(new.plan, str)
                 else Plan.from_json(new.plan)
             )
-            return await service.start(await plans.written(owner, plan, new.title, new.dry_run))
-        has_read = tuple(Reads) if new.holds_outside_content else ()
-        if new.request is not None:
+            order = await plans.written(owner, plan, new.title, new.dry_run)
+        elif new.request is not None:
             context = [f"The terminal's current folder: {new.folder}"] if new.folder else []
             order = plans.requested(owner, new.request, new.dry_run, context=context)
-            return await service.start(order.model_copy(update={"has_read": has_read}))
-        if not models.configured:
+        elif models.configured:
+            return await jobs.start(
+                owner, new.goal or "", new.task_type, new.thread_id, has_read, new.rehearse
+            )
+        else:
             raise NoModel
-        return await jobs.start(owner, new.goal or "", new.task_type, new.thread_id, has_read)
+        return await service.start(order.model_copy(update={"has_read": has_read, "rehearsal": new.rehearse}))
 
     @router.post("", status_code=201)
     async def start_run(me: Me, new: NewRun) -> RunView:
@@ -116,6 +122,11 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
     async def cancel_run(me: Me, run_id: str) -> RunView:
         await service.cancel(me.id, run_id)
         return await db.read(run_view, me.id, run_id)
+
+    @router.post("/{run_id}/undo")
+    async def undo_run(me: Me, run_id: str) -> Undo:
+        """Puts back what it changed in willdo's own things. If one has changed since, 409 and none is."""
+        return await service.undo(me.id, run_id)
 
     @router.post("/{run_id}/messages")
     async def tell_job(me: Me, run_id: str, message: JobMessage) -> Delivery:

@@ -27,6 +27,11 @@ class ScheduleEdit(Wanted):
     status: Literal["active", "paused"] | None = None
 
 
+class RunNow(Body):
+    rehearse: bool = False
+    """Make the reads, and only list the writes. The schedule keeps no trace of it."""
+
+
 class PreviewRequest(Body):
     request: str | None = None
     rule: JsonObject | str | None = None
@@ -148,9 +153,11 @@ def routes(service: Schedules) -> APIRouter:
         return await db.read(view, await db.write(service.resume, me.id, schedule_id))
 
     @router.post("/{schedule_id}/run", status_code=201)
-    async def run_schedule(me: Me, schedule_id: str) -> Firing:
+    async def run_schedule(me: Me, schedule_id: str, how: RunNow | None = None) -> Firing:
         """Fire it now. Its due times stay as they are."""
-        return await db.write(service.run_now, me.id, schedule_id)
+        return await db.write(
+            service.rehearse if how and how.rehearse else service.run_now, me.id, schedule_id
+        )
 
     @router.get("/{schedule_id}/firings")
     async def list_firings(me: Me, schedule_id: str, part: Part) -> Page[Firing]:

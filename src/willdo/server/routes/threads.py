@@ -34,6 +34,7 @@ class ThreadView(ThreadSummary):
 class MessageView(StoredMessage):
     outcome: list[OutcomeLine] | None = None
     """On the last reply of a turn that has ended: what its calls left undone and what they changed."""
+    can_undo: bool = False
 
 
 class Renaming(Body):
@@ -76,10 +77,10 @@ def _view(tx: Tx, owner: str, thread_id: str) -> ThreadView:
 
 def _messages(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[MessageView]:
     page = messages.newest(tx, owner, threads.get(tx, owner, thread_id).id, part)
-    lines = {id: outcome.lines() for id, outcome in reply_outcomes(tx, owner, thread_id, page.items).items()}
-    return Page(
-        items=[MessageView(**dict(one), outcome=lines.get(one.id)) for one in page.items], next=page.next
-    )
+    outcomes = reply_outcomes(tx, owner, thread_id, page.items)
+    told = {id: {"outcome": one.lines(), "can_undo": bool(one.undoable)} for id, one in outcomes.items()}
+    views = [MessageView.model_validate(dict(one) | told.get(one.id, {})) for one in page.items]
+    return Page(items=views, next=page.next)
 
 
 def _rename(tx: Tx, owner: str, thread_id: str, title: str) -> ThreadView:

@@ -1,32 +1,51 @@
 """`workspace.read`, `workspace.write` and `workspace.list`: text files in one folder for each person."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import base64
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
+from weakref import WeakValueDictionary
 
-from willdo.core.errors import Forbidden, InvalidInput, NotFound, TooLarge, ToolError
-from willdo.core.home import write_private
+from willdo.core.diffs import diff, fenced
+from willdo.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge, ToolError, WilldoError
+from willdo.core.home import replace_file
+from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, new_id, shorten
+from willdo.store.database import Database, Tx
+from willdo.store.revisions import Undoable, quoted, record
+from willdo.tools.builtin.text_files import LEGACY, TextFile
 from willdo.tools.schemas import TEXT, list_of, object_of
 from willdo.tools.tool import Context, Effect, Reads, Tool
 
+T = TypeVar("T")
+
 FILE_BYTES = 5_000_000
 ENTRIES_LISTED = 5_000
+_DIFF_CHARACTERS = 20_000
 
 
-class Workspace:
+class Workspace(Undoable):
+    """For undoing, a file's name is its path in the person's folder, and its state is its bytes in Base64."""
+
+    kind = "file"
+    is_in_database = False
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
-    def tools(self) -> list[Tool]:
+    def tools(self, db: Database) -> list[Tool]:
         return [
             Tool(
                 name="workspace.read",
                 description="Read a text file.",
                 parameters=object_of({"path": TEXT}, ["path"]),
                 output=TEXT,
-                handler=self._handler(_read),
+                handler=partial(self._in_thread, _read),
                 effect=Effect.READ_ONLY,
                 reads=frozenset(Reads),
                 keywords="open document contents",
@@ -36,7 +55,8 @@ class Workspace:
                 description="Create or replace a text file.",
                 parameters=object_of({"path": TEXT, "text": TEXT}, ["path", "text"]),
                 output=object_of({"path": TEXT, "bytes": {"type": "integer"}}),
-                handler=self._handler(_write),
+                handler=partial(self._write, db),
+                preview=lambda args, context: self._in_thread(partial(_preview, args["text"]), args, context),
                 effect=Effect.IDEMPOTENT,
                 keywords="save document report",
             ),
@@ -45,7 +65,7 @@ class Workspace:
                 description="List a folder's files.",
                 parameters=object_of({"path": TEXT}),
                 output=object_of({"files": list_of(TEXT), "folders": list_of(TEXT)}),
-                handler=self._handler(_list),
+                handler=partial(self._in_thread, _list),
                 effect=Effect.READ_ONLY,
                 reads=frozenset({Reads.PRIVATE}),
                 keywords="directory documents",
@@ -67,19 +87,51 @@ class Workspace:
         if folder.is_symlink() or any(folder.glob("*")):
             folder.rename(folder.with_name(f"{folder.name}.removed-{new_id()}"))
 
-    def _handler(
-        self, work: Callable[[Path, Path, JsonObject], Json]
-    ) -> Callable[[JsonObject, Context], Awaitable[Json]]:
-        def inside(args: JsonObject, context: Context) -> Json:
-            root, written = self.folder_of(context.owner), args.get("path", "")
-            try:
-                return work(root, _confined(root, written), args)
-            except FileNotFoundError:
-                raise NotFound(f"The workspace has no {shorten(written, 200)}. See workspace.list.") from None
-            except OSError as error:
-                raise ToolError(f"{shorten(written, 200)}: {error.strerror}.") from None
+    def read(self, tx: Tx, owner: str, name: str) -> Json:
+        try:
+            return _state(self._at(owner, name, _contents))
+        except WilldoError as error:
+            raise Conflict(f"Nothing was undone. {error}") from None
 
-        return lambda args, context: asyncio.to_thread(inside, args, context)
+    def label(self, name: str, state: Json) -> str:
+        return f"the file {quoted(name)}"
+
+    def removal(self, name: str, before: Json, after: Json) -> str | None:
+        old, new = (TextFile.of(base64.b64decode(state)) for state in (before, after))
+        if not old or not new:
+            return f"Replaced {self.label(name, before)}."
+        lines = Counter(old.text.splitlines())
+        gone = (lines - Counter(new.text.splitlines())).total()
+        told = f"Removed or changed {gone:,} of {lines.total():,} lines in {self.label(name, before)}."
+        return told if gone else None
+
+    def restore(self, tx: Tx, owner: str, name: str, state: Json) -> None:
+        try:
+            self._at(owner, name, partial(_store, None if state is None else base64.b64decode(state)))
+        except WilldoError as error:
+            raise Conflict(f"The undo stopped at {error} When that is mended, undo again.") from None
+
+    async def _write(self, db: Database, args: JsonObject, context: Context) -> Json:
+        """The copy is committed before the file is touched, so no crash can lose the earlier version."""
+        owner = context.owner
+        name = await self._in_thread(lambda root, path: path.relative_to(root).as_posix(), args, context)
+        async with self._locks.setdefault((owner, name), asyncio.Lock()):
+            old, new = await self._in_thread(partial(_rewrite, args["text"]), args, context)
+            await db.write(record, context, self, name, _state(old), _state(new))
+            await self._in_thread(partial(_store, new), args, context)
+        return {"path": name, "bytes": len(new)}
+
+    async def _in_thread(self, work: Callable[[Path, Path], T], args: JsonObject, context: Context) -> T:
+        return await asyncio.to_thread(self._at, context.owner, args.get("path", ""), work)
+
+    def _at(self, owner: str, written: str, work: Callable[[Path, Path], T]) -> T:
+        root = self.folder_of(owner)
+        try:
+            return work(root, _confined(root, written))
+        except FileNotFoundError:
+            raise NotFound(f"The workspace has no {shorten(written, 200)}. See workspace.list.") from None
+        except OSError as error:
+            raise ToolError(f"{shorten(written, 200)}: {error.strerror}.") from None
 
 
 def _confined(root: Path, written: str) -> Path:
@@ -94,29 +146,68 @@ def _confined(root: Path, written: str) -> Path:
     return path
 
 
-def _read(root: Path, path: Path, _: JsonObject) -> Json:
+def _read(root: Path, path: Path) -> Json:
     name = path.relative_to(root)
     if path.stat().st_size > FILE_BYTES:
         raise TooLarge(f"{name} is over {FILE_BYTES:,} bytes. Split it.")
     if not path.is_file():
         raise InvalidInput(f"{name} is not a file. See workspace.list.")
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    if not (file := TextFile.of(path.read_bytes())) or file.encoding == LEGACY:
+        raise InvalidInput(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    return file.text
 
 
-def _write(root: Path, path: Path, args: JsonObject) -> Json:
-    data = args["text"].encode(errors="replace")
-    if len(data) > FILE_BYTES:
+def _contents(root: Path, path: Path) -> bytes | None:
+    """What a write would replace."""
+    name = path.relative_to(root)
+    if not path.exists():
+        return None
+    if not path.is_file():
+        raise InvalidInput(f"{name} is {'a folder' if path.is_dir() else 'no ordinary file'}. Name a file.")
+    if path.stat().st_size > FILE_BYTES:
+        raise TooLarge(f"{name} is over {FILE_BYTES:,} bytes, too large to keep a copy of. Use another name.")
+    return path.read_bytes()
+
+
+def _rewrite(text: str, root: Path, path: Path) -> tuple[bytes | None, bytes]:
+    """The file's bytes, and what they would be with this text."""
+    old, text = _contents(root, path), text.encode(errors="replace").decode()
+    new = file.rewritten(text) if old and (file := TextFile.of(old)) else text.encode()
+    if len(new) > FILE_BYTES:
         raise TooLarge(f"A file may hold {FILE_BYTES:,} bytes. Split the text.")
-    if path.is_dir():
-        raise InvalidInput(f"{path.relative_to(root)} is a folder. Name a file.")
-    write_private(path, data.decode())
-    return {"path": path.relative_to(root).as_posix(), "bytes": len(data)}
+    return old, new
 
 
-def _list(root: Path, path: Path, _: JsonObject) -> Json:
+def _preview(text: str, root: Path, path: Path) -> str:
+    old, new = _rewrite(text, root, path)
+    name = quoted(path.relative_to(root).as_posix(), 500)
+    if old is None:
+        return f"This creates the file {name}."
+    if old == new:
+        return f"{name} exists, and holds this text already."
+    opening = f"This replaces the file {name}, which exists ({len(old):,} bytes). A copy is kept for undoing."
+    if not (before := TextFile.of(old)) or not (after := TextFile.of(new)):
+        return f"{opening} It is not text, so there is no diff."
+    if before.encoding == LEGACY:
+        opening += f" It is not UTF-8, and is taken to be {LEGACY}."
+    changes = redact("\n".join(diff(before.text, after.text)))
+    rest = f"This is the first {_DIFF_CHARACTERS:,} of the diff's {len(changes):,} characters."
+    parts = [opening, fenced(changes[:_DIFF_CHARACTERS], "diff"), *[rest] * (len(changes) > _DIFF_CHARACTERS)]
+    return "\n\n".join(parts)
+
+
+def _store(data: bytes | None, root: Path, path: Path) -> None:
+    if data is None:
+        path.unlink(missing_ok=True)
+    else:
+        replace_file(path, data, path.stat() if path.exists() else None)
+
+
+def _state(data: bytes | None) -> str | None:
+    return None if data is None else base64.b64encode(data).decode()
+
+
+def _list(root: Path, path: Path) -> Json:
     entries = sorted(path.iterdir())
     listing: JsonObject = {"files": [], "folders": []}
     for entry in entries[:ENTRIES_LISTED]:
