@@ -1,6 +1,6 @@
 import json
 
-from tests.support.client import Client
+from tests.support.client import Client, eventually
 from tests.support.scripted_model import Turn
 from willdo.core.model import estimate_tokens
 from willdo.store import memories, people, tokens
@@ -122,3 +122,51 @@ async def test_a_bad_wording_is_refused_and_the_memory_stays(willdo):
     for text, status in [(" ", 422), ("a" * 1_001, 413), ("Two.", 409)]:
         assert (await willdo.request("PATCH", f"/api/memories/{first}", {"text": text})).status_code == status
     assert await found(willdo, "") == ["Two.", "One."]
+
+
+async def test_a_forgotten_memory_is_not_found_in_threads_and_what_holds_it_can_be_erased(willdo, model):
+    model.say(calling("save", text="The user's locker code is 4417."), "Kept.", "Take an umbrella.")
+    await willdo.chat("At the gym I dial 4417, keep that", thread="gym")
+    await willdo.chat("Will the gym be wet?", thread="gym")
+    await willdo.json("PATCH", "/api/me", {"notes": ["Locker code 4417", "Is vegan"]})
+    await willdo.post("/api/schedules", {"request": "remind me every Monday that my locker code is 4417"})
+    [memory] = (await willdo.get("/api/memories"))["items"]
+    traces = (await willdo.get("/api/traces", memory=memory["id"]))["items"]
+    assert [one["kind"] for one in traces] == ["thread", "note", "schedule"]
+
+    model.say(calling("forget", id=memory["id"]), "I no longer know that 4417 opens it.")
+    await willdo.chat("Forget my locker.", thread="gym")
+    assert "willdo erase thread gym" in model.requests[-1]["messages"][-1]["content"]
+    model.say(calling("search_threads", query="gym locker 4417"), "No idea.")
+    await willdo.chat("What opens it?", thread="later")
+    passages = model.requests[-1]["messages"][-1]["content"]
+    assert "4417" not in passages and "gym be wet" in passages
+
+    for trace in traces:
+        await willdo.json("DELETE", trace["route"])
+    assert (await willdo.get("/api/me"))["notes"] == ["Is vegan"]
+    assert (await willdo.get("/api/schedules"))["items"] == []
+
+
+async def test_a_thread_takes_its_ended_jobs_with_it_and_shows_the_one_at_work(willdo, model):
+    def holders(tx):
+        return [one.name for one in metadata.sorted_tables if "bilby" in repr(tx.execute(one.select()).all())]
+
+    model.say(Turn(calls=[("deep_think", {"problem": "Count the bilby"})]), "One bilby.")
+    await willdo.chat("Think about the bilby.")
+    await eventually(willdo.inbox)
+    model.say(
+        Turn(calls=[("deep_think", {"problem": "Feed the bilby"})]),
+        Turn(calls=[("ask_user", {"question": "What?"})]),
+    )
+    await willdo.chat("And feed it.")
+    waiting = (await willdo.question())["run_id"]
+
+    [trace] = (await willdo.get("/api/traces", thread="thread"))["items"]
+    await willdo.json("DELETE", "/api/threads/thread")
+    assert [run["id"] for run in (await willdo.get("/api/runs"))["items"]] == [trace["id"]] == [waiting]
+    assert await willdo.inbox() == []
+
+    await willdo.json("DELETE", trace["route"])
+    assert await willdo.app.db.read(holders) == []
+    assert not any(b"bilby" in path.read_bytes() for path in willdo.home.folder.glob("*.db*"))

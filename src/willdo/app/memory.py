@@ -6,11 +6,11 @@ from willdo.app.parts import App
 from willdo.memory.facts import UndoableMemories
 from willdo.memory.section import relevant_memories
 from willdo.memory.tools import memory_tools
-from willdo.server.routes import memories
+from willdo.server.routes import memories, traces
 
 
 def wire(app: App) -> None:
     app.catalogue.register(*memory_tools(app.db))
     app.runs.add_undoable(UndoableMemories())
     app.sections.append(partial(relevant_memories, app.db, app.config))
-    app.routers.append(memories.routes(app.db))
+    app.routers += [memories.routes(app.db), traces.routes(app.runs)]

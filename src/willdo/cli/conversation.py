@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import run_in_terminal
-from prompt_toolkit.history import FileHistory
+from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings
 
 from willdo.cli.api import Api, Unreachable
@@ -18,12 +18,12 @@ from willdo.cli.outcomes import explain
 from willdo.cli.output import note, one_line
 from willdo.cli.turns import choose_thread, take_turn
 from willdo.core.errors import WilldoError
-from willdo.core.home import Home
 
 _HELP = """\
 Enter sends, and Alt-Enter starts a new line. Ctrl-C stops a reply, and Ctrl-D leaves.
 /new starts a new thread. /answer goes through the open questions. /exit leaves."""
 _RECALLED_MESSAGES = 4
+_TURNS_IN_HISTORY = 100
 
 
 class Conversation:
@@ -31,7 +31,7 @@ class Conversation:
         self._api = api
         self._thread_id = thread_id
         self._told: set[str] = set()
-        self._session: PromptSession[str] = PromptSession(history=_history(), key_bindings=_keys())
+        self._session: PromptSession[str] = PromptSession(history=_history(api), key_bindings=_keys())
 
     def hold(self) -> None:
         note(_HELP, dim=True)
@@ -103,12 +103,10 @@ class Conversation:
         run_in_terminal(self._show_news)
 
 
-def _history() -> FileHistory:
-    home = Home()
-    home.create()
-    path = home.folder / "chat-history"
-    path.touch(0o600)
-    return FileHistory(path)
+def _history(api: Api) -> InMemoryHistory:
+    """From the server and in no file, so that a thread which is deleted takes its words with it."""
+    turns = api.items("/api/runs", _TURNS_IN_HISTORY, kind="turn", brief=True)
+    return InMemoryHistory([turn["request"] for turn in reversed(turns) if turn["request"]])
 
 
 def _keys() -> KeyBindings:

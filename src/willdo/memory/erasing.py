@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from willdo.core.messages import Role
+from willdo.memory.traces import messages_holding
 from willdo.store import calls, memos, messages, questions
 from willdo.store.database import Database, Tx
 from willdo.store.memories import Memory
@@ -35,6 +36,12 @@ def erase_copies(tx: Tx, owner: str, memory: Memory) -> None:
     _blank(tx, owner, said.text, (said.role == Role.TOOL) & said.text.contains(memory.id), shown)
 
 
+def hide_from_search(tx: Tx, owner: str, memory: Memory) -> None:
+    """The messages stay in their threads, which are the person's to delete."""
+    holding = messages.table.c.seq.in_(messages_holding(tx, owner, memory.text))
+    tx.execute(messages.table.update().where(holding).values(forgotten=True))
+
+
 def empty_log(db: Database) -> None:
     """SQLite's write-ahead log holds the old pages until it is cut back. This blocks."""
     if db.is_sqlite:
@@ -42,7 +49,7 @@ def empty_log(db: Database) -> None:
             cursor = connection.cursor()
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             if any(was_busy for was_busy, *_ in cursor.fetchall()):
-                log.warning("The database's log is in use, and holds a forgotten memory until it is reused.")
+                log.warning("The database's log is in use, and holds what was erased until it is reused.")
 
 
 def _blank(tx: Tx, owner: str, column: sa.Column[Any], where: sa.ColumnElement[bool], copy: str) -> None:

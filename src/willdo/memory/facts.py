@@ -4,7 +4,7 @@ import asyncio
 
 from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.values import Json
-from willdo.memory.erasing import empty_log, erase_copies
+from willdo.memory.erasing import empty_log, erase_copies, hide_from_search
 from willdo.memory.words import search_words
 from willdo.store import full_text, memories, revisions
 from willdo.store.database import Database, Tx
@@ -80,6 +80,7 @@ async def correct(
 async def forget(db: Database, owner: str, memory_id: str, author: Author | None = None) -> None:
     def remove(tx: Tx) -> None:
         memory = memories.get(tx, owner, memory_id)
+        hide_from_search(tx, owner, memory)
         memories.remove(tx, owner, memory_id)
         _leave_no_trace(tx, owner, memory)
         if author:

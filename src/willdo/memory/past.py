@@ -31,10 +31,16 @@ def passages(tx: Tx, owner: str, words: Sequence[str], run_id: str, limit: int) 
     is_earlier = (said.created_at < runs.get(tx, owner, run_id).created_at) | (
         said.created_at > tx.now + SKEW
     )
-    among = (said.owner == owner) & is_indexed & is_earlier
+    among = (said.owner == owner) & is_indexed & is_earlier & said.forgotten.is_(None)
     best = full_text.best_matches(tx, messages.table, words, among, limit)
-    query = sa.select(said.seq, said.thread_id, said.role, said.text, said.created_at, thread.title)
-    rows = tx.execute(query.join_from(messages.table, threads.table).where(said.seq.in_(best))).all()
+    other = messages.table.alias().c
+    beside = sa.exists().where(other.owner == owner, other.thread_id == said.thread_id)
+    # A title is the thread's first words, and the reply to "forget that" often says it once more.
+    title = sa.case((beside.where(other.forgotten.is_not(None)), ""), else_=thread.title).label("title")
+    forgets = sa.type_coerce(other.tool_calls, sa.Text).like('%"name":"memory%forget"%')
+    is_kept = said.seq.in_(best) & ~beside.where(other.run_id == said.run_id, forgets)
+    query = sa.select(said.seq, said.thread_id, said.role, said.text, said.created_at, title)
+    rows = tx.execute(query.join_from(messages.table, threads.table).where(is_kept)).all()
     return [
         Passage.model_validate(row._asdict() | {"text": _around(row.text, words)})
         for row in sorted(rows, key=lambda row: best.index(row.seq))

@@ -5,6 +5,7 @@ from functools import partial
 from willdo.core.values import JsonObject
 from willdo.memory import facts
 from willdo.memory.past import passages
+from willdo.memory.traces import traces_of_memory
 from willdo.memory.words import search_words
 from willdo.store import memories
 from willdo.store.database import Database
@@ -23,8 +24,11 @@ def memory_tools(db: Database) -> list[Tool]:
         return {"corrected": (await facts.correct(db, context.owner, args["id"], args["text"], context)).id}
 
     async def forget(args: JsonObject, context: Context) -> JsonObject:
+        traces = await db.read(traces_of_memory, context.owner, args["id"])
         await facts.forget(db, context.owner, args["id"], context)
-        return {"forgotten": args["id"]}
+        # Titles are left out, since they may be the very words.
+        commands = [f"willdo erase {one.kind} {one.id}" for one in traces[:_RESULTS]]
+        return {"forgotten": args["id"]} | ({"tell_them_it_stays_until": commands} if commands else {})
 
     async def search(args: JsonObject, context: Context) -> JsonObject:
         if words := search_words(args["query"]):

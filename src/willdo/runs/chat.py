@@ -9,7 +9,7 @@ from willdo.core.values import JsonObject, new_id, shorten
 from willdo.runs.resending import another_try
 from willdo.runs.service import Runs
 from willdo.runs.turns import Turns, TurnSpec
-from willdo.store import full_text, messages, people, revisions, runs, threads
+from willdo.store import full_text, messages, notices, people, revisions, runs, threads
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.runs import Order, Run
@@ -114,13 +114,14 @@ def exchange_state(tx: Tx, said: Said) -> JsonObject:
 
 
 def remove_thread(tx: Tx, service: Runs, owner: str, thread_id: str) -> None:
-    """Its turns go too, since they hold what was said. Its jobs go on."""
+    """Its runs and their notices go too, since they hold what was said. A job that is at work goes on."""
     threads.get(tx, owner, thread_id)
-    active = runs.listed(tx, owner, Slice(limit=1_000), active=True, thread_id=thread_id, kind=Turns.name)
+    active = runs.listed(tx, owner, Slice(limit=1_000), active=True, thread_id=thread_id, background=False)
     for turn in active.items:
         service.cancel_in(tx, owner, turn.id)
     revisions.erase_of_thread(tx, owner, thread_id)
-    runs.remove_of_thread(tx, owner, thread_id, Turns.name)
+    runs.remove_of_thread(tx, owner, thread_id)
+    notices.remove(tx, owner, thread_id=thread_id, schedule_id=None)
     threads.remove(tx, owner, thread_id)
     full_text.purge(tx, messages.table)
 

@@ -54,7 +54,7 @@ def _taken_back(tx: Tx, service: Runs, owner: str, firing: Firing) -> bool:
     if firing.created_at - tx.now < _FAR_AHEAD:
         return False
     if not firing.run_id:
-        notices.remove(tx, owner, reminder_id(firing))
+        notices.remove(tx, owner, id=reminder_id(firing))
         return True
     is_running = firing.status is FiringStatus.RUNNING
     is_running = is_running and not runs.get(tx, owner, firing.run_id, lock=True).finished_at

@@ -29,6 +29,8 @@ table = sa.Table(
     sa.Column("tool_call_id", Words),
     sa.Column("run_id", Words),
     sa.Column("created_at", Moment, nullable=False),
+    # It holds a memory that was forgotten, so the model's search passes it over.
+    sa.Column("forgotten", sa.Boolean),
     sa.ForeignKeyConstraint(["owner", "thread_id"], ["threads.owner", "threads.id"], ondelete="CASCADE"),
     sa.UniqueConstraint("owner", "thread_id", "id", name="one_message_per_id"),
     sa.Index("messages_in_order", "owner", "thread_id", "seq"),

@@ -80,9 +80,10 @@ def mark_read(tx: Tx, owner: str, ids: list[str] | None = None) -> None:
         tx.announce(topics.person(owner), topics.News.NOTICES)
 
 
-def remove(tx: Tx, owner: str, notice_id: str) -> None:
-    tx.execute(table.delete().where(table.c.owner == owner, table.c.id == notice_id))
+def remove(tx: Tx, /, owner: str, **equal: str | None) -> bool:
+    """Those whose columns have these values. False when there was none."""
     tx.announce(topics.person(owner), topics.News.NOTICES)
+    return tx.execute(table.delete().filter_by(owner=owner, **equal)).rowcount > 0
 
 
 def remove_read(tx: Tx, before: datetime) -> None:

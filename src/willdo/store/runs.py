@@ -235,10 +235,16 @@ def remove_finished(tx: Tx, before: datetime, limit: int) -> int:
     return tx.execute(table.delete().where(table.c.seq.in_(old))).rowcount
 
 
-def remove_of_thread(tx: Tx, owner: str, thread_id: str, kind: str) -> None:
-    tx.execute(
-        table.delete().where(table.c.owner == owner, table.c.thread_id == thread_id, table.c.kind == kind)
-    )
+def remove(tx: Tx, owner: str, run_id: str) -> None:
+    tx.execute(table.delete().where(table.c.owner == owner, table.c.id == run_id))
+    tx.announce(topics.person(owner), topics.News.JOBS)
+
+
+def remove_of_thread(tx: Tx, owner: str, thread_id: str) -> None:
+    """Those that have ended, unless they are a schedule's."""
+    is_over = table.c.finished_at.is_not(None), table.c.schedule_id.is_(None)
+    tx.execute(table.delete().where(table.c.owner == owner, table.c.thread_id == thread_id, *is_over))
+    tx.announce(topics.person(owner), topics.News.JOBS)
 
 
 def _announce(tx: Tx, run: Run) -> None:

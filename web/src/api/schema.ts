@@ -110,7 +110,11 @@ export interface paths {
         get: operations["show_run_api_runs__run_id__get"];
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Erase Run
+         * @description With its calls and its notice. One that has not ended is cancelled.
+         */
+        delete: operations["erase_run_api_runs__run_id__delete"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1000,6 +1004,60 @@ export interface paths {
         head?: never;
         /** Correct Memory */
         patch: operations["correct_memory_api_memories__memory_id__patch"];
+        trace?: never;
+    };
+    "/api/traces": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Traces
+         * @description What would still hold the words of one memory or thread, by its id. Ask before erasing that.
+         */
+        get: operations["list_traces_api_traces_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/inbox/{notice_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Erase Notice */
+        delete: operations["erase_notice_api_inbox__notice_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/notes/{trace_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Erase Note */
+        delete: operations["erase_note_api_notes__trace_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/channels": {
@@ -2138,6 +2196,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page[Trace] */
+        Page_Trace_: {
+            /** Items */
+            items: components["schemas"]["Trace"][];
+            /** Next */
+            next: string | null;
+        };
         /** Page[UserView] */
         Page_UserView_: {
             /** Items */
@@ -3251,6 +3316,21 @@ export interface components {
             effect: components["schemas"]["Effect"];
             policy: components["schemas"]["Policy"];
         };
+        /** Trace */
+        Trace: {
+            kind: components["schemas"]["TraceKind"];
+            /** Id */
+            id: string;
+            /** Title */
+            title: string;
+            /** Route */
+            route: string;
+        };
+        /**
+         * TraceKind
+         * @enum {string}
+         */
+        TraceKind: "thread" | "note" | "schedule" | "run" | "notice" | "report";
         /**
          * Trial
          * @description How a test completion went.
@@ -3548,6 +3628,7 @@ export type PageRunView = components['schemas']['Page_RunView_'];
 export type PageScheduleView = components['schemas']['Page_ScheduleView_'];
 export type PageThreadSummary = components['schemas']['Page_ThreadSummary_'];
 export type PageToolView = components['schemas']['Page_ToolView_'];
+export type PageTrace = components['schemas']['Page_Trace_'];
 export type PageUserView = components['schemas']['Page_UserView_'];
 export type Pairing = components['schemas']['Pairing'];
 export type Policy = components['schemas']['Policy'];
@@ -3607,6 +3688,8 @@ export type ToolCallOutput = components['schemas']['ToolCall-Output'];
 export type ToolMessage = components['schemas']['ToolMessage'];
 export type ToolSettings = components['schemas']['ToolSettings'];
 export type ToolView = components['schemas']['ToolView'];
+export type Trace = components['schemas']['Trace'];
+export type TraceKind = components['schemas']['TraceKind'];
 export type Trial = components['schemas']['Trial'];
 export type Undo = components['schemas']['Undo'];
 export type UrlSource = components['schemas']['UrlSource'];
@@ -3838,6 +3921,35 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["RunView"];
                 };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    erase_run_api_runs__run_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Client Error */
             "4XX": {
@@ -5810,6 +5922,96 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Memory"];
                 };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_traces_api_traces_get: {
+        parameters: {
+            query?: {
+                memory?: string;
+                thread?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Trace_"];
+                };
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    erase_notice_api_inbox__notice_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                notice_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Client Error */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    erase_note_api_notes__trace_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trace_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Client Error */
             "4XX": {

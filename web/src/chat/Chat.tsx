@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { api } from "../api/client";
 import { news } from "../api/live";
+import { eraseWithTraces } from "../memory/traces";
 import { go, route } from "../shell/route";
 import { hasRoomForPanel } from "../shell/width";
 import { Button, IconButton } from "../ui/Button";
@@ -106,9 +107,12 @@ function ThreadActions({ chat }: { chat: Conversation }) {
   const remove = () =>
     confirmFirst({
       title: "Delete this chat?",
-      text: "Its messages are deleted for good. Your notes, jobs and schedules stay.",
+      text: "Its messages and ended jobs are deleted for good. Your notes, schedules and working jobs stay.",
       verb: "Delete",
-      act: () => api.delete("/api/threads/{thread_id}", { thread_id: chat.id }).then(() => go()),
+      act: () =>
+        eraseWithTraces({ thread: chat.id }, () =>
+          api.delete("/api/threads/{thread_id}", { thread_id: chat.id }).then(() => go()),
+        ),
     });
   return (
     <>

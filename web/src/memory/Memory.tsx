@@ -10,6 +10,7 @@ import { Icon } from "../ui/Icon";
 import { Screen } from "../ui/Screen";
 import { Empty, List } from "../ui/states";
 import { day } from "../ui/words";
+import { eraseWithTraces } from "./traces";
 
 export function Memory() {
   const [typed, setTyped] = useState("");
@@ -53,9 +54,12 @@ function Row({ listed, onChanged }: { listed: Fact; onChanged(): void }) {
   const forget = () =>
     confirmFirst({
       title: "Forget this?",
-      text: `“${fact.text}” is erased. A chat in which it was said stays until you delete that.`,
+      text: `“${fact.text}” is erased. You are then shown what may still hold its words.`,
       verb: "Forget",
-      act: () => api.delete("/api/memories/{memory_id}", { memory_id }).then(onChanged),
+      act: () =>
+        eraseWithTraces({ memory: memory_id }, () =>
+          api.delete("/api/memories/{memory_id}", { memory_id }).then(onChanged),
+        ),
     });
   return isEditing ? (
     <li class="padded">

@@ -5,6 +5,7 @@ import { Dialog } from "./Dialog";
 interface Doubt {
   title: string;
   text: string;
+  items?: string[];
   verb: string;
   act(): Promise<unknown>;
 }
@@ -18,13 +19,16 @@ export function confirmFirst(asked: Doubt) {
 
 export function Confirmation() {
   if (!doubt.value) return null;
-  const { title, text, verb, act } = doubt.value;
+  const asked = doubt.value;
+  const { title, text, items, verb, act } = asked;
+  // What was confirmed may have led to a further question.
   const close = () => {
-    doubt.value = undefined;
+    if (doubt.peek() === asked) doubt.value = undefined;
   };
   return (
-    <Dialog label={title} onClose={close}>
+    <Dialog key={title} label={title} onClose={close}>
       <p class="muted">{text}</p>
+      {items && <p class="verbatim">{items.join("\n")}</p>}
       <div class="row end">
         <Button onClick={close}>Keep</Button>
         <Button look="danger" onClick={() => act().then(close)}>

@@ -3,6 +3,7 @@
 import click
 
 from willdo.cli.api import Api
+from willdo.cli.commands.erase import traces_in_words
 from willdo.cli.connection import connect
 from willdo.cli.ids import pick
 from willdo.cli.nouns import joined, limit_option, noun
@@ -59,11 +60,12 @@ def edit(memory_id: str, text: tuple[str, ...]) -> None:
 @click.argument("memory_id", metavar="ID")
 @json_option
 def forget(memory_id: str) -> None:
-    """Erase a memory. The thread where it was said stays until you delete that."""
+    """Erase a memory. It lists what may still hold the words, such as the thread where it was said."""
     api = connect()
     memory = _find(api, memory_id)
+    traces = api.get("/api/traces", memory=memory["id"])["items"]
     api.request("DELETE", f"/api/memories/{memory['id']}")
-    show({"forgotten": memory["id"]}, f"Forgot: {memory['text']}")
+    show({"forgotten": memory["id"], "traces": traces}, f"Forgot: {memory['text']}{traces_in_words(traces)}")
 
 
 @command.command()

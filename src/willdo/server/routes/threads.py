@@ -1,5 +1,6 @@
 """Threads: list, search, read, rename and delete. AG-UI is how one is added to."""
 
+import asyncio
 from datetime import datetime
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from willdo.core.values import Record
+from willdo.memory.erasing import empty_log
 from willdo.runs.chat import active_turn, remove_thread
 from willdo.runs.outcome import OutcomeLine
 from willdo.runs.service import Runs
@@ -66,6 +68,7 @@ def routes(service: Runs) -> APIRouter:
     @router.delete("/{thread_id:path}", status_code=204)
     async def delete_thread(me: Me, thread_id: str) -> None:
         await db.write(remove_thread, service, me.id, thread_id)
+        await asyncio.to_thread(empty_log, db)
 
     return router
 

@@ -1,0 +1,130 @@
+"""What still holds the words of an erased memory or thread, so that the person can erase that too."""
+
+import json
+import math
+from collections.abc import Callable
+from enum import StrEnum
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from willdo.core.messages import Role
+from willdo.core.values import Record, derived_id, shorten
+from willdo.memory.words import search_words
+from willdo.store import full_text, memories, messages, notices, people, reports, runs, schedules, threads
+from willdo.store.database import Tx
+from willdo.tools.words import terms
+
+_SHARE_OF_WORDS = 0.6
+_CANDIDATES = 500
+_STEM_CHARACTERS = 5
+
+
+class TraceKind(StrEnum):
+    THREAD = "thread"
+    NOTE = "note"
+    SCHEDULE = "schedule"
+    RUN = "run"
+    NOTICE = "notice"
+    REPORT = "report"
+
+
+class Trace(Record):
+    kind: TraceKind
+    id: str
+    title: str
+    route: str
+    """A `DELETE` here erases it."""
+
+
+def traces_of_memory(tx: Tx, owner: str, memory_id: str) -> list[Trace]:
+    text = memories.get(tx, owner, memory_id).text
+    holds, said = _holding(text), messages.table.c
+    places = sa.select(said.thread_id).where(said.seq.in_(messages_holding(tx, owner, text))).distinct()
+    in_threads = sorted(tx.execute(places).scalars())
+    found = [_trace(TraceKind.THREAD, one, threads.get(tx, owner, one).title) for one in in_threads]
+    found += [_trace(TraceKind.NOTE, note_id(one), one) for one in people.get(tx, owner).notes if holds(one)]
+
+    def matching(table: sa.Table, *columns: str) -> list[sa.RowMapping]:
+        texts = [sa.type_coerce(table.c[name], sa.Text) for name in columns]
+        words = [word[:_STEM_CHARACTERS] for word in search_words(text)]
+        near = sa.or_(sa.false(), *(one.icontains(word, autoescape=True) for one in texts for word in words))
+        query = table.select().where(table.c.owner == owner, near).order_by(table.c.seq.desc())
+        rows = tx.execute(query.limit(_CANDIDATES)).mappings()
+        return [row for row in rows if any(holds(str(row[name] or "")) for name in columns)]
+
+    # A thread takes its runs and their notices with it, but not those of a schedule.
+    def goes_with_its_thread(row: sa.RowMapping) -> bool:
+        return row["thread_id"] in in_threads and not row["schedule_id"]
+
+    held = [row for row in matching(runs.table, "request", "answer") if not goes_with_its_thread(row)]
+    told = [row for row in matching(notices.table, "text") if not goes_with_its_thread(row)]
+    run_ids = {row["id"] for row in held}
+    return [
+        *found,
+        *(
+            _trace(TraceKind.SCHEDULE, row["id"], row["task"]["title"])
+            for row in matching(schedules.table, "task", "request")
+        ),
+        *(_trace(TraceKind.RUN, row["id"], row["request"]) for row in held),
+        *(_trace(TraceKind.NOTICE, row["id"], row["text"]) for row in told if row["run_id"] not in run_ids),
+        *(_trace(TraceKind.REPORT, row["id"], row["title"]) for row in matching(reports.table, "text")),
+    ]
+
+
+def traces_of_thread(tx: Tx, owner: str, thread_id: str) -> list[Trace]:
+    """What came of it and outlives it: jobs still at work, and schedules with what they have told."""
+
+    def rows(table: sa.Table, *where: sa.ColumnElement[bool]) -> list[sa.RowMapping]:
+        query = table.select().where(table.c.owner == owner, table.c.thread_id == thread_id, *where)
+        return list(tx.execute(query.order_by(table.c.seq.desc()).limit(_CANDIDATES)).mappings())
+
+    threads.get(tx, owner, thread_id)
+    run, notice = runs.table.c, notices.table.c
+    staying = (run.background & run.finished_at.is_(None)) | run.schedule_id.is_not(None)
+    reminders = rows(notices.table, notice.schedule_id.is_not(None), notice.run_id.is_(None))
+    return [
+        *(_trace(TraceKind.SCHEDULE, row["id"], row["task"]["title"]) for row in rows(schedules.table)),
+        *(_trace(TraceKind.RUN, row["id"], row["request"]) for row in rows(runs.table, staying)),
+        *(_trace(TraceKind.NOTICE, row["id"], row["text"]) for row in reminders),
+    ]
+
+
+def messages_holding(tx: Tx, owner: str, text: str) -> list[int]:
+    """The `seq` of those with most of its words, and of the turn that saved it, however that was worded."""
+    said, holds = messages.table.c, _holding(text)
+    is_theirs = (said.owner == owner) & (said.role != sa.literal_column("'tool'"))
+    words = search_words(text)
+    likely = full_text.best_matches(tx, messages.table, words, is_theirs, _CANDIDATES) if words else []
+    rows = tx.execute(sa.select(said.seq, said.text).where(said.seq.in_(likely)))
+    found = {row.seq for row in rows if holds(row.text)}
+    asked_for = sa.type_coerce(said.tool_calls, sa.Text)
+    written = json.dumps(text, ensure_ascii=False)
+    is_saving = asked_for.contains('"name":"memory') & asked_for.contains(
+        f'"text":{written}', autoescape=True
+    )
+    for saving in tx.execute(
+        sa.select(said.seq, said.thread_id, said.run_id).where(is_theirs, is_saving)
+    ).all():
+        in_thread = sa.select(said.seq).where(is_theirs, said.thread_id == saving.thread_id)
+        request = in_thread.where(said.role == Role.USER, said.seq < saving.seq).order_by(said.seq.desc())
+        found.update(tx.execute(request.limit(1)).scalars())
+        found.update(tx.execute(in_thread.where(said.run_id == (saving.run_id or ""))).scalars())
+    return sorted(found)
+
+
+def note_id(note: str) -> str:
+    return derived_id(note)[:12]
+
+
+def _holding(memory: str) -> Callable[[str], bool]:
+    """A memory is seldom in the words in which it was said, so most of its stems are enough."""
+    stems = set(terms(memory))
+    enough = max(math.ceil(len(stems) * _SHARE_OF_WORDS), 1)
+    return lambda text: memory in text or len(stems.intersection(terms(text[:100_000]))) >= enough
+
+
+def _trace(kind: TraceKind, trace_id: str, title: str) -> Trace:
+    collection = "inbox" if kind is TraceKind.NOTICE else f"{kind}s"
+    route = f"/api/{collection}/{quote(trace_id, safe='')}"
+    return Trace(kind=kind, id=trace_id, title=shorten(" ".join(title.split()), 80), route=route)
