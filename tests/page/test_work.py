@@ -9,7 +9,7 @@ from playwright.async_api import expect
 
 from tests.page.browser import press, say, sees, visit
 from tests.support.scripted_model import Turn
-from willdo.core.calls import Ask, QuestionKind
+from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.tools.tool import Effect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -82,7 +82,7 @@ async def test_a_form_is_answered_in_its_types_and_a_denial_carries_its_reason(p
         "late": {"type": "boolean"},
         "remark": {"type": "string"},
     }
-    ask = Ask(
+    ask = NewQuestion(
         kind=QuestionKind.ELICITATION, text="For how many?", form={"type": "object", "properties": fields}
     )
 

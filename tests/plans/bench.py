@@ -15,7 +15,7 @@ from willdo.core.prompts import Prompts
 from willdo.plans import check_plan, read_plan, run_plan
 from willdo.tools.arguments import check_arguments, repair_arguments
 from willdo.tools.catalogue import Catalogue
-from willdo.tools.tool import Audience, Context, Effect, Tool
+from willdo.tools.tool import Audience, Effect, RunContext, Tool
 
 
 def schema(*required, **types):
@@ -40,7 +40,7 @@ class Bench:
         self.size = 4096
         now = datetime(2027, 1, 15, 9, tzinfo=UTC)
         means = (self, self, self.tools, Prompts(folder), self.events.append, Answers())
-        self.context = Context("owner", "run", "", Audience.PLAN, ZoneInfo("UTC"), lambda: now, *means)
+        self.context = RunContext("owner", "run", "", Audience.PLAN, ZoneInfo("UTC"), lambda: now, *means)
         self.add("echo")
         self.add("broken", fail)
         self.add("mail.send", parameters=schema("to", to="string", body="string"), effect=Effect.UNSAFE)

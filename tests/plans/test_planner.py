@@ -4,7 +4,7 @@ import pytest
 
 from tests.plans.bench import fail, schema
 from willdo.core.calls import Waiting
-from willdo.core.events import Writing
+from willdo.core.events import TextDelta
 from willdo.core.messages import ToolCall
 from willdo.core.model import Reply
 from willdo.plans import check_plan, plan_and_answer, plan_tool
@@ -30,7 +30,7 @@ async def test_a_plan_of_any_size_costs_two_model_calls_and_streams_its_answer(b
         300,
         2,
     )
-    written = [(event.message_id, event.delta.text) for event in bench.events if isinstance(event, Writing)]
+    written = [(event.message_id, event.delta.text) for event in bench.events if isinstance(event, TextDelta)]
     assert written == [(outcome.message_id, "All done."), (outcome.message_id, told)]
     assert "more calls are not shown" in bench.prompt(1)
 

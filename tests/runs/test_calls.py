@@ -5,7 +5,7 @@ import pytest
 from tests.support.client import LAB, eventually
 from tests.support.databases import sqlite_only
 from tests.support.scripted_model import Turn
-from willdo.core.errors import ToolCut
+from willdo.core.errors import OutcomeUnknown
 from willdo.tools.tool import Effect
 
 
@@ -14,7 +14,7 @@ async def never(*_):
 
 
 async def cut(*_):
-    raise ToolCut("The server died.")
+    raise OutcomeUnknown("The server died.")
 
 
 async def one_call(willdo, tool, **args):

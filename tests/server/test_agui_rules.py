@@ -4,7 +4,7 @@ import asyncio
 
 from tests.support.client import agui_input, eventually
 from tests.support.scripted_model import Turn
-from willdo.core.calls import Ask, QuestionKind
+from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.tools.tool import Effect
 
 ORDER = Turn(calls=[("shop.order", {})])
@@ -81,7 +81,7 @@ async def test_a_resume_that_is_not_of_this_thread_or_makes_no_sense_runs_nothin
 
 async def test_a_form_may_have_a_field_called_approved(willdo, model):
     form = {"type": "object", "properties": {"approved": {"type": "boolean"}, "by": {"type": "string"}}}
-    ask, given = Ask(kind=QuestionKind.ELICITATION, text="Was it?", form=form), []
+    ask, given = NewQuestion(kind=QuestionKind.ELICITATION, text="Was it?", form=form), []
 
     async def review(args, context):
         given.append((await context.caller.ask_and_hold(context.key, ask)).args)

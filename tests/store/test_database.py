@@ -39,7 +39,7 @@ def join(tx, name, then=None):
 
 
 async def names(db):
-    return sorted(person.name for person in await db.glance(people.everyone))
+    return sorted(person.name for person in await db.read(people.everyone))
 
 
 async def test_writes_share_a_commit_and_one_that_fails_is_undone_alone(db):
@@ -92,7 +92,7 @@ async def test_a_glance_sees_each_commit_and_holds_no_lock(db):
     for count, name in enumerate(["ann", "bob", "cy"], 1):
         await db.write(join, name)
         assert len(await names(db)) == count
-        await db.glance(lambda tx: tx.execute(people.table.select()).first())
+        await db.read(lambda tx: tx.execute(people.table.select()).first())
 
     with db.engine.connect() as connection:
         assert connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one() == (0, 0, 0)

@@ -14,7 +14,7 @@ from willdo.core.home import Home
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.forms import fit_to_form
 from willdo.tools.mcp.servers import McpServers
-from willdo.tools.tool import Audience, Context, Tool
+from willdo.tools.tool import Audience, RunContext, Tool
 
 
 @dataclass
@@ -65,7 +65,9 @@ def bare_server(*options):
 def context(person=None, owner="owner", key="step"):
     unused = dict.fromkeys(["model", "tools", "prompts", "emit", "answers"])
     zone, now = ZoneInfo("Pacific/Auckland"), datetime(2027, 1, 15, 20, tzinfo=UTC)
-    return Context(owner, "run", key, Audience.CHAT, zone, lambda: now, caller=person or Person(), **unused)
+    return RunContext(
+        owner, "run", key, Audience.CHAT, zone, lambda: now, caller=person or Person(), **unused
+    )
 
 
 def tool(name="t", description="", properties=None, required=(), **more):

@@ -5,9 +5,9 @@ import pytest
 from tests.tools.bench import Bench, tool
 from willdo.core.errors import NotFound
 from willdo.tools.catalogue import Source
-from willdo.tools.tool import Audience, Effect, Prominence
+from willdo.tools.tool import Audience, Effect, Visibility
 
-NOTES = tool("set_notes", "Replace the notes.", prominence=Prominence.ALWAYS, audiences={Audience.CHAT})
+NOTES = tool("set_notes", "Replace the notes.", visibility=Visibility.ALWAYS, audiences={Audience.CHAT})
 MAIL = tool("send_email", "Send a message now.", keywords="mail")
 SITES = tool("iot.list_sites", "Every plant.", effect=Effect.READ_ONLY)
 FINDER = tool("erp.lookup", "Look a machine up.", output={"properties": {"asset_id": {}}})

@@ -9,7 +9,7 @@ from willdo.core.errors import WilldoError
 from willdo.core.messages import ToolCall
 from willdo.core.values import Json, JsonObject, as_text, shorten
 from willdo.tools.results import excerpt, parsed
-from willdo.tools.tool import Audience, Context
+from willdo.tools.tool import Audience, RunContext
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Acted:
     """What the person is told, in the tool's own words, by a tool that ends the turn."""
 
 
-async def act_on(wish: ToolCall, here: Context, characters: int) -> Acted:
+async def act_on(wish: ToolCall, here: RunContext, characters: int) -> Acted:
     if wish.problem:
         unread = Call(
             key=here.key, step=wish.id, tool=wish.name, status=CallStatus.FAILED, error=wish.problem
@@ -65,7 +65,7 @@ def _lost_digits(text: str, result: Json) -> bool:
     return bool(json.loads(text, parse_float=str) != json.loads(json.dumps(result), parse_float=str))
 
 
-async def _confirmation(call: Call, here: Context) -> str | None:
+async def _confirmation(call: Call, here: RunContext) -> str | None:
     message = call.result.get("message") if isinstance(call.result, dict) else None
     if here.audience is Audience.CHAT and call.tool and isinstance(message, str):
         with suppress(WilldoError):

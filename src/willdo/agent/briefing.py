@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 from willdo.core.values import JsonObject, shorten
 from willdo.store.people import Person
-from willdo.tools.tool import Context, Reads
+from willdo.tools.tool import Reads, RunContext
 
-Section: TypeAlias = Callable[[Context], Awaitable[str]]
+Section: TypeAlias = Callable[[RunContext], Awaitable[str]]
 """A few lines for the system message."""
 
 _MOST_TOOL_TOKENS = 40_000
@@ -39,7 +39,7 @@ def room_for_tools(window: int) -> int:
     return min(window * 3 // 10, _MOST_TOOL_TOKENS)
 
 
-def mark_private(context: Context, person: Person, *also_shown: object) -> None:
+def mark_private(context: RunContext, person: Person, *also_shown: object) -> None:
     """Call this for each prompt that tells of the person, with whatever else in it is private."""
     if any([person.notes, *map(person.preferences.get, ("name", "interests")), *also_shown]):
         context.has_read.add(Reads.PRIVATE)

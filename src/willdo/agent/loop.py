@@ -12,12 +12,12 @@ from willdo.agent.briefing import room_for_tools, time_of_day
 from willdo.core.branches import together
 from willdo.core.calls import Call, CallStatus
 from willdo.core.errors import NotFound, Unavailable
-from willdo.core.events import Writing
+from willdo.core.events import TextDelta
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.model import Reply, Request, ToolSpec
 from willdo.core.values import derived_id
 from willdo.tools.selection import Budget
-from willdo.tools.tool import FIND_TOOLS, MOST_TOOLS, Context, Effect, Prominence, Tool
+from willdo.tools.tool import FIND_TOOLS, MOST_TOOLS, Effect, RunContext, Tool, Visibility
 
 SAME_CALLS_IN_A_ROW = 3
 SAME_CALLS_WHILE_POLLING = 8
@@ -27,14 +27,14 @@ UNREAD_ATTACHMENT = "(This model cannot read your attachment, and answered witho
 CUT_SHORT = "(The model ran out of room before it had finished.)"
 
 
-class Stop(StrEnum):
+class StopReason(StrEnum):
     ANSWERED = "answered"
     OUT_OF_ROUNDS = "out_of_rounds"
     REPEATING = "repeating"
 
 
 @dataclass(frozen=True)
-class Brief:
+class Prompt:
     """All that differs between a chat turn, a job and a scheduled task."""
 
     purpose: str
@@ -59,12 +59,12 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    stop: Stop
+class LoopResult:
+    stop: StopReason
     text: str
 
 
-async def run_loop(brief: Brief, context: Context) -> Outcome:
+async def run_loop(brief: Prompt, context: RunContext) -> LoopResult:
     talk = _Talk(brief, context)
     answer: str | None = None
     for number in range(1, brief.rounds + 1):
@@ -75,17 +75,21 @@ async def run_loop(brief: Brief, context: Context) -> Outcome:
             await talk.tell_time(here)
         reply = await talk.think(here, brief.opening if number == 1 else None)
         if talk.is_going_in_circles():
-            return Outcome(Stop.REPEATING, f"I stopped because I kept calling {reply.tool_calls[0].name}.")
+            return LoopResult(
+                StopReason.REPEATING, f"I stopped because I kept calling {reply.tool_calls[0].name}."
+            )
         await talk.say(here, reply)
         is_settled = await talk.act(here, reply.tool_calls)
         answer = await talk.conclude(here, reply) if is_settled else None
     if answer is None:
-        return Outcome(Stop.OUT_OF_ROUNDS, f"I ran out of rounds ({brief.rounds}) before I had finished.")
-    return Outcome(Stop.ANSWERED, answer)
+        return LoopResult(
+            StopReason.OUT_OF_ROUNDS, f"I ran out of rounds ({brief.rounds}) before I had finished."
+        )
+    return LoopResult(StopReason.ANSWERED, answer)
 
 
 class _Talk:
-    def __init__(self, brief: Brief, context: Context) -> None:
+    def __init__(self, brief: Prompt, context: RunContext) -> None:
         self._brief = brief
         self._context = context
         self._messages = list(brief.history)
@@ -97,14 +101,14 @@ class _Talk:
         self._confirmations: list[str] = []
         self._told_time: datetime | None = None
 
-    async def listen(self, here: Context) -> bool:
+    async def listen(self, here: RunContext) -> bool:
         heard = await self._brief.hear(here.key) if self._brief.hear else []
         if self._untried and self._wishes and not self._wishes[-1]:
             heard, self._untried = [*heard, here.prompts.render("untried", tool=self._untried)], None
         self._messages += [Message(role=Role.USER, text=text) for text in heard]
         return bool(heard)
 
-    async def tell_time(self, here: Context) -> None:
+    async def tell_time(self, here: RunContext) -> None:
         """The time is journalled, so that a replay writes the same messages."""
 
         async def read_clock() -> str:
@@ -120,7 +124,7 @@ class _Talk:
         else:
             self._messages.append(Message(role=Role.USER, text=told))
 
-    async def think(self, here: Context, known: Reply | None) -> Reply:
+    async def think(self, here: RunContext, known: Reply | None) -> Reply:
         specs = {name: tool.spec for name, tool in self._tools.items()} | self._client_tools
         brief, message_id = self._brief, _message_id(here)
         request = Request(
@@ -131,7 +135,9 @@ class _Talk:
             [*specs.values()],
             thinking=brief.thinking,
         )
-        reply = known or await here.model.reply(request, lambda delta: here.emit(Writing(message_id, delta)))
+        reply = known or await here.model.reply(
+            request, lambda delta: here.emit(TextDelta(message_id, delta))
+        )
         self._wishes.append([(call.name, call.args) for call in reply.tool_calls])
         if any(call.name == self._untried for call in reply.tool_calls):
             self._untried = None
@@ -145,11 +151,11 @@ class _Talk:
         times = SAME_CALLS_WHILE_POLLING if is_polling else SAME_CALLS_IN_A_ROW
         return bool(self._wishes[-1]) and self._wishes[-times:].count(self._wishes[-1]) == times
 
-    async def say(self, here: Context, reply: Reply) -> None:
+    async def say(self, here: RunContext, reply: Reply) -> None:
         content = reply.model_dump(include={"text", "reasoning", "tool_calls"})
         self._messages.append(await self._keep(here, role=Role.ASSISTANT, **content))
 
-    async def act(self, here: Context, wishes: Sequence[ToolCall]) -> bool:
+    async def act(self, here: RunContext, wishes: Sequence[ToolCall]) -> bool:
         """Make the calls together. True when the model has nothing to add to their results."""
         own = [wish for wish in wishes if wish.name not in self._client_tools]
         room = await self._room_for(own)
@@ -162,7 +168,7 @@ class _Talk:
         self._confirmations += confirmations
         return len(confirmations) == len(own) or len(own) < len(wishes)
 
-    async def conclude(self, here: Context, reply: Reply) -> str:
+    async def conclude(self, here: RunContext, reply: Reply) -> str:
         """Confirmations come from what was stored, and are the last word whatever the model said."""
         cut_short = CUT_SHORT if reply.cut_short else ""
         caveat = await self._brief.caveat() if self._brief.caveat else ""
@@ -189,7 +195,7 @@ class _Talk:
         called = {name for wishes in self._wishes for name, _ in wishes}
         offered = list(self._tools.values())
         fixed = [
-            one for one in offered if one.prominence is Prominence.ALWAYS or one.name == self._brief.required
+            one for one in offered if one.visibility is Visibility.ALWAYS or one.name == self._brief.required
         ]
         budget = Budget(
             room_for_tools(await self._context.model.window()), lambda one: one.tokens, MOST_TOOLS
@@ -204,16 +210,16 @@ class _Talk:
             return LONGEST_RESULT
         return min(LONGEST_RESULT, await self._context.model.window() // len(wishes))
 
-    async def _call(self, here: Context, wish: ToolCall, room: int) -> tuple[Message, Acted]:
+    async def _call(self, here: RunContext, wish: ToolCall, room: int) -> tuple[Message, Acted]:
         acted = await act_on(wish, here, room)
         return await self._keep(here, role=Role.TOOL, text=acted.text, tool_call_id=wish.id), acted
 
-    async def _keep(self, here: Context, **content: object) -> Message:
+    async def _keep(self, here: RunContext, **content: object) -> Message:
         message = Message.model_validate({"id": _message_id(here), **content})
         if self._brief.keep:
             await self._brief.keep(message)
         return message
 
 
-def _message_id(here: Context) -> str:
+def _message_id(here: RunContext) -> str:
     return derived_id(here.run_id, here.key, "message")

@@ -9,7 +9,7 @@ from willdo.core.values import Json, JsonObject
 from willdo.store import people
 from willdo.store.database import Database, Tx
 from willdo.store.revisions import Undoable, quoted, record
-from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool, Visibility
 
 _TEXT = {"type": "string"}
 
@@ -17,11 +17,11 @@ _TEXT = {"type": "string"}
 def note_tools(db: Database) -> list[Tool]:
     """There are two, because a small model that is asked for the whole list sends the new note alone."""
 
-    async def add_note(args: JsonObject, context: Context) -> str:
+    async def add_note(args: JsonObject, context: RunContext) -> str:
         await db.write(_save, context, [args["note"]], keep_others=True)
         return "Noted."
 
-    async def set_notes(args: JsonObject, context: Context) -> str:
+    async def set_notes(args: JsonObject, context: RunContext) -> str:
         removal = await db.write(_save, context, args["notes"], keep_others=False)
         return f"Your notes are saved. {removal or ''}".strip()
 
@@ -30,7 +30,7 @@ def note_tools(db: Database) -> list[Tool]:
         effect=Effect.IDEMPOTENT,
         bookkeeping=Bookkeeping.LASTING,
         audiences=frozenset({Audience.CHAT, Audience.JOB}),
-        prominence=Prominence.ALWAYS,
+        visibility=Visibility.ALWAYS,
     )
     one = {"type": "object", "properties": {"note": _TEXT}, "required": ["note"]}
     every = {
@@ -73,7 +73,7 @@ class UndoableNotes(Undoable):
         people.change(tx, owner, notes=state)
 
 
-def _save(tx: Tx, context: Context, notes: list[str], keep_others: bool) -> str | None:
+def _save(tx: Tx, context: RunContext, notes: list[str], keep_others: bool) -> str | None:
     """Says which notes it removed."""
     before = people.get(tx, context.owner, lock=True).notes
     notes = valid_notes([*before, *notes] if keep_others else notes)

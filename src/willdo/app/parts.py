@@ -15,10 +15,10 @@ from willdo.core.observing import Observers
 from willdo.core.prompts import Prompts
 from willdo.core.values import derived_id
 from willdo.models.router import Router
-from willdo.runs.driver import Driver
+from willdo.runs.driver import Worker
 from willdo.runs.jobs import Jobs
-from willdo.runs.kind import Kind
-from willdo.runs.leg import Means
+from willdo.runs.kind import RunHandler
+from willdo.runs.leg import RunDeps
 from willdo.runs.plan_briefing import PlanBriefing
 from willdo.runs.plan_runs import PlanRuns
 from willdo.runs.service import Runs
@@ -44,7 +44,7 @@ class App:
         self.sections: list[Section] = []
         self.zone_listeners: list[ZoneListener] = []
         """Each adds a few lines to the system message of turns and jobs."""
-        self.kinds: dict[str, Kind] = {}
+        self.kinds: dict[str, RunHandler] = {}
         self.observers = Observers()
         self.services: list[Callable[[], AbstractAsyncContextManager[object]]] = []
         """Entered in order before any run is driven, and left after the last has stopped."""
@@ -61,8 +61,10 @@ class App:
             config, lambda owner, thread: self.db.read(thread_history.tools_used, owner, thread, FIND_TOOLS)
         )
         self.mcp = McpServers(config, base_url=self.address)
-        means = Means(self.db, config, self.prompts, self.router, self.catalogue, self.kinds, self.observers)
-        self.runs = Runs(means, Driver(means, self._node_id()))
+        means = RunDeps(
+            self.db, config, self.prompts, self.router, self.catalogue, self.kinds, self.observers
+        )
+        self.runs = Runs(means, Worker(means, self._node_id()))
         self.jobs = Jobs(self.db, config, self.sections)
         self.turns = Turns(self.db, config, self.catalogue, self.jobs, self.sections)
         self.zones = Zones(config, self.zone_listeners)

@@ -24,7 +24,7 @@ def wire(app: App) -> None:
     )
     app.catalogue.register(*schedule_tools(service))
     app.runs.add_undoable(service.undoable)
-    app.mcp.on_removal = lambda server: app.db.insist(withdraw_grants, server)
+    app.mcp.on_removal = lambda server: app.db.write_retrying(withdraw_grants, server)
     app.turns.shortcuts.append(reminder_shortcut(lambda: app.router.configured))
     app.loops += [
         lambda: keep_ticking(app.runs, app.config),

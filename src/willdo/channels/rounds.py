@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from willdo.channels.letters import Letter, Sender, Sent, TryLater
-from willdo.core.errors import ToolCut, Unavailable
+from willdo.core.errors import OutcomeUnknown, Unavailable
 from willdo.core.faults import explain
 from willdo.core.values import shorten
 from willdo.store import channels, deliveries, questions
@@ -40,7 +40,7 @@ class Rounds:
         while waiting:
             delivery, letter = waiting
             outcome = await self._attempt(channel, letter)
-            waiting = await self.db.insist(self._record_and_go_on, channel, node, delivery, outcome)
+            waiting = await self.db.write_retrying(self._record_and_go_on, channel, node, delivery, outcome)
 
     async def _attempt(self, channel: Channel, letter: Letter) -> Sent | Failure:
         try:
@@ -51,7 +51,7 @@ class Rounds:
         except Exception as error:
             return Failure(
                 cause=shorten(explain(error), 500),
-                is_final=not isinstance(error, Unavailable | ToolCut),
+                is_final=not isinstance(error, Unavailable | OutcomeUnknown),
                 seconds=error.seconds if isinstance(error, TryLater) else None,
             )
 

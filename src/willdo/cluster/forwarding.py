@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from willdo.core.events import CallChanged, Event
 from willdo.core.values import as_text, new_id
-from willdo.runs.driver import Driver
+from willdo.runs.driver import Worker
 from willdo.store import topics
 from willdo.store.bus import Listener
 from willdo.store.database import Database, Tx
@@ -24,7 +24,7 @@ _EVENTS = {kind.__name__: TypeAdapter[Event](kind) for kind in get_args(Event)}
 
 
 class Forwarding:
-    def __init__(self, db: Database, driver: Driver) -> None:
+    def __init__(self, db: Database, driver: Worker) -> None:
         self._db = db
         self._driver = driver
         self._outgoing: list[tuple[str, str]] = []
@@ -103,7 +103,7 @@ class Forwarding:
         while await self._has_outgoing.wait():
             self._has_outgoing.clear()
             signals, self._outgoing = self._outgoing, []
-            await self._db.insist(self._relay, signals)
+            await self._db.write_retrying(self._relay, signals)
 
     def _relay(self, tx: Tx, signals: list[tuple[str, str]]) -> None:
         if self._db.relay:

@@ -41,7 +41,7 @@ class SettingsFiles:
                     await asyncio.wait_for(changed.wait(), _LOOK_SECONDS)
 
     async def exchange(self) -> None:
-        shared = await self._db.insist(shared_files.texts)
+        shared = await self._db.write_retrying(shared_files.texts)
         agreed = json.loads(self._record.read_text()) if self._record.exists() else {}
         for path in self._paths:
             try:
@@ -55,7 +55,7 @@ class SettingsFiles:
         is_edited_here = agreed not in (None, derived_id(mine))
         if theirs is None or is_edited_here:
             if mine != (theirs or ""):
-                await self._db.insist(shared_files.put, path.name, mine)
+                await self._db.write_retrying(shared_files.put, path.name, mine)
             return derived_id(mine)
         if mine != theirs:
             if agreed is None and mine:

@@ -28,7 +28,7 @@ async def shared_slot(
             while True:
                 freed.clear()
                 asking = asyncio.ensure_future(
-                    db.insist(slot_tickets.try_to_hold, ticket, node, endpoint, slots, urgent)
+                    db.write_retrying(slot_tickets.try_to_hold, ticket, node, endpoint, slots, urgent)
                 )
                 if await asyncio.shield(asking):
                     break
@@ -43,4 +43,4 @@ async def _give_back(db: Database, ticket: str, asking: asyncio.Future[bool] | N
     """After any request still under way, which would otherwise leave a ticket that nobody returns."""
     if asking:
         await asyncio.wait([asking])
-    await db.insist(slot_tickets.give_back, ticket)
+    await db.write_retrying(slot_tickets.give_back, ticket)

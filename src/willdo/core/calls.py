@@ -81,7 +81,7 @@ class QuestionKind(StrEnum):
     ELICITATION = "elicitation"
 
 
-class Ask(Record):
+class NewQuestion(Record):
     """What a question puts to the person."""
 
     kind: QuestionKind = QuestionKind.QUESTION
@@ -130,10 +130,10 @@ class Caller(Protocol):
     async def once(self, key: str, make: Callable[[], Awaitable[Json]]) -> Json:
         """Keep a value that could come out differently after a restart."""
 
-    async def ask(self, key: str, ask: Ask) -> Answer:
+    async def ask(self, key: str, ask: NewQuestion) -> Answer:
         """The answer, or `Waiting` while there is none."""
 
-    async def ask_and_hold(self, key: str, ask: Ask) -> Answer:
+    async def ask_and_hold(self, key: str, ask: NewQuestion) -> Answer:
         """Wait in place, with the deadline paused, for the call under `key` that cannot be left.
 
         An approving answer's `args` fit the form.

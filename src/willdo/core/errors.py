@@ -49,5 +49,5 @@ class ToolError(WilldoError):
     """A tool answered, and the answer is that it failed."""
 
 
-class ToolCut(WilldoError):
+class OutcomeUnknown(WilldoError):
     """A call was sent and no answer came, so it may or may not have had its effect."""

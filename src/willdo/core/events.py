@@ -32,7 +32,7 @@ class StepOutline(Record):
 
 
 @dataclass(frozen=True, slots=True)
-class Writing:
+class TextDelta:
     """A piece of a message that is still being written."""
 
     message_id: str
@@ -63,5 +63,5 @@ class StepChanged:
     status: StepStatus
 
 
-Event: TypeAlias = Writing | MessageAdded | CallChanged | PlanStarted | StepChanged
+Event: TypeAlias = TextDelta | MessageAdded | CallChanged | PlanStarted | StepChanged
 Sink: TypeAlias = Callable[[Event], None]

@@ -17,7 +17,7 @@ from willdo.plans import Background, Plan
 from willdo.plans.planner import write_plan
 from willdo.runs.turns import chat_tools
 from willdo.tools.arguments import repair_arguments
-from willdo.tools.tool import Audience, Context, Tool, Toolbox
+from willdo.tools.tool import Audience, RunContext, Tool, Toolbox
 
 # A fixed day and no sampling, so that two runs can be compared.
 NOW = datetime(2027, 1, 15, 9, tzinfo=UTC).astimezone(ZoneInfo("UTC"))
@@ -54,7 +54,7 @@ class Bench:
         )
 
     async def plan(self, request: str, tools: Toolbox) -> Plan:
-        context = Context(
+        context = RunContext(
             owner="owner",
             run_id="eval",
             key="",
@@ -85,5 +85,5 @@ def described(name: str, description: str, parameters: dict[str, object]) -> Too
     return Tool(name, description, parameters, _never_called)
 
 
-async def _never_called(args: object, context: Context) -> None:
+async def _never_called(args: object, context: RunContext) -> None:
     raise NotImplementedError

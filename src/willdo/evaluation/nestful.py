@@ -13,7 +13,7 @@ from willdo.core.values import Json, JsonObject, as_text
 from willdo.plans import Plan, Step
 from willdo.plans.plan import is_literal, python_in
 from willdo.plans.references import escape, map_strings
-from willdo.tools.tool import Audience, Context, Effect, Tool
+from willdo.tools.tool import Audience, Effect, RunContext, Tool
 
 # The data does not say which tools write, and willdo guesses nothing for one that does.
 _WRITES = ("add", "create", "execute", "play", "record", "schedule", "send")
@@ -157,5 +157,5 @@ def _schema(field: JsonObject) -> JsonObject:
     return schema | ({"items": _schema(field["items"])} if isinstance(field.get("items"), dict) else {})
 
 
-async def _only_described(args: JsonObject, context: Context) -> Json:
+async def _only_described(args: JsonObject, context: RunContext) -> Json:
     raise ToolError("NESTFUL's tools are descriptions, and cannot be called.")

@@ -51,7 +51,7 @@ async def save(db: Database, owner: str, text: str, author: Author | None = None
 
 async def search(db: Database, owner: str, query: str, limit: int) -> list[Memory]:
     words = search_words(query)
-    if not words or not await db.glance(memories.has_any, owner):
+    if not words or not await db.read(memories.has_any, owner):
         return []  # Every turn asks, and many people keep none.
     return await db.read(memories.matching, owner, words, limit)
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from willdo.core.errors import ModelError, TooLarge
-from willdo.core.events import Writing
+from willdo.core.events import TextDelta
 from willdo.core.model import Delta
 from willdo.core.values import Json, shorten
 from willdo.plans.digest import Digest
 from willdo.plans.prompting import Window, ask_model, time_there
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 
 async def write_answer(
-    digest: Callable[[int], Digest], plain: str, caveats: list[str], message_id: str, context: Context
+    digest: Callable[[int], Digest], plain: str, caveats: list[str], message_id: str, context: RunContext
 ) -> str:
     """Streams the model's answer. The caveats come from code, since a model may gloss over a failure."""
     streamed = False
@@ -22,7 +22,7 @@ async def write_answer(
     def stream(delta: Delta) -> None:
         nonlocal streamed
         streamed = streamed or not delta.is_reasoning
-        context.emit(Writing(message_id, delta))
+        context.emit(TextDelta(message_id, delta))
 
     system = context.prompts.render("plan_answer")
     question = partial(

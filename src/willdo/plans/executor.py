@@ -17,7 +17,7 @@ from willdo.plans.interpreter import Interpreter
 from willdo.plans.outcomes import Fault, StepOutcome
 from willdo.plans.plan import Plan, Step, as_literal
 from willdo.plans.steps import PlanState, StepRun
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Execution:
 
 
 async def execute(
-    plan: Plan, context: Context, history: History, kept: Mapping[str, StepOutcome]
+    plan: Plan, context: RunContext, history: History, kept: Mapping[str, StepOutcome]
 ) -> Execution:
     """The `kept` steps ended in an earlier round. They are replayed only to set their variables."""
     async with Interpreter(context, history.from_model) as interpreter:
@@ -85,7 +85,9 @@ async def announce(state: PlanState, ended: Mapping[str, StepOutcome]) -> dict[s
     return nodes
 
 
-def _show(plan: Plan, nodes: Mapping[str, Node], ended: Mapping[str, StepOutcome], context: Context) -> None:
+def _show(
+    plan: Plan, nodes: Mapping[str, Node], ended: Mapping[str, StepOutcome], context: RunContext
+) -> None:
     outlines = (
         StepOutline(
             id=step.id,

@@ -22,7 +22,7 @@ from willdo.plans.plan import Step
 from willdo.plans.references import resolve
 from willdo.plans.rewriting import Rewriter
 from willdo.tools.shapes import is_field_name
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 if TYPE_CHECKING:
     from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, AsyncSnapshot, MontyError
@@ -65,7 +65,7 @@ class Site:
 class Interpreter:
     """The sandbox starts when the first Python has to run, so a plan without any needs no process."""
 
-    def __init__(self, context: Context, from_model: bool) -> None:
+    def __init__(self, context: RunContext, from_model: bool) -> None:
         self.sites: list[Site] = []
         self.written: dict[str, str] = {}
         """By variable, the text of each result that JSON would write otherwise, such as 3.10."""

@@ -15,7 +15,7 @@ from willdo.plans.pages import with_rows_named
 from willdo.plans.plan import Plan, as_literal
 from willdo.plans.prompting import Window, ask_model, size_of, time_there, within
 from willdo.plans.rounds import Round
-from willdo.tools.tool import Context, Tool
+from willdo.tools.tool import RunContext, Tool
 
 _SMALL_WINDOW = 8_192
 _MOST_TOOL_TOKENS = 40_000
@@ -38,10 +38,10 @@ class Background:
     """By tool, what its results have been like for this person."""
 
 
-Briefing: TypeAlias = Callable[[Context], Awaitable[Background]]
+Briefing: TypeAlias = Callable[[RunContext], Awaitable[Background]]
 
 
-async def write_plan(context: Context, background: Background, earlier: Round | None = None) -> Plan:
+async def write_plan(context: RunContext, background: Background, earlier: Round | None = None) -> Plan:
     """A checked plan for the context's request. After an `earlier` round, it holds that round's steps too."""
 
     async def checked(plan: Plan) -> Plan:
@@ -71,7 +71,7 @@ async def write_plan(context: Context, background: Background, earlier: Round | 
 
 
 async def _prompt(
-    context: Context, background: Background, earlier: Round | None, window: Window
+    context: RunContext, background: Background, earlier: Round | None, window: Window
 ) -> list[str]:
     """The system message with the turns. A small model follows examples better as turns.
 
@@ -123,7 +123,7 @@ def _read(reply: Reply) -> Plan:
     return read_plan(reply.text, "The reply", repair=True)
 
 
-def _repair_turns(draft: str, problems: str, size: int, context: Context) -> tuple[str, str]:
+def _repair_turns(draft: str, problems: str, size: int, context: RunContext) -> tuple[str, str]:
     complaint = within(
         size * 2 // 3, lambda most: context.prompts.render("plan_repair", problems=shorten(problems, most))
     )

@@ -7,7 +7,7 @@ from willdo.core.errors import TooLarge
 from willdo.core.messages import Message, Role
 from willdo.core.model import OnDelta, Reply, Request, estimate_tokens
 from willdo.core.values import JsonObject
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 _REPLY_TOKENS = 8_192
 _DATA_BYTES = 200_000
@@ -33,7 +33,7 @@ class Window:
 
 
 async def ask_model(
-    context: Context,
+    context: RunContext,
     purpose: str,
     system: str,
     *turns: str,
@@ -58,7 +58,7 @@ async def ask_model(
     return await context.model.reply(request, on_delta)
 
 
-def time_there(context: Context) -> str:
+def time_there(context: RunContext) -> str:
     """The time in the person's zone."""
     return f"{context.clock().astimezone(context.zone):%A %Y-%m-%d %H:%M} ({context.zone.key})"
 

@@ -18,7 +18,7 @@ from willdo.plans.outcomes import Fault, StepOutcome, Stop
 from willdo.plans.plan import Plan, Step
 from willdo.plans.prompting import within
 from willdo.tools.shapes import shape_of
-from willdo.tools.tool import Context, Tool
+from willdo.tools.tool import RunContext, Tool
 
 MOST_ROUNDS = 5
 MOST_REPLANS = 2
@@ -81,7 +81,7 @@ class Round:
     def writes_of(self, *steps: Step) -> set[str]:
         return {name for step in steps for name in step.all_tools if name not in self.history.read_only}
 
-    def note(self, size: int, context: Context) -> str:
+    def note(self, size: int, context: RunContext) -> str:
         """What the planner is told. Results appear as shapes, unless the plan asked to look at them."""
 
         def written(characters: int) -> str:
@@ -142,7 +142,7 @@ class Round:
         )
         return shorten(step.line, 600) + shape
 
-    async def merged(self, written: Plan, context: Context) -> Plan:
+    async def merged(self, written: Plan, context: RunContext) -> Plan:
         """The finished steps and the new ones as one checked plan, which could be run again."""
         known = {*context.variables, *(name for step in self.finished for name in step.assigns)}
         written, tools = await compiled(written, context.tools, context.variables, True, defined=known)

@@ -18,7 +18,7 @@ from willdo.plans.plan import Plan, Step
 from willdo.plans.planner import Background, Briefing, write_plan
 from willdo.plans.rounds import MOST_REPLANS, MOST_ROUNDS, Round
 from willdo.plans.steps import PlanState
-from willdo.tools.tool import Audience, Bookkeeping, Context, Prominence, Tool
+from willdo.tools.tool import Audience, Bookkeeping, RunContext, Tool, Visibility
 
 REPLAN_NOTICE = "A step failed, so the model saw the errors and planned again."
 _REPORT_BYTES = 16_000
@@ -43,7 +43,7 @@ class Outcome:
 
 async def plan_and_answer(
     request: str,
-    context: Context,
+    context: RunContext,
     briefing: Briefing | None = None,
     *,
     dry_run: bool = False,
@@ -76,7 +76,7 @@ async def plan_and_answer(
     return replace(outcome, answer=text)
 
 
-async def run_plan(plan: Plan, context: Context) -> Outcome:
+async def run_plan(plan: Plan, context: RunContext) -> Outcome:
     """Runs a checked plan as it is written. It needs no model unless a step does."""
     return _outcome(await execute(plan, _for_plans(context), History(), {}), context)
 
@@ -84,7 +84,7 @@ async def run_plan(plan: Plan, context: Context) -> Outcome:
 def plan_tool(briefing: Briefing | None = None) -> Tool:
     """Through this a chat turn or a job hands over work of many steps."""
 
-    async def handle(args: JsonObject, context: Context) -> Json:
+    async def handle(args: JsonObject, context: RunContext) -> Json:
         outcome = await plan_and_answer(args["request"], context, briefing, answer=False)
         return {"ok": outcome.ok, "report": outcome.report}
 
@@ -96,13 +96,13 @@ def plan_tool(briefing: Briefing | None = None) -> Tool:
         handler=handle,
         bookkeeping=Bookkeeping.PLAIN,
         audiences=frozenset({Audience.CHAT, Audience.JOB, Audience.SCHEDULED}),
-        prominence=Prominence.ALWAYS,
+        visibility=Visibility.ALWAYS,
         composite=True,
     )
 
 
 async def _run_rounds(
-    plan: Plan, briefing: Briefing | None, history: History, context: Context
+    plan: Plan, briefing: Briefing | None, history: History, context: RunContext
 ) -> tuple[Execution, bool]:
     """How the last round ended, and whether a failure led to a new plan."""
     kept: dict[str, StepOutcome] = {}
@@ -144,7 +144,9 @@ async def _run_rounds(
     return replace(ran, outcomes={**abandoned, **ran.outcomes}), bool(failed)
 
 
-async def _kept_plan(context: Context, briefing: Briefing | None, earlier: Round | None = None) -> Plan | str:
+async def _kept_plan(
+    context: RunContext, briefing: Briefing | None, earlier: Round | None = None
+) -> Plan | str:
     """The plan, or why there is none. It is kept, since the tools may have changed by the next replay."""
 
     async def attempt() -> Json:
@@ -159,15 +161,15 @@ async def _kept_plan(context: Context, briefing: Briefing | None, earlier: Round
     return kept if isinstance(kept, str) else Plan.from_json(kept)
 
 
-def _outcome(ran: Execution, context: Context) -> Outcome:
+def _outcome(ran: Execution, context: RunContext) -> Outcome:
     error, answer = not_done(ran.outcomes), plain_answer(final_results(ran.plan, ran.outcomes))
     results = {id: one.result for id, one in ran.outcomes.items() if one.status is StepStatus.DONE}
     return Outcome(ran.plan, error is None, answer, error, results, _message_id(context))
 
 
-def _for_plans(context: Context) -> Context:
+def _for_plans(context: RunContext) -> RunContext:
     return replace(context, tools=context.tools.for_audience(Audience.PLAN))
 
 
-def _message_id(context: Context) -> str:
+def _message_id(context: RunContext) -> str:
     return derived_id(context.run_id, context.key, "answer")

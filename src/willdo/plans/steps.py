@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count
 
 from willdo.core.branches import together
-from willdo.core.calls import NOT_REHEARSED, UNREAD, Ask, Call, CallStatus
+from willdo.core.calls import NOT_REHEARSED, UNREAD, Call, CallStatus, NewQuestion
 from willdo.core.errors import InvalidInput, TooLarge, WilldoError
 from willdo.core.events import StepStatus
 from willdo.core.limits import CALLS_PER_STEP, FAN_OUT, RESULT_CHARACTERS, check_size
@@ -28,7 +28,7 @@ from willdo.plans.rewriting import label_of
 from willdo.plans.thinking import Question, fill_arguments, think
 from willdo.tools.arguments import repair_arguments, types_taken
 from willdo.tools.results import parsed
-from willdo.tools.tool import Context, Tool
+from willdo.tools.tool import RunContext, Tool
 
 SAME_WRITES = 20
 """A loop that makes the same write more often than this is taken never to end."""
@@ -40,7 +40,7 @@ class PlanState:
     """What the steps of one run through a plan share."""
 
     plan: Plan
-    context: Context
+    context: RunContext
     interpreter: Interpreter
     history: History
     outcomes: dict[str, StepOutcome] = field(default_factory=dict)
@@ -146,7 +146,7 @@ class StepRun:
         def found(value: Json, scope: JsonObject) -> Json:
             return map_strings(value, lambda text: resolve(text, scope, interpreter.written))
 
-        async def once(scope: JsonObject, context: Context) -> StepOutcome:
+        async def once(scope: JsonObject, context: RunContext) -> StepOutcome:
             try:
                 if step.when is not None and not found(step.when, scope):
                     return await self._record(context, step.tool, CallStatus.SKIPPED, _CONDITION_FALSE)
@@ -172,7 +172,7 @@ class StepRun:
         return await self._for_each([partial(once, scope | {item: one}) for one in items], self._context)
 
     async def _for_each(
-        self, work: Sequence[Callable[[Context], Awaitable[StepOutcome]]], context: Context
+        self, work: Sequence[Callable[[RunContext], Awaitable[StepOutcome]]], context: RunContext
     ) -> StepOutcome:
         if len(work) > FAN_OUT:
             raise CodeError(f"It has {len(work):,} items, and the limit is {FAN_OUT:,}. Narrow the list.")
@@ -238,7 +238,7 @@ class StepRun:
             offered = tuple(map(as_text, choices)) if isinstance(choices, list) else ()
             key = self._context.at(f"call{next(self._places)}").key
             answer = await self._context.caller.ask(
-                key, Ask(text=as_text(first or "How should I go on?"), options=offered)
+                key, NewQuestion(text=as_text(first or "How should I go on?"), options=offered)
             )
             history.answers[as_text(first)] = said = answer.text or ("Yes." if answer.approved else "No.")
             is_unused = for_planner or (self._is_last_use and isinstance(self._step.tree.body[0], ast.Assign))
@@ -252,7 +252,9 @@ class StepRun:
         result = first if function == "exit" else None
         raise _Ended(StepOutcome(StepStatus.DONE, result=result, stop=Stop(function, values, shapes_only)))
 
-    async def _perform(self, request: JsonObject, context: Context, site: Site | None = None) -> StepOutcome:
+    async def _perform(
+        self, request: JsonObject, context: RunContext, site: Site | None = None
+    ) -> StepOutcome:
         site = site or self._state.interpreter.sites[request["site"]]
         self._reached.add(site.call)
         try:
@@ -267,7 +269,7 @@ class StepRun:
         except WilldoError as error:
             return await self._failed(context, site.tool, error)
 
-    async def _think(self, request: JsonObject, site: Site, context: Context) -> StepOutcome:
+    async def _think(self, request: JsonObject, site: Site, context: RunContext) -> StepOutcome:
         history, question, started = self._state.history, self._question(request, site), context.clock()
         if declared := _keyword(site.call, "_returns"):
             schema = declared_schema(syntax.unparse(declared))
@@ -325,7 +327,7 @@ class StepRun:
                 )
         return args
 
-    async def _call(self, site: Site, name: str, args: JsonObject, context: Context) -> StepOutcome:
+    async def _call(self, site: Site, name: str, args: JsonObject, context: RunContext) -> StepOutcome:
         history, is_write = self._state.history, await self._may_write(name)
         if is_write and self._step.code is not None and context.key not in history.calls:
             self._same_writes[written := signature(name, args)] += 1
@@ -367,13 +369,18 @@ class StepRun:
                     await self._record(self._context.at(f"site{number}"), tool, CallStatus.SKIPPED, why)
                 )
 
-    async def _failed(self, context: Context, tool: str | None, error: WilldoError) -> StepOutcome:
+    async def _failed(self, context: RunContext, tool: str | None, error: WilldoError) -> StepOutcome:
         outcome = await self._record(context, tool, CallStatus.FAILED, shorten(str(error), 2_000))
         shows_values = error.shows_values if isinstance(error, CodeError) else True
         return replace(outcome, why=outcome.calls[0].error or "", shows_values=shows_values)
 
     async def _record(
-        self, context: Context, tool: str | None, status: CallStatus, error: str | None = None, **more: Json
+        self,
+        context: RunContext,
+        tool: str | None,
+        status: CallStatus,
+        error: str | None = None,
+        **more: Json,
     ) -> StepOutcome:
         call = Call(key=context.key, step=self._step.id, tool=tool, status=status, error=error, **more)
         return outcome_of_call(await context.caller.record(call))

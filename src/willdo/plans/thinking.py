@@ -14,7 +14,7 @@ from willdo.plans import syntax
 from willdo.plans.listing import list_tool, type_text
 from willdo.plans.prompting import Window, ask_model, size_of, time_there, within
 from willdo.plans.result_types import read_result
-from willdo.tools.tool import Context, Tool
+from willdo.tools.tool import RunContext, Tool
 
 MOST_PARTS = 64
 _CANNOT = re.compile(r"\W*CANNOT\b\W*(.*)", re.DOTALL)
@@ -28,7 +28,7 @@ class Question:
     expect: str | None = None
 
 
-async def think(question: Question, schema: JsonObject, context: Context) -> Json:
+async def think(question: Question, schema: JsonObject, context: RunContext) -> Json:
     """A value of the schema's type. A model that cannot give one fails the step."""
 
     async def answer() -> Json:
@@ -49,7 +49,7 @@ async def think(question: Question, schema: JsonObject, context: Context) -> Jso
     return await _kept(context.at("thought"), answer)
 
 
-async def fill_arguments(question: Question, tool: Tool, context: Context) -> JsonObject:
+async def fill_arguments(question: Question, tool: Tool, context: RunContext) -> JsonObject:
     async def fill() -> Json:
         # Shown the output's fields, a small model writes those in place of the arguments.
         inputs_only = replace(tool, output=None)
@@ -64,7 +64,7 @@ async def fill_arguments(question: Question, tool: Tool, context: Context) -> Js
     return args
 
 
-async def _kept(context: Context, make: Callable[[], Awaitable[Json]]) -> Json:
+async def _kept(context: RunContext, make: Callable[[], Awaitable[Json]]) -> Json:
     """A failure is kept too. Were it to succeed on replay, a later round may already have done its work."""
 
     async def attempt() -> Json:
@@ -107,7 +107,7 @@ def _result(reply: Reply, schema: JsonObject) -> Json:
     return value
 
 
-async def _prompt(question: Question, wanted: str, system: str, context: Context) -> str:
+async def _prompt(question: Question, wanted: str, system: str, context: RunContext) -> str:
     """All of the data, or notes on all of it that the model took part by part."""
     window = Window(await context.model.window())
     request = (
@@ -142,7 +142,7 @@ async def _prompt(question: Question, wanted: str, system: str, context: Context
     raise TooLarge("The notes on this data do not fit the model's window. Narrow it with Python first.")
 
 
-async def _notes(part: str, place: str, closing: str, context: Context) -> str:
+async def _notes(part: str, place: str, closing: str, context: RunContext) -> str:
     system = context.prompts.render("plan_part")
     reply = await ask_model(context, "think", system, f"Part {place}:\n{part}\n\n{closing}")
     if reply.cut_short or reply.refused:

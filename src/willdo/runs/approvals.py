@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from willdo.core.calls import Ask, QuestionKind
+from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.config import Config
 from willdo.core.errors import WilldoError
 from willdo.core.redaction import redact
@@ -11,7 +11,7 @@ from willdo.runs import keys
 from willdo.runs.journal import Journal
 from willdo.runs.secrets import with_secrets
 from willdo.tools.policy import Policy, configured_policy, default_policy
-from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Reads, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool
 
 
 class Denied(WilldoError):
@@ -24,7 +24,7 @@ class Approvals:
         self._config = config
 
     async def cleared(
-        self, tool: Tool, args: JsonObject, context: Context, insist: bool, is_repeat: bool
+        self, tool: Tool, args: JsonObject, context: RunContext, insist: bool, is_repeat: bool
     ) -> JsonObject:
         """The arguments that may be sent. Raises `Denied`, or `Waiting` while the person has not said."""
         policy = self._policy_unless_denied(tool)
@@ -46,7 +46,7 @@ class Approvals:
             )
         return args
 
-    async def rehearse(self, tool: Tool, args: JsonObject, context: Context) -> None:
+    async def rehearse(self, tool: Tool, args: JsonObject, context: RunContext) -> None:
         """Nobody is asked about a write that will not be made, but it fails where it would fail unasked."""
         self._policy_unless_denied(tool)
         if tool.preview:
@@ -59,7 +59,7 @@ class Approvals:
         return policy
 
     async def _reason(
-        self, tool: Tool, args: JsonObject, context: Context, policy: Policy | None, insist: bool
+        self, tool: Tool, args: JsonObject, context: RunContext, policy: Policy | None, insist: bool
     ) -> str | None:
         """Why to ask: `None` for no need, and empty when the policy simply says so."""
         if tool.job_type and tool.ends_turn and context.audience is Audience.CHAT:
@@ -75,13 +75,13 @@ class Approvals:
         return await tool.concern(args, context) if tool.concern else None
 
     async def _approved(
-        self, key: str, tool: Tool, args: JsonObject, context: Context, reason: str
+        self, key: str, tool: Tool, args: JsonObject, context: RunContext, reason: str
     ) -> JsonObject:
         detail = (
             await tool.preview(args, context) if tool.preview and key not in self._journal.questions else None
         )
         text = f"Run {tool.name}? {reason}".strip()
-        ask = Ask(
+        ask = NewQuestion(
             kind=QuestionKind.APPROVAL, text=text, tool=tool.name, args=redact(args), detail=redact(detail)
         )
         answer = await self._journal.ask(key, ask)

@@ -11,15 +11,15 @@ from willdo.core.calls import (
     REHEARSED,
     UNREAD,
     Answer,
-    Ask,
     Call,
     CallStatus,
+    NewQuestion,
     QuestionKind,
     ToolResult,
     Waiting,
 )
 from willdo.core.config import Config
-from willdo.core.errors import NotFound, TooLarge, ToolCut, ToolError, WilldoError
+from willdo.core.errors import NotFound, OutcomeUnknown, TooLarge, ToolError, WilldoError
 from willdo.core.faults import explain
 from willdo.core.observing import ERROR, Observers
 from willdo.core.redaction import redact
@@ -31,12 +31,12 @@ from willdo.runs.journal import Journal
 from willdo.runs.secrets import check_stores_no_mark, with_secrets
 from willdo.store import calls, result_shapes
 from willdo.store.calls import StoredCall
-from willdo.store.connect import outlasting_outages
+from willdo.store.connect import retry_outages
 from willdo.store.database import Database, StoreDown
 from willdo.tools.arguments import check_arguments, repair_arguments
 from willdo.tools.failures import reported_write_error
 from willdo.tools.shapes import merged, shape_of
-from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool
 
 SENDS_OF_A_SAFE_CALL = 3
 _SETTLED = (CallStatus.DONE, CallStatus.FAILED, CallStatus.SKIPPED, CallStatus.DENIED)
@@ -49,7 +49,7 @@ class Calls:
     journal: Journal
     db: Database
     config: Config
-    context: Callable[[], Context]
+    context: Callable[[], RunContext]
     slots: asyncio.Semaphore
     observers: Observers
     deadlines: Deadlines = field(default_factory=Deadlines)
@@ -93,10 +93,10 @@ class Calls:
     async def once(self, key: str, make: Callable[[], Awaitable[Json]]) -> Json:
         return await self.journal.once(keys.memo(key), make)
 
-    async def ask(self, key: str, ask: Ask) -> Answer:
+    async def ask(self, key: str, ask: NewQuestion) -> Answer:
         return await self.journal.ask(key, ask.model_copy(update={"text": redact(ask.text)}))
 
-    async def ask_and_hold(self, key: str, ask: Ask) -> Answer:
+    async def ask_and_hold(self, key: str, ask: NewQuestion) -> Answer:
         return await self.deadlines.hold(key, ask, self.journal)
 
     async def stored_result(self, call_id: str) -> Json:
@@ -139,7 +139,7 @@ class Calls:
         async with self.slots:
             return await self._send(call, tool, args, context)
 
-    async def _send(self, call: StoredCall, tool: Tool, args: JsonObject, context: Context) -> StoredCall:
+    async def _send(self, call: StoredCall, tool: Tool, args: JsonObject, context: RunContext) -> StoredCall:
         repeatable = (
             tool.composite or tool.effect is not Effect.UNSAFE or tool.bookkeeping is not Bookkeeping.NONE
         )
@@ -169,14 +169,16 @@ class Calls:
         """Most tools publish no output schema, and the planner would have to guess their fields."""
         owner = self.journal.run.owner
         if owner not in self.shapes:
-            stored = await outlasting_outages(lambda: self.db.glance(result_shapes.of_person, owner))
+            stored = await retry_outages(lambda: self.db.read(result_shapes.of_person, owner))
             self.shapes.setdefault(owner, stored)
         known = self.shapes[owner]
         if (shape := merged(known.get(tool.name, {}), shape_of(result))) != known.get(tool.name):
             known[tool.name] = shape
             await self.journal.write(lambda tx: result_shapes.put(tx, owner, tool.name, shape))
 
-    async def _outcome(self, call: StoredCall, tool: Tool, args: JsonObject, context: Context) -> JsonObject:
+    async def _outcome(
+        self, call: StoredCall, tool: Tool, args: JsonObject, context: RunContext
+    ) -> JsonObject:
         seconds = None if tool.composite else tool.timeout or self.config.settings.tools.timeout
         try:
             async with self.deadlines.limit(call.key, seconds):
@@ -189,7 +191,7 @@ class Calls:
         except TimeoutError:
             status = CallStatus.FAILED if call.repeatable else CallStatus.UNKNOWN
             return {"status": status, "error": f"{tool.name} gave no answer within {seconds or 0:g} seconds."}
-        except (ToolCut, StoreDown) as error:
+        except (OutcomeUnknown, StoreDown) as error:
             if not call.repeatable:
                 return {"status": CallStatus.UNKNOWN, "error": explain(error)}
             goes_again = isinstance(error, StoreDown) or call.sends < SENDS_OF_A_SAFE_CALL
@@ -205,7 +207,7 @@ class Calls:
         cause = call.error or f"willdo stopped while {call.tool} was running."
         await self._update(call, status=CallStatus.UNKNOWN, error=cause)
         text = f"{cause} It may or may not have had its effect. Run it again?"
-        ask = Ask(kind=QuestionKind.UNKNOWN_OUTCOME, text=text, tool=call.tool, args=call.args)
+        ask = NewQuestion(kind=QuestionKind.UNKNOWN_OUTCOME, text=text, tool=call.tool, args=call.args)
         return bool((await self.journal.ask(keys.doubt(call.key, call.sends), ask)).approved)
 
     async def _is_held(self, call: StoredCall) -> bool:
@@ -217,7 +219,7 @@ class Calls:
         except WilldoError as error:
             return _may_be_write(error)
 
-    def _inside(self, call: StoredCall) -> Context:
+    def _inside(self, call: StoredCall) -> RunContext:
         """A tool's own calls, such as a plan's steps, reach the tools that plans have."""
         outer = self.context()
         caller = replace(self, context=lambda: replace(outer, tools=outer.tools.for_audience(Audience.PLAN)))

@@ -12,14 +12,14 @@ from willdo.runs.turns import Turns, TurnSpec
 from willdo.store import full_text, messages, notices, people, revisions, runs, threads
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
-from willdo.store.runs import Order, Run
+from willdo.store.runs import NewRun, Run
 from willdo.tools.tool import Reads
 
 _TITLE_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
-class Said:
+class ChatInput:
     owner: str
     thread_id: str
     messages: Sequence[Message]
@@ -39,7 +39,7 @@ class Said:
     """The id that a new turn gets, known beforehand so that it can be watched from its start."""
 
 
-def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
+def take_in(tx: Tx, service: Runs, said: ChatInput) -> Run | None:
     """The run that answers what was said: a new turn, the one still at work on it, or none."""
     known = messages.places(tx, said.owner, said.thread_id, [message.id for message in said.messages])
     new = list({message.id: message for message in said.messages if message.id not in known}.values())
@@ -67,7 +67,7 @@ def take_in(tx: Tx, service: Runs, said: Said) -> Run | None:
     return service.accept(tx, _order(said, fresh)) if fresh else None
 
 
-def _under_way(tx: Tx, said: Said) -> Run | None:
+def _under_way(tx: Tx, said: ChatInput) -> Run | None:
     return (
         runs.get(tx, said.owner, said.resumes)
         if said.resumes
@@ -75,9 +75,9 @@ def _under_way(tx: Tx, said: Said) -> Run | None:
     )
 
 
-def _order(said: Said, spec: TurnSpec) -> Order:
+def _order(said: ChatInput, spec: TurnSpec) -> NewRun:
     request = next((message.text for message in reversed(said.messages) if message.role is Role.USER), "")
-    return Order(
+    return NewRun(
         id=said.run_id,
         owner=said.owner,
         kind=Turns.name,
@@ -94,7 +94,7 @@ def active_turn(tx: Tx, owner: str, thread_id: str) -> Run | None:
     return latest[0] if latest and not latest[0].finished_at else None
 
 
-def exchange_state(tx: Tx, said: Said) -> JsonObject:
+def exchange_state(tx: Tx, said: ChatInput) -> JsonObject:
     """Apply the client's changes to the person's state, and return the state that the client now gets."""
     person, sent = people.get(tx, said.owner, lock=True), said.state or {}
     thread = threads.find(tx, said.owner, said.thread_id)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from itertools import count
 
-from willdo.core.calls import Answer, Ask, Waiting
+from willdo.core.calls import Answer, NewQuestion, Waiting
 from willdo.runs import keys
 from willdo.runs.journal import Journal
 
@@ -22,7 +22,7 @@ class Deadlines:
         finally:
             del self._running[key]
 
-    async def hold(self, key: str, ask: Ask, journal: Journal) -> Answer:
+    async def hold(self, key: str, ask: NewQuestion, journal: Journal) -> Answer:
         """Put a question for the call under `key`, and wait in place for its answer."""
         loop, deadline = asyncio.get_running_loop(), self._running[key]
         due = deadline.when()
@@ -41,7 +41,7 @@ class Deadlines:
                 deadline.reschedule(loop.time() + left)
 
 
-async def _answer(key: str, ask: Ask, journal: Journal) -> Answer:
+async def _answer(key: str, ask: NewQuestion, journal: Journal) -> Answer:
     arrived = asyncio.Event()
     journal.answers.listeners.add(arrived.set)
     try:

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from willdo.core.events import Event
 from willdo.core.logs import current_run
 from willdo.runs.engine import Engine
-from willdo.runs.leg import Begun, Leg, Means
+from willdo.runs.leg import Begun, Execution, RunDeps
 from willdo.store import runs, topics
 from willdo.store.database import StoreDown, Tx
 from willdo.store.runs import Run
@@ -19,11 +19,11 @@ DRAIN_SECONDS = 10
 _FOREGROUND_AT_ONCE = 1_000
 
 
-class Driver:
-    def __init__(self, means: Means, node: str) -> None:
+class Worker:
+    def __init__(self, means: RunDeps, node: str) -> None:
         self.node = node
         self.engine = Engine(means.db, means.config.home.engine_database, node)
-        self.legs: dict[str, Leg] = {}
+        self.legs: dict[str, Execution] = {}
         self._means = means
         self._db = means.db
         self._unstarted: list[Run] = []
@@ -123,10 +123,10 @@ class Driver:
         watched = runs.take_queued(tx, self.node, background=False, limit=_FOREGROUND_AT_ONCE)
         return watched + runs.take_queued(tx, self.node, background=True, limit=max(room, 0))
 
-    def _leg(self, run_id: str, number: int) -> Leg:
-        return Leg(self._means, run_id, number, self.node)
+    def _leg(self, run_id: str, number: int) -> Execution:
+        return Execution(self._means, run_id, number, self.node)
 
-    async def _drive(self, leg: Leg, begun: Begun | None = None) -> None:
+    async def _drive(self, leg: Execution, begun: Begun | None = None) -> None:
         run_id, number = leg.run_id, leg.number
         if (other := self.legs.get(run_id)) and other.number >= number:
             return
@@ -137,7 +137,7 @@ class Driver:
         except Exception:
             log.exception("The run's leg broke, so the run is queued again.")
             await asyncio.sleep(1)
-            await self._db.insist(runs.queue_again, run_id, number)
+            await self._db.write_retrying(runs.queue_again, run_id, number)
         finally:
             if self.legs.get(run_id) is leg:
                 del self.legs[run_id]
@@ -161,7 +161,7 @@ class Driver:
             await self._db.write(runs.release, self.node)
 
 
-def _is_delicate(leg: Leg) -> bool:
+def _is_delicate(leg: Execution) -> bool:
     if leg.journal is None:
         return False
     in_flight = any(call.is_in_doubt and call.status == "running" for call in leg.journal.calls.values())

@@ -1,6 +1,6 @@
 """Hands an active run's events to its watchers, and keeps what a late watcher would otherwise miss."""
 
-from willdo.core.events import Event, MessageAdded, PlanStarted, StepChanged, StepOutline, Writing
+from willdo.core.events import Event, MessageAdded, PlanStarted, StepChanged, StepOutline, TextDelta
 from willdo.core.values import JsonObject
 from willdo.store import topics
 from willdo.store.bus import Bus
@@ -10,13 +10,13 @@ class Feed:
     def __init__(self, bus: Bus, run_id: str) -> None:
         self._bus = bus
         self._topic = topics.watchers(run_id)
-        self._unfinished_message: list[Writing] = []
+        self._unfinished_message: list[TextDelta] = []
         self.plan: JsonObject | None = None
         self.steps: dict[str, StepOutline] = {}
 
     def emit(self, event: Event) -> None:
         match event:
-            case Writing():
+            case TextDelta():
                 self._unfinished_message.append(event)
             case MessageAdded():
                 self._unfinished_message.clear()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from willdo.core.calls import Ask, ToolResult
+from willdo.core.calls import NewQuestion, ToolResult
 from willdo.core.errors import ToolError
 from willdo.core.messages import Message, Role
 from willdo.core.model import Request
@@ -13,7 +13,7 @@ from willdo.core.values import JsonObject, derived_id
 from willdo.runs.jobs import Jobs
 from willdo.runs.service import Runs
 from willdo.store import runs
-from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Tool, Toolbox
+from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool, Toolbox, Visibility
 from willdo.tools.web.leaks import Leaks
 
 _TEXT = {"type": "string"}
@@ -22,7 +22,7 @@ _UNATTENDED = frozenset({Audience.JOB, Audience.SCHEDULED})
 
 
 def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
-    async def deep_think(args: JsonObject, context: Context) -> JsonObject:
+    async def deep_think(args: JsonObject, context: RunContext) -> JsonObject:
         if context.audience is not Audience.CHAT:
             raise ToolError("You are already the job. Use your tools to do the work yourself.")
         if args.get("background", True):
@@ -34,26 +34,26 @@ def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
         )
         return {"answer": (await (context.deep_model or context.model).reply(request)).text}
 
-    async def reply_to_job(args: JsonObject, context: Context) -> JsonObject:
+    async def reply_to_job(args: JsonObject, context: RunContext) -> JsonObject:
         message_id = derived_id(context.run_id, context.key)
         return {"message": await service.tell(context.owner, args["job_id"], args["message"], message_id)}
 
-    async def cancel_job(args: JsonObject, context: Context) -> JsonObject:
+    async def cancel_job(args: JsonObject, context: RunContext) -> JsonObject:
         # A replay finds it cancelled already.
         job = await service.db.read(runs.get, context.owner, args["job_id"])
         if job.status is not runs.RunStatus.CANCELLED:
             await service.cancel(context.owner, job.id)
         return {"message": "I cancelled that job."}
 
-    async def ask_user(args: JsonObject, context: Context) -> str | None:
-        ask = Ask(text=args["question"], options=tuple(args.get("options", ())))
+    async def ask_user(args: JsonObject, context: RunContext) -> str | None:
+        ask = NewQuestion(text=args["question"], options=tuple(args.get("options", ())))
         return (await context.caller.ask(context.key, ask)).text
 
     tool = partial(
         Tool,
         effect=Effect.IDEMPOTENT,
         bookkeeping=Bookkeeping.PLAIN,
-        prominence=Prominence.ALWAYS,
+        visibility=Visibility.ALWAYS,
         audiences=_CHAT,
         composite=True,
         ends_turn=True,
@@ -113,7 +113,7 @@ class HandingOver:
         return self.tools.for_audience(audience)
 
     def _for_chat(self, tool: Tool) -> Tool:
-        async def start_job(args: JsonObject, context: Context) -> ToolResult:
+        async def start_job(args: JsonObject, context: RunContext) -> ToolResult:
             draft = ", ".join(
                 f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in args.items()
             )
@@ -130,7 +130,7 @@ class HandingOver:
 
 
 async def _hand_over(
-    jobs: Jobs, context: Context, goal: str, task_type: str | None, tool: str | None = None
+    jobs: Jobs, context: RunContext, goal: str, task_type: str | None, tool: str | None = None
 ) -> JsonObject:
     job = await jobs.hand_over(context, goal, task_type, tool)
     return {"job_id": job.id, "message": jobs.task_type(task_type).acknowledgement}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from willdo.agent import briefing
 from willdo.agent.history import transcript
-from willdo.agent.loop import Brief, Stop, run_loop
+from willdo.agent.loop import Prompt, StopReason, run_loop
 from willdo.core import limits
 from willdo.core.calls import CallStatus
 from willdo.core.config import Config
@@ -12,14 +12,14 @@ from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.messages import Message, Role
 from willdo.core.model import Tier
 from willdo.core.values import Record, derived_id, new_id, shorten
-from willdo.runs.kind import Ending, Kind, outcome_text, tell
+from willdo.runs.kind import RunHandler, RunResult, outcome_text, tell
 from willdo.runs.outcome import NOT_DONE
 from willdo.runs.task_types import GENERAL, TaskType
 from willdo.store import calls, job_messages, messages, people, questions, runs, thread_history
 from willdo.store.database import Database, Tx
 from willdo.store.paging import Slice
-from willdo.store.runs import Order, Run, RunStatus
-from willdo.tools.tool import Audience, Context
+from willdo.store.runs import NewRun, Run, RunStatus
+from willdo.tools.tool import Audience, RunContext
 
 JOBS_IN_STATE = 50
 _CONVERSATION_MESSAGES = 12
@@ -43,7 +43,7 @@ class ActiveJob(Record):
         return f"{self.id} ({f'waiting: {self.question}' if self.question else 'working'}): {self.goal}"
 
 
-class Jobs(Kind):
+class Jobs(RunHandler):
     name = "job"
     audience = Audience.JOB
     tier = Tier.DEEP
@@ -71,7 +71,7 @@ class Jobs(Kind):
         )
 
     async def hand_over(
-        self, context: Context, goal: str, task_type: str | None, tool: str | None = None
+        self, context: RunContext, goal: str, task_type: str | None, tool: str | None = None
     ) -> Run:
         """Start a job from inside a run, once however often that run is replayed."""
         job_id = derived_id(context.run_id, context.key, "job")[:12]
@@ -80,7 +80,7 @@ class Jobs(Kind):
             self._accept, job_id, context.owner, goal, task_type, context.thread_id, tool, has_read
         )
 
-    async def work(self, run: Run, context: Context) -> Ending:
+    async def work(self, run: Run, context: RunContext) -> RunResult:
         spec = JobSpec.model_validate(run.spec)
         opening = [
             context.prompts.render(f"task_{self.task_type(spec.task_type).name}"),
@@ -92,11 +92,11 @@ class Jobs(Kind):
     async def pursue(
         self,
         run: Run,
-        context: Context,
+        context: RunContext,
         opening: str,
         history: Sequence[Message] = (),
         tool: str | None = None,
-    ) -> Ending:
+    ) -> RunResult:
         """Work on a goal until the model answers. Scheduled tasks come this way too."""
         person = await self._db.read(people.get, run.owner)
         is_private = await self._db.read(thread_history.holds_private, run.owner, run.thread_id)
@@ -110,7 +110,7 @@ class Jobs(Kind):
         sections = [briefing.about_preferences(person.preferences), briefing.about_notes(person.notes)]
         sections += [await section(context) for section in self._sections]
         today = context.clock().astimezone(context.zone)
-        brief = Brief(
+        brief = Prompt(
             purpose=run.kind,
             system=briefing.system_message(context.prompts.render("job"), today, sections),
             history=[*history, Message(role=Role.USER, text=opening)],
@@ -124,11 +124,11 @@ class Jobs(Kind):
         )
         context.caller.hold_writes_while(lambda: self._db.read(job_messages.has_unheard, run.id))
         outcome = await run_loop(brief, context)
-        if outcome.stop is not Stop.ANSWERED:
-            return Ending(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
+        if outcome.stop is not StopReason.ANSWERED:
+            return RunResult(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
         if unmet := await self._db.read(_unmet_need, run.id, tool):
-            return Ending(RunStatus.FAILED, outcome.text, unmet, reason=NOT_DONE)
-        return Ending(RunStatus.DONE, outcome.text)
+            return RunResult(RunStatus.FAILED, outcome.text, unmet, reason=NOT_DONE)
+        return RunResult(RunStatus.DONE, outcome.text)
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         unheard = [shorten(text, 200) for text in job_messages.heard_at(tx, run.id, None)]
@@ -156,7 +156,7 @@ class Jobs(Kind):
         spec = JobSpec(
             task_type=self.task_type(task_type).name, tool=tool, conversation=transcript(recent[::-1])
         )
-        order = Order(
+        order = NewRun(
             id=job_id, owner=owner, kind=self.name, background=True, request=goal, spec=spec.model_dump()
         )
         more = {"thread_id": thread_id, "has_read": has_read, "rehearsal": rehearsal}

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from willdo.core.branches import Answers
-from willdo.core.calls import Answer, Ask, CallStatus, Waiting
+from willdo.core.calls import Answer, CallStatus, NewQuestion, Waiting
 from willdo.core.events import CallChanged, Sink
 from willdo.core.model import Usage
 from willdo.core.values import Json, derived_id
@@ -88,7 +88,7 @@ class Journal:
         await self.write(store, got_further=True)
         self.memos[key] = value
 
-    async def ask(self, key: str, ask: Ask) -> Answer:
+    async def ask(self, key: str, ask: NewQuestion) -> Answer:
         if key not in self.questions:
             run = self.run
             place = {"id": derived_id(run.id, key), "owner": run.owner, "run_id": run.id, "key": key}
@@ -106,7 +106,7 @@ class Journal:
                 raise Superseded
             return run.answers, questions.of_run(tx, self.run.id)
 
-        count, asked = await self._db.insist(read)
+        count, asked = await self._db.write_retrying(read)
         self.questions.update({question.key: question for question in asked if question.answer})
         if count > self.answers_known:
             self.answers_known = count
@@ -128,4 +128,4 @@ class Journal:
                 questions.close(tx, question, None)
             return change(tx)
 
-        return await self._db.insist(fenced)
+        return await self._db.write_retrying(fenced)

@@ -10,13 +10,13 @@ from willdo.runs.outcome import NOT_DONE, outcome_of
 from willdo.store import calls, memos, messages, notices, questions, runs, threads, topics
 from willdo.store.database import Tx
 from willdo.store.runs import Run, RunStatus
-from willdo.tools.tool import Audience, Context, Toolbox
+from willdo.tools.tool import Audience, RunContext, Toolbox
 
 LONGEST_NOTICE = 20_000
 
 
 @dataclass(frozen=True)
-class Ending:
+class RunResult:
     status: RunStatus
     answer: str | None = None
     error: str | None = None
@@ -25,13 +25,13 @@ class Ending:
     plan: JsonObject | None = None
 
 
-class Kind(ABC):
+class RunHandler(ABC):
     name: str
     audience: Audience
     tier = Tier.FAST
 
     @abstractmethod
-    async def work(self, run: Run, context: Context) -> Ending:
+    async def work(self, run: Run, context: RunContext) -> RunResult:
         """Run again from the start after each wait or crash, so all that it does goes through the context."""
 
     def toolbox(self, tools: Toolbox) -> Toolbox:
@@ -41,7 +41,7 @@ class Kind(ABC):
         """Tell the person how the run ended, in the transaction that ends it."""
         tell(tx, run, outcome_text(run), seen=watched and not run.background)
 
-    def end(self, tx: Tx, run: Run, ending: Ending, watched: bool = False) -> Run:
+    def end(self, tx: Tx, run: Run, ending: RunResult, watched: bool = False) -> Run:
         """The one way in which a run ends. The caller holds its row.
 
         Whatever its work reports, a run that leaves a write undone has failed.

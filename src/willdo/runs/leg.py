@@ -19,7 +19,7 @@ from willdo.models.router import Router
 from willdo.runs.calls import Calls
 from willdo.runs.feed import Feed
 from willdo.runs.journal import Journal, Superseded
-from willdo.runs.kind import Ending, Kind
+from willdo.runs.kind import RunHandler, RunResult
 from willdo.runs.metering import MeteredModel
 from willdo.runs.patience import Patient
 from willdo.store import people, questions, runs, topics
@@ -27,13 +27,13 @@ from willdo.store.database import Database, StoreDown, Tx
 from willdo.store.people import Person
 from willdo.store.runs import Run, RunStatus
 from willdo.tools.catalogue import Catalogue
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Means:
+class RunDeps:
     """What every run works with."""
 
     db: Database
@@ -41,15 +41,15 @@ class Means:
     prompts: Prompts
     router: Router
     catalogue: Catalogue
-    kinds: Mapping[str, Kind]
+    kinds: Mapping[str, RunHandler]
     observers: Observers
 
 
 Begun: TypeAlias = tuple[Journal, Person]
 
 
-class Leg:
-    def __init__(self, means: Means, run_id: str, number: int, node: str) -> None:
+class Execution:
+    def __init__(self, means: RunDeps, run_id: str, number: int, node: str) -> None:
         self.run_id = run_id
         self.number = number
         self.feed = Feed(means.db.bus, run_id)
@@ -80,7 +80,7 @@ class Leg:
             task.cancel()
 
     async def _drive(self, begun: Begun | None) -> None:
-        if not (begun := begun or await self._db.insist(self._begin)):
+        if not (begun := begun or await self._db.write_retrying(self._begin)):
             return
         self.journal, person = begun
         try:
@@ -100,7 +100,9 @@ class Leg:
         settings = self._means.config.settings.runs
         if run.attempts >= settings.attempts:
             error = f"willdo stopped {run.attempts} times while working on this, so it was given up."
-            self._means.kinds[run.kind].end(tx, run, Ending(RunStatus.FAILED, error=error, reason="crashed"))
+            self._means.kinds[run.kind].end(
+                tx, run, RunResult(RunStatus.FAILED, error=error, reason="crashed")
+            )
             return None
         is_stale = tx.now - run.updated_at > timedelta(hours=settings.stale_hours)
         marks = {"attempts": run.attempts + 1, "stale_since": tx.now if is_stale else run.stale_since}
@@ -113,7 +115,7 @@ class Leg:
             journal.load(tx)
         return journal, person
 
-    async def _go_as_far_as_possible(self, journal: Journal, context: Context) -> bool:
+    async def _go_as_far_as_possible(self, journal: Journal, context: RunContext) -> bool:
         """False when the work must be replayed: an answer came too late for it, or the database was down."""
         kind, answers_seen = self._means.kinds[journal.run.kind], journal.answers_known
         try:
@@ -131,7 +133,7 @@ class Leg:
 
         return await journal.write(leave, got_further=True) is not None
 
-    async def _work(self, kind: Kind, run: Run, context: Context) -> Ending | None:
+    async def _work(self, kind: RunHandler, run: Run, context: RunContext) -> RunResult | None:
         """How the run ends, or `None` when it has to wait. This is the one catch-all."""
         about = {
             "gen_ai.agent.name": run.kind,
@@ -147,9 +149,9 @@ class Leg:
                 raise
             except Exception as error:
                 about[ERROR] = type(error).__name__ if isinstance(error, WilldoError) else "InternalError"
-                return Ending(RunStatus.FAILED, error=explain(error), reason=about[ERROR])
+                return RunResult(RunStatus.FAILED, error=explain(error), reason=about[ERROR])
 
-    def _context(self, journal: Journal, person: Person) -> Context:
+    def _context(self, journal: Journal, person: Person) -> RunContext:
         means, run, settings = self._means, journal.run, self._means.config.settings
         kind, zone = means.kinds[run.kind], person.zone_under(settings)
         budget = person.budget_under(settings)
@@ -159,7 +161,7 @@ class Leg:
             return MeteredModel(model, journal, self._db, budget, zone, means.observers)
 
         slots = asyncio.Semaphore(settings.runs.calls_at_once)
-        context: Context = Context(
+        context: RunContext = RunContext(
             owner=run.owner,
             run_id=run.id,
             key="",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from zoneinfo import ZoneInfo
 
-from willdo.core.calls import Ask, QuestionKind
+from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.errors import WilldoError
 from willdo.core.model import Model, OnDelta, Reply, Request
 from willdo.core.observing import Observers
@@ -58,12 +58,12 @@ class MeteredModel:
             # A no stands even when it comes on a new day, or after the limit was raised.
             if key.startswith(keys.BUDGET) and asked.answer and not asked.answer.approved:
                 raise OverBudget(f"Stopped at the budget. {asked.text.removesuffix(_GO_ON)}")
-        spent_today = await self.db.insist(usage.since, self.journal.run.owner, today)
+        spent_today = await self.db.write_retrying(usage.since, self.journal.run.owner, today)
         for setting, period, spent, what in self._measures(today, spent_today):
             limit = getattr(self.budget, setting)
             if limit and spent >= limit:
                 used = f"{what.format(spent)}, and `[budget] {setting}` is {limit:,.10g}."
-                ask = Ask(kind=QuestionKind.APPROVAL, text=used + _GO_ON)
+                ask = NewQuestion(kind=QuestionKind.APPROVAL, text=used + _GO_ON)
                 answer = await self.journal.ask(keys.allowance(setting, period, int(spent // limit)), ask)
                 if not answer.approved:
                     raise OverBudget(f"Stopped at the budget. {used}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from willdo.store.connect import outlasting_outages
+from willdo.store.connect import retry_outages
 from willdo.tools.catalogue import CatalogueToolbox
 from willdo.tools.tool import Audience, Tool, Toolbox
 
@@ -13,15 +13,15 @@ class Patient:
     tools: CatalogueToolbox
 
     async def find(self, name: str) -> Tool:
-        return await outlasting_outages(lambda: self.tools.find(name))
+        return await retry_outages(lambda: self.tools.find(name))
 
     async def all(self) -> Sequence[Tool]:
-        return await outlasting_outages(self.tools.all)
+        return await retry_outages(self.tools.all)
 
     async def select(
         self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
     ) -> list[Tool]:
-        return await outlasting_outages(lambda: self.tools.select(request, tokens, size))
+        return await retry_outages(lambda: self.tools.select(request, tokens, size))
 
     async def missing(self) -> list[str]:
         return await self.tools.missing()

@@ -9,10 +9,10 @@ from willdo.core.messages import Message, Role
 from willdo.core.values import JsonObject, as_text, shorten
 from willdo.plans import Background
 from willdo.store import messages, people, result_shapes, runs, thread_history
-from willdo.store.connect import outlasting_outages
+from willdo.store.connect import retry_outages
 from willdo.store.database import Database, Tx
 from willdo.store.paging import Slice
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 _MESSAGES_READ = 12
 _MESSAGE_CHARACTERS = 1_500
@@ -24,10 +24,10 @@ class PlanBriefing:
     config: Config
     sections: Sequence[briefing.Section]
 
-    async def __call__(self, context: Context) -> Background:
-        person, spec, said, shapes = await outlasting_outages(lambda: self.db.read(_stored, context))
+    async def __call__(self, context: RunContext) -> Background:
+        person, spec, said, shapes = await retry_outages(lambda: self.db.read(_stored, context))
         address = self.config.settings.mail.address if person.id == people.OWNER else None
-        is_private = await outlasting_outages(
+        is_private = await retry_outages(
             lambda: self.db.read(thread_history.holds_private, context.owner, context.thread_id)
         )
         briefing.mark_private(context, person, is_private, address, spec.get("context"))
@@ -50,7 +50,7 @@ class PlanBriefing:
 
 
 def _stored(
-    tx: Tx, context: Context
+    tx: Tx, context: RunContext
 ) -> tuple[people.Person, JsonObject, list[Message], dict[str, JsonObject]]:
     owner, part = context.owner, Slice(limit=_MESSAGES_READ)
     said = messages.newest(tx, owner, context.thread_id, part).items if context.thread_id else []

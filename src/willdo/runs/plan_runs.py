@@ -7,10 +7,10 @@ from willdo.core.values import JsonObject, Record
 from willdo.models.router import Router
 from willdo.plans import Briefing, Outcome, Plan, check_plan, plan_and_answer, run_plan
 from willdo.runs.jobs import check_goal
-from willdo.runs.kind import Ending, Kind
-from willdo.store.runs import Order, Run, RunStatus
+from willdo.runs.kind import RunHandler, RunResult
+from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.tools.catalogue import Catalogue
-from willdo.tools.tool import Audience, Context
+from willdo.tools.tool import Audience, RunContext
 
 
 class PlanSpec(Record):
@@ -20,7 +20,7 @@ class PlanSpec(Record):
     """What the client says of itself, as for a chat turn."""
 
 
-class PlanRuns(Kind):
+class PlanRuns(RunHandler):
     name = "plan"
     audience = Audience.PLAN
 
@@ -29,7 +29,7 @@ class PlanRuns(Kind):
         self._catalogue = catalogue
         self._router = router
 
-    async def written(self, owner: str, plan: Plan, title: str = "", dry_run: bool = False) -> Order:
+    async def written(self, owner: str, plan: Plan, title: str = "", dry_run: bool = False) -> NewRun:
         """Checked before it is accepted, so a bad plan runs nothing."""
         plan = await check_plan(plan, self._catalogue.toolbox(owner, self.audience))
         title = title or "Plan: " + ", ".join(step.id for step in plan.steps[:8])
@@ -42,27 +42,27 @@ class PlanRuns(Kind):
         dry_run: bool = False,
         thread_id: str | None = None,
         context: Sequence[str] = (),
-    ) -> Order:
+    ) -> NewRun:
         check_goal(request)
         if not self._router.configured:
             raise NoModel
         order = self._order(owner, request, PlanSpec(dry_run=dry_run, context=tuple(context)))
         return order.model_copy(update={"thread_id": thread_id})
 
-    async def work(self, run: Run, context: Context) -> Ending:
+    async def work(self, run: Run, context: RunContext) -> RunResult:
         spec = PlanSpec.model_validate(run.spec)
         if spec.plan is None:
             return ending_of(await plan_and_answer(run.request, context, self.briefing, dry_run=spec.dry_run))
         if spec.dry_run:
-            return Ending(RunStatus.DONE, "The plan passes the check. Nothing was run.", plan=spec.plan)
+            return RunResult(RunStatus.DONE, "The plan passes the check. Nothing was run.", plan=spec.plan)
         return ending_of(await run_plan(Plan.from_json(spec.plan), context))
 
-    def _order(self, owner: str, request: str, spec: PlanSpec) -> Order:
-        return Order(owner=owner, kind=self.name, background=False, request=request, spec=spec.model_dump())
+    def _order(self, owner: str, request: str, spec: PlanSpec) -> NewRun:
+        return NewRun(owner=owner, kind=self.name, background=False, request=request, spec=spec.model_dump())
 
 
-def ending_of(outcome: Outcome) -> Ending:
+def ending_of(outcome: Outcome) -> RunResult:
     status = RunStatus.DONE if outcome.ok else RunStatus.FAILED
-    return Ending(
+    return RunResult(
         status, outcome.answer, outcome.error, plan=outcome.plan.to_json() if outcome.plan else None
     )

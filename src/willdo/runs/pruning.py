@@ -36,8 +36,8 @@ async def keep_pruning(db: Database, engine: Engine, config: Config) -> None:
 
 async def prune(db: Database, engine: Engine, config: Config, now: datetime) -> None:
     before = now - timedelta(days=config.settings.runs.keep_days)
-    await db.insist(tokens.remove_expired, now)
-    await db.insist(notices.remove_read, before)
-    while await db.insist(runs.remove_finished, before, _RUNS_AT_ONCE):
+    await db.write_retrying(tokens.remove_expired, now)
+    await db.write_retrying(notices.remove_read, before)
+    while await db.write_retrying(runs.remove_finished, before, _RUNS_AT_ONCE):
         pass
     await engine.forget(before)

@@ -8,9 +8,9 @@ from willdo.core.calls import Answer
 from willdo.core.errors import Conflict, Forbidden, InvalidInput
 from willdo.core.values import new_id
 from willdo.runs.answers import record_answer, understood
-from willdo.runs.driver import Driver
-from willdo.runs.kind import Ending, Kind
-from willdo.runs.leg import Means
+from willdo.runs.driver import Worker
+from willdo.runs.kind import RunHandler, RunResult
+from willdo.runs.leg import RunDeps
 from willdo.runs.undo import Undo, undo
 from willdo.runs.watch import Watch
 from willdo.store import job_messages, people, questions, runs, topics
@@ -18,14 +18,14 @@ from willdo.store.bus import Listener
 from willdo.store.database import Tx
 from willdo.store.questions import Question
 from willdo.store.revisions import Undoable
-from willdo.store.runs import Order, Run, RunStatus
+from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.tools.tool import Audience
 
 log = logging.getLogger(__name__)
 
 
 class Runs:
-    def __init__(self, means: Means, driver: Driver) -> None:
+    def __init__(self, means: RunDeps, driver: Worker) -> None:
         self.db = means.db
         self.driver = driver
         self.from_elsewhere: Callable[[str, Listener], AbstractContextManager[None]] | None = None
@@ -33,10 +33,10 @@ class Runs:
         self._means = means
         self._undoable: dict[str, Undoable] = {}
 
-    async def start(self, order: Order) -> Run:
+    async def start(self, order: NewRun) -> Run:
         return await self.db.write(self.accept, order)
 
-    def accept(self, tx: Tx, order: Order) -> Run:
+    def accept(self, tx: Tx, order: NewRun) -> Run:
         """What a person waits for runs on this node, where its tokens can stream to them."""
         run = runs.add(tx, order, node=None if order.background else self.driver.node)
         if (run.status, run.node, run.leg) == (RunStatus.RUNNING, self.driver.node, 1):
@@ -92,7 +92,7 @@ class Runs:
 
     def cancel_in(self, tx: Tx, owner: str, run_id: str) -> Run:
         run = _still_active(runs.get(tx, owner, run_id, lock=True))
-        return self.kind(run).end(tx, run, Ending(RunStatus.CANCELLED), watched=True)
+        return self.kind(run).end(tx, run, RunResult(RunStatus.CANCELLED), watched=True)
 
     def add_undoable(self, *things: Undoable) -> None:
         self._undoable |= {thing.kind: thing for thing in things}
@@ -100,7 +100,7 @@ class Runs:
     async def undo(self, owner: str, run_id: str) -> Undo:
         return await self.db.write(undo, self._undoable, owner, run_id)
 
-    def kind(self, run: Run) -> Kind:
+    def kind(self, run: Run) -> RunHandler:
         return self._means.kinds[run.kind]
 
     @asynccontextmanager

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from willdo.agent import briefing
 from willdo.agent.history import results_beside_calls, split_history, summarise, with_times
-from willdo.agent.loop import Brief, Stop, run_loop
+from willdo.agent.loop import Prompt, StopReason, run_loop
 from willdo.core.config import Config
 from willdo.core.events import MessageAdded
 from willdo.core.messages import Message, Role, ToolCall
@@ -16,16 +16,16 @@ from willdo.core.model import Reply, ToolSpec, estimate_tokens
 from willdo.core.values import JsonObject, Record, as_text
 from willdo.runs.job_tools import HandingOver
 from willdo.runs.jobs import ActiveJob, Jobs, active_jobs
-from willdo.runs.kind import Ending, Kind, outcome_text, tell
+from willdo.runs.kind import RunHandler, RunResult, outcome_text, tell
 from willdo.runs.watch import standing
 from willdo.store import messages, people, runs, thread_history, threads
 from willdo.store.database import Database, Tx
 from willdo.store.runs import Run, RunStatus
 from willdo.store.thread_history import DatedMessage
 from willdo.tools.catalogue import Catalogue, CatalogueToolbox
-from willdo.tools.tool import Audience, Context, Tool, Toolbox
+from willdo.tools.tool import Audience, RunContext, Tool, Toolbox
 
-Shortcut: TypeAlias = Callable[[Context, datetime], ToolCall | None]
+Shortcut: TypeAlias = Callable[[RunContext, datetime], ToolCall | None]
 """Given a turn and when it was said, the one call that it plainly asks for, if code can tell."""
 Courier: TypeAlias = Callable[[Tx, Run], bool]
 """Takes an ended turn's reply back to where the turn came from, and says whether it did."""
@@ -51,7 +51,7 @@ class TurnSpec(Record):
     """The channel that it was said on."""
 
 
-class Turns(Kind):
+class Turns(RunHandler):
     name = "turn"
     audience = Audience.CHAT
 
@@ -71,11 +71,11 @@ class Turns(Kind):
         self._jobs = jobs
         self._sections = sections
 
-    async def work(self, run: Run, context: Context) -> Ending:
+    async def work(self, run: Run, context: RunContext) -> RunResult:
         outcome = await run_loop(await self._brief(run, context), context)
-        if outcome.stop is Stop.ANSWERED:
-            return Ending(RunStatus.DONE, outcome.text)
-        return Ending(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
+        if outcome.stop is StopReason.ANSWERED:
+            return RunResult(RunStatus.DONE, outcome.text)
+        return RunResult(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
 
     def toolbox(self, tools: Toolbox) -> Toolbox:
         return HandingOver(tools, self._jobs)
@@ -85,17 +85,17 @@ class Turns(Kind):
         if not any(courier(tx, run) for courier in self.couriers) and not watched:
             tell(tx, run, outcome_text(run), in_thread=False)
 
-    async def _brief(self, run: Run, context: Context) -> Brief:
+    async def _brief(self, run: Run, context: RunContext) -> Prompt:
         spec, thread_id = TurnSpec.model_validate(run.spec), run.thread_id or ""
         # Polled, since a watcher would count as the person having seen how that turn ended.
         while spec.follows and not (await self._db.read(standing, run.owner, spec.follows)).is_at_rest:
             await asyncio.sleep(_LOOK_SECONDS)
-        person, thread, stored, jobs, is_private = await self._db.glance(_situation, run.owner, thread_id)
+        person, thread, stored, jobs, is_private = await self._db.read(_situation, run.owner, thread_id)
         briefing.mark_private(context, person, is_private, spec.context, jobs)
         keep = self._keeper(run, context, {message.id for message in stored if message.run_id == run.id})
         said = _seen(stored, spec)
         if opening := self._opening(run, context, said):
-            return Brief(
+            return Prompt(
                 "chat",
                 "",
                 [Message(role=Role.USER, text=run.request)],
@@ -124,7 +124,7 @@ class Turns(Kind):
         summary, history = await self._fold(run, thread, said, min(room, MOST_HISTORY_TOKENS), window)
         earlier = summary and f"Earlier in this conversation:\n{summary}"
         today = context.clock().astimezone(context.zone)
-        return Brief(
+        return Prompt(
             purpose="chat",
             system=briefing.system_message(prompt, today, [earlier, *sections]),
             history=results_beside_calls(with_times(history, context.zone))
@@ -137,7 +137,7 @@ class Turns(Kind):
             caveat=partial(_caveat, toolbox, said) if missing else None,
         )
 
-    def _opening(self, run: Run, context: Context, said: Sequence[Message]) -> Reply | None:
+    def _opening(self, run: Run, context: RunContext, said: Sequence[Message]) -> Reply | None:
         if said and (said[-1].role is not Role.USER or said[-1].attachments or said[-1].text != run.request):
             return None
         calls = (shortcut(context, run.created_at) for shortcut in self.shortcuts)
@@ -155,7 +155,7 @@ class Turns(Kind):
         )
         return summary, kept
 
-    def _keeper(self, run: Run, context: Context, kept: set[str]) -> Callable[[Message], Awaitable[None]]:
+    def _keeper(self, run: Run, context: RunContext, kept: set[str]) -> Callable[[Message], Awaitable[None]]:
         def store(tx: Tx, message: Message) -> bool:
             if is_driver := runs.change_as_driver(tx, run.id, run.leg):
                 messages.add(tx, run.owner, run.thread_id or "", [message])
@@ -163,7 +163,7 @@ class Turns(Kind):
 
         async def keep(message: Message) -> None:
             message = message.model_copy(update={"run_id": run.id})
-            if message.id not in kept and await self._db.insist(store, message):
+            if message.id not in kept and await self._db.write_retrying(store, message):
                 kept.add(message.id)
                 context.emit(MessageAdded(message))
 

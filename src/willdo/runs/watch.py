@@ -75,7 +75,7 @@ class Watch:
                 timer.cancel()
         self._news.clear()
         must_look, self._must_look = self._must_look, False
-        now = await self._db.glance(standing, self._owner, self._run_id) if must_look else None
+        now = await self._db.read(standing, self._owner, self._run_id) if must_look else None
         if now:
             self._looked(now.run)
         # Taken after the look, so that a run which has ended has had all its events heard.

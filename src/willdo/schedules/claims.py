@@ -13,7 +13,7 @@ from willdo.store import firings, messages, notices, runs, schedules, threads
 from willdo.store.database import Tx
 from willdo.store.firings import Firing, FiringStatus
 from willdo.store.notices import NewNotice
-from willdo.store.runs import Order
+from willdo.store.runs import NewRun
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Task
 from willdo.when import Rule, next_fire
 
@@ -156,9 +156,9 @@ def _carry_out(tx: Tx, schedule: Schedule, firing: Firing, is_last: bool = False
         notices.add(tx, schedule.owner, NewNotice(text=text, schedule_id=schedule.id))
 
 
-def _order(schedule: Schedule, firing: Firing, run_id: str) -> Order:
+def _order(schedule: Schedule, firing: Firing, run_id: str) -> NewRun:
     task = schedule.task
-    return Order(
+    return NewRun(
         id=run_id,
         owner=schedule.owner,
         kind=FIRING,

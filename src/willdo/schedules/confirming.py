@@ -1,44 +1,44 @@
 """A rule that the model wrote goes live only when the person has said yes to it."""
 
-from willdo.core.calls import Ask, QuestionKind
+from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.values import derived_id
-from willdo.runs.kind import Ending, Kind
+from willdo.runs.kind import RunHandler, RunResult
 from willdo.schedules.views import in_words
 from willdo.store import questions, runs, schedules
 from willdo.store.database import Tx
 from willdo.store.questions import Question
-from willdo.store.runs import Order, Run, RunStatus
+from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus
-from willdo.tools.tool import Audience, Context
+from willdo.tools.tool import Audience, RunContext
 from willdo.when import Rule, next_fire
 
 _KEY = "confirm"
 
 
-class Confirmations(Kind):
+class Confirmations(RunHandler):
     """Holds the question for a schedule that was not made inside a run."""
 
     name = "confirmation"
     audience = Audience.PLAN
 
-    async def work(self, run: Run, context: Context) -> Ending:
-        if (await context.caller.ask(_KEY, Ask.model_validate(run.spec))).approved:
-            return Ending(RunStatus.DONE, "Scheduled.")
-        return Ending(RunStatus.CANCELLED, "Not scheduled.")
+    async def work(self, run: Run, context: RunContext) -> RunResult:
+        if (await context.caller.ask(_KEY, NewQuestion.model_validate(run.spec))).approved:
+            return RunResult(RunStatus.DONE, "Scheduled.")
+        return RunResult(RunStatus.CANCELLED, "Not scheduled.")
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         settle(tx, run.owner, run.schedule_id or "", approved=run.status is RunStatus.DONE)
 
 
-def question_about(schedule: Schedule, zone: str) -> Ask:
+def question_about(schedule: Schedule, zone: str) -> NewQuestion:
     text = f"The model read your request like this. Schedule it?\n\n{in_words(schedule, zone)}"
-    return Ask(kind=QuestionKind.APPROVAL, text=text)
+    return NewQuestion(kind=QuestionKind.APPROVAL, text=text)
 
 
 def ask_to_confirm(tx: Tx, schedule: Schedule, zone: str) -> Schedule:
     """Its run begins by waiting, so that the question commits with the schedule."""
     ask = question_about(schedule, zone)
-    order = Order(
+    order = NewRun(
         owner=schedule.owner,
         kind=Confirmations.name,
         background=True,

@@ -10,7 +10,7 @@ from willdo.core.redaction import redact
 from willdo.core.values import Json, as_text, shorten
 from willdo.plans import Plan, run_plan
 from willdo.runs.jobs import Jobs
-from willdo.runs.kind import Ending, Kind, outcome_text, tell
+from willdo.runs.kind import RunHandler, RunResult, outcome_text, tell
 from willdo.runs.plan_runs import ending_of
 from willdo.schedules.claims import FIRING, FiringSpec
 from willdo.schedules.outcomes import SILENT, UNCHANGED, record_outcome
@@ -21,14 +21,14 @@ from willdo.store.firings import Kept
 from willdo.store.paging import Slice
 from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
-from willdo.tools.tool import Audience, Context, Reads
+from willdo.tools.tool import Audience, Reads, RunContext
 
 NOTHING = "NOTHING_TO_REPORT"
 _PROMPT_CHARACTERS = 12_000
 _THREAD_MESSAGES = 20
 
 
-class FiringRuns(Kind):
+class FiringRuns(RunHandler):
     name = FIRING
     audience = Audience.SCHEDULED
     tier = Tier.DEEP
@@ -38,10 +38,10 @@ class FiringRuns(Kind):
         self._config = config
         self._jobs = jobs
 
-    async def work(self, run: Run, context: Context) -> Ending:
+    async def work(self, run: Run, context: RunContext) -> RunResult:
         spec = FiringSpec.model_validate(run.spec)
-        if not (before := await self._db.insist(_before, run)):
-            return Ending(RunStatus.CANCELLED, error="Its schedule was deleted.")
+        if not (before := await self._db.write_retrying(_before, run)):
+            return RunResult(RunStatus.CANCELLED, error="Its schedule was deleted.")
         due, last_due = (
             one.astimezone(context.zone).isoformat("T", "seconds") for one in (spec.due, before.due)
         )
@@ -49,7 +49,9 @@ class FiringRuns(Kind):
         work = _Work(run, spec.task, before, replace(context, variables=variables), self._jobs, self._db)
         ending = await work.carry_out()
         if ending.status is RunStatus.DONE and not run.rehearsal:
-            await self._db.insist(firings.keep, run.schedule_id or "", _left(work.kept, spec, context))
+            await self._db.write_retrying(
+                firings.keep, run.schedule_id or "", _left(work.kept, spec, context)
+            )
         return ending
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
@@ -66,11 +68,11 @@ class _Work:
     task: Task
     kept: Kept
     """What the firing before left, and then what this one leaves."""
-    context: Context
+    context: RunContext
     jobs: Jobs
     db: Database
 
-    async def carry_out(self) -> Ending:
+    async def carry_out(self) -> RunResult:
         if not self.task.plan:
             return await self._think()
         if Reads.PRIVATE in self.kept.has_read and "previous" in as_text(self.task.plan):
@@ -83,7 +85,7 @@ class _Work:
             sight, before = Sight(last_results(looking, seen.results)), self.kept
             self._keep(fingerprint=sight.fingerprint, seen=sight.text)
             if reason := sight.reason_to_skip(self.task.skip_when, before):
-                return Ending(RunStatus.DONE, reason, reason=UNCHANGED)
+                return RunResult(RunStatus.DONE, reason, reason=UNCHANGED)
             if Skip.UNCHANGED in self.task.skip_when and before.fingerprint:
                 change = sight.change_since(before)
         # The calls that looked are in the journal, and are not made again.
@@ -93,20 +95,22 @@ class _Work:
             return await self._think(outcome.results, change)
         self._keep(result=dict(outcome.results))
         if Skip.UNCHANGED in self.task.skip_when and looking == plan:
-            return Ending(RunStatus.DONE, change or "I had a first look, and will tell you when it changes.")
+            return RunResult(
+                RunStatus.DONE, change or "I had a first look, and will tell you when it changes."
+            )
         is_quiet = self.task.notify is Notify.MATTERS and is_nothing(last_results(plan, outcome.results))
         return replace(ending_of(outcome), reason=SILENT if is_quiet else None)
 
-    async def _think(self, results: Mapping[str, Json] | None = None, change: str = "") -> Ending:
+    async def _think(self, results: Mapping[str, Json] | None = None, change: str = "") -> RunResult:
         self.context.has_read.update(map(Reads, self.kept.has_read))
         ending = await self.jobs.pursue(self.run, self.context, await self._opening(results, change))
         answer = (ending.answer or "").strip()
         if ending.status is not RunStatus.DONE:
             return ending
         if not answer:
-            return Ending(RunStatus.FAILED, error="The model gave an empty answer.")
+            return RunResult(RunStatus.FAILED, error="The model gave an empty answer.")
         if self.task.notify is Notify.MATTERS and answer.strip("*`\"'. ").upper() == NOTHING:
-            return Ending(RunStatus.DONE, "Nothing to report.", reason=SILENT)
+            return RunResult(RunStatus.DONE, "Nothing to report.", reason=SILENT)
         self._keep(result=answer)
         return ending
 
@@ -149,5 +153,5 @@ def _conversation(tx: Tx, run: Run, characters: int) -> str:
     return transcript(newest.items[::-1], characters)
 
 
-def _left(kept: Kept, spec: FiringSpec, context: Context) -> Kept:
+def _left(kept: Kept, spec: FiringSpec, context: RunContext) -> Kept:
     return kept.model_copy(update={"due": spec.due, "has_read": tuple(context.has_read)})

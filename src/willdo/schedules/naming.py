@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from willdo.core.calls import Ask
+from willdo.core.calls import NewQuestion
 from willdo.core.errors import NotFound
 from willdo.core.values import Json, shorten
 from willdo.schedules.views import view_of
@@ -11,7 +11,7 @@ from willdo.store import schedules
 from willdo.store.database import Database, Tx
 from willdo.store.paging import Slice
 from willdo.store.schedules import Schedule, ScheduleStatus
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 LIVE = (ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED, ScheduleStatus.UNCONFIRMED)
 _SEARCHED = 50_000
@@ -42,7 +42,7 @@ def match(tx: Tx, owner: str, name: str) -> Match:
     return Match(found, len(found) == 1 and bool(wholly))
 
 
-async def chosen(db: Database, name: str, verb: str, context: Context) -> tuple[str, str]:
+async def chosen(db: Database, name: str, verb: str, context: RunContext) -> tuple[str, str]:
     """The schedule's id and title. Raises `Waiting` while the person has not said which they mean."""
 
     def offer(tx: Tx) -> Json:
@@ -57,7 +57,9 @@ async def chosen(db: Database, name: str, verb: str, context: Context) -> tuple[
     if isinstance(offered, list):
         return offered[0], offered[1]
     text = f"Which schedule should I {verb}? It is not clear from {shorten(name, 60)!r}."
-    answer = await context.caller.ask(f"{context.key}/which", Ask(text=text, options=(*offered, _NONE)))
+    answer = await context.caller.ask(
+        f"{context.key}/which", NewQuestion(text=text, options=(*offered, _NONE))
+    )
     said = (answer.text or "").strip()
     picked = [one for option, one in offered.items() if _words(said) in map(_words, [option, *one])]
     if len(picked) != 1:

@@ -44,9 +44,9 @@ async def keep_ticking(service: Runs, config: Config) -> None:
 async def keep_pruning(db: Database, config: Config) -> None:
     async for now in times_to_prune(db.clock):
         before = now - timedelta(days=config.settings.schedules.keep_days)
-        while await db.insist(firings.remove_old, before, _PRUNED_AT_ONCE):
+        while await db.write_retrying(firings.remove_old, before, _PRUNED_AT_ONCE):
             pass
-        await db.insist(schedules.remove_finished, before)
+        await db.write_retrying(schedules.remove_finished, before)
 
 
 async def _time_after(db: Database, believed: datetime) -> datetime:

@@ -21,12 +21,12 @@ from willdo.store import messages, runs, schedules
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
-from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Reads, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool, Visibility
 from willdo.tools.web.leaks import Leaks
 from willdo.when import Kind, read_request
 from willdo.when.request import may_be_plain_reminder
 
-_Handler = Callable[[Schedules, JsonObject, Context], Awaitable[JsonObject]]
+_Handler = Callable[[Schedules, JsonObject, RunContext], Awaitable[JsonObject]]
 
 LISTED = 40
 _CONVERSATION_MESSAGES = 12
@@ -63,7 +63,7 @@ def schedule_tools(service: Schedules) -> list[Tool]:
         paused={"type": "boolean"},
     )
     return [
-        replace(make, prominence=Prominence.ALWAYS, composite=True, concern=Leaks(service.db).by_passing_on),
+        replace(make, visibility=Visibility.ALWAYS, composite=True, concern=Leaks(service.db).by_passing_on),
         replace(
             listing,
             effect=Effect.READ_ONLY,
@@ -76,10 +76,10 @@ def schedule_tools(service: Schedules) -> list[Tool]:
     ]
 
 
-def reminder_shortcut(has_model: Callable[[], bool]) -> Callable[[Context, datetime], ToolCall | None]:
+def reminder_shortcut(has_model: Callable[[], bool]) -> Callable[[RunContext, datetime], ToolCall | None]:
     """A plain reminder needs no model. With none set, any other reminder at least hears what is wrong."""
 
-    def shortcut(context: Context, said_at: datetime) -> ToolCall | None:
+    def shortcut(context: RunContext, said_at: datetime) -> ToolCall | None:
         if has_model() and not may_be_plain_reminder(context.request):
             return None
         reading = read_request(context.request, now=said_at, zone=context.zone)
@@ -91,7 +91,7 @@ def reminder_shortcut(has_model: Callable[[], bool]) -> Callable[[Context, datet
     return shortcut
 
 
-async def _make(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
+async def _make(service: Schedules, args: JsonObject, context: RunContext) -> JsonObject:
     draft = await context.caller.once(
         f"{context.key}/draft", lambda: _draft(service, without_time_of_day(args["request"]), context)
     )
@@ -109,7 +109,7 @@ async def _make(service: Schedules, args: JsonObject, context: Context) -> JsonO
     return _confirmation("Scheduled.", schedule, context)
 
 
-async def _draft(service: Schedules, request: str, context: Context) -> Json:
+async def _draft(service: Schedules, request: str, context: RunContext) -> Json:
     """The schedule as JSON, or why there is none."""
     said_at, conversation = await service.db.read(_setting, context)
     if _lost_its_time(request, context, said_at):
@@ -125,7 +125,7 @@ async def _draft(service: Schedules, request: str, context: Context) -> Json:
     return schedule.model_dump(mode="json") | place | {"run_id": asker}
 
 
-def _lost_its_time(request: str, context: Context, said_at: datetime) -> bool:
+def _lost_its_time(request: str, context: RunContext, said_at: datetime) -> bool:
     """Small models often pass on what is to be done and leave out when."""
     if context.audience is not Audience.CHAT or request.casefold() not in context.request.casefold():
         return False
@@ -133,14 +133,14 @@ def _lost_its_time(request: str, context: Context, said_at: datetime) -> bool:
     return own.ok and passed.refused and own.instruction.casefold() in request.casefold()
 
 
-def _setting(tx: Tx, context: Context) -> tuple[datetime, str]:
+def _setting(tx: Tx, context: RunContext) -> tuple[datetime, str]:
     """In chat, "in five minutes" counts from when it was said, however slow the model is."""
     run = runs.get(tx, context.owner, context.run_id)
     newest = messages.newest(tx, run.owner, run.thread_id or "", Slice(limit=_CONVERSATION_MESSAGES)).items
     return tx.now if run.background else run.created_at, transcript(newest[::-1])
 
 
-async def _list(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
+async def _list(service: Schedules, args: JsonObject, context: RunContext) -> JsonObject:
     def listing(tx: Tx) -> JsonObject:
         page = schedules.listed(tx, context.owner, Slice(limit=LISTED), *LIVE)
         views = [view_of(tx, schedule, context.zone.key) for schedule in page.items]
@@ -150,7 +150,7 @@ async def _list(service: Schedules, args: JsonObject, context: Context) -> JsonO
     return await service.db.read(listing)
 
 
-async def _change(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
+async def _change(service: Schedules, args: JsonObject, context: RunContext) -> JsonObject:
     schedule_id, _ = await chosen(service.db, args["schedule"], "change", context)
     schedule = await service.db.read(schedules.get, context.owner, schedule_id)
     when, instruction, paused = args.get("when") or None, args.get("instruction") or None, args.get("paused")
@@ -170,19 +170,19 @@ async def _change(service: Schedules, args: JsonObject, context: Context) -> Jso
     )
 
 
-async def _has_standing_approval(service: Schedules, args: JsonObject, context: Context) -> str | None:
+async def _has_standing_approval(service: Schedules, args: JsonObject, context: RunContext) -> str | None:
     for schedule in (await service.db.read(match, context.owner, args["schedule"])).candidates:
         if schedule.task.granted and schedule.task.kind is not ScheduleKind.REMINDER:
             return f"That schedule may use {', '.join(schedule.task.granted)} without asking."
     return await Leaks(service.db).by_passing_on({"instruction": args.get("instruction")}, context)
 
 
-async def _cancel(service: Schedules, args: JsonObject, context: Context) -> JsonObject:
+async def _cancel(service: Schedules, args: JsonObject, context: RunContext) -> JsonObject:
     schedule_id, title = await chosen(service.db, args["schedule"], "cancel", context)
     with suppress(NotFound):
         await service.tracked(context, schedule_id, lambda tx: service.delete(tx, context.owner, schedule_id))
     return {"id": schedule_id, "message": f"Cancelled: {title}"}
 
 
-def _confirmation(heading: str, schedule: Schedule, context: Context) -> JsonObject:
+def _confirmation(heading: str, schedule: Schedule, context: RunContext) -> JsonObject:
     return {"id": schedule.id, "message": f"{heading}\n\n{in_words(schedule, context.zone.key)}"}

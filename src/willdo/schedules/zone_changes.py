@@ -2,20 +2,20 @@
 
 from contextlib import suppress
 
-from willdo.core.calls import Ask, QuestionKind
+from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.errors import NotFound
 from willdo.core.values import Record
 from willdo.core.zones import find_zone
-from willdo.runs.kind import Ending, Kind
+from willdo.runs.kind import RunHandler, RunResult
 from willdo.runs.service import Runs
 from willdo.schedules.drafting import Wanted
 from willdo.schedules.service import MOST_SCHEDULES, Schedules
 from willdo.store import runs, schedules
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
-from willdo.store.runs import Order, Run, RunStatus
+from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus
-from willdo.tools.tool import Audience, Context
+from willdo.tools.tool import Audience, RunContext
 from willdo.when import Rule, next_fire
 
 _NAMED = 5
@@ -27,7 +27,7 @@ class ZoneChange(Record):
     question: str
 
 
-class ZoneChanges(Kind):
+class ZoneChanges(RunHandler):
     name = "zone_change"
     audience = Audience.PLAN
 
@@ -58,19 +58,19 @@ class ZoneChanges(Kind):
             request = f"Move schedules to {zone}"
             runs.add(
                 tx,
-                Order(owner=owner, kind=self.name, background=True, request=request, spec=spec.model_dump()),
+                NewRun(owner=owner, kind=self.name, background=True, request=request, spec=spec.model_dump()),
             )
 
-    async def work(self, run: Run, context: Context) -> Ending:
+    async def work(self, run: Run, context: RunContext) -> RunResult:
         spec = ZoneChange.model_validate(run.spec)
         if not (
-            await context.caller.ask("move", Ask(kind=QuestionKind.APPROVAL, text=spec.question))
+            await context.caller.ask("move", NewQuestion(kind=QuestionKind.APPROVAL, text=spec.question))
         ).approved:
-            return Ending(RunStatus.CANCELLED, "The schedules keep their zone.")
+            return RunResult(RunStatus.CANCELLED, "The schedules keep their zone.")
         for schedule_id in spec.schedule_ids:
             with suppress(NotFound):
                 await self._service.edit(run.owner, schedule_id, Wanted(zone=spec.zone))
-        return Ending(RunStatus.DONE, f"The schedules now keep to {spec.zone}.")
+        return RunResult(RunStatus.DONE, f"The schedules now keep to {spec.zone}.")
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         if run.status is RunStatus.FAILED:

@@ -31,7 +31,7 @@ class Identities:
         if bearer and hmac.compare_digest(bearer.encode(), self._owner_token):
             return Identity(people.OWNER, admin=True)
         token, use = (bearer, Use.BEARER) if bearer else (cookie, Use.COOKIE)
-        if token and (identity := await self._db.glance(_holder, token, use)):
+        if token and (identity := await self._db.read(_holder, token, use)):
             return identity
         raise Unauthorized("Send `Authorization: Bearer TOKEN`, or run `willdo login` for a sign-in link.")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
-from willdo.core.calls import Ask, Call, CallStatus
+from willdo.core.calls import Call, CallStatus, NewQuestion
 from willdo.core.events import StepOutline, StepStatus
 from willdo.core.model import Usage
 from willdo.core.values import JsonObject, Record, shorten
@@ -19,7 +19,7 @@ from willdo.store.questions import Question
 from willdo.store.runs import RunStatus
 
 
-class QuestionView(Ask):
+class QuestionView(NewQuestion):
     id: str
     run_id: str
     created_at: datetime

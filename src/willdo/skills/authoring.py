@@ -13,7 +13,7 @@ from willdo.skills.review import review
 from willdo.skills.skill import Skill, read_skill, skill_name
 from willdo.store import skills
 from willdo.tools.schemas import TEXT, list_of, object_of
-from willdo.tools.tool import Audience, Context, Effect, Tool
+from willdo.tools.tool import Audience, Effect, RunContext, Tool
 
 CREATE = "create_skill"
 UPDATE = "update_skill"
@@ -71,14 +71,14 @@ class _Draft:
     base_files: Files
 
 
-async def _preview(library: Library, tool: str, args: JsonObject, context: Context) -> str:
+async def _preview(library: Library, tool: str, args: JsonObject, context: RunContext) -> str:
     draft = await _draft(library, tool, args, context)
     passed = await library.check(context.owner, draft.skill, draft.files)
     earlier = read_skill(draft.base_files, draft.skill.name) if draft.base else None
     return review(draft.skill, draft.files, passed, earlier, draft.base_files)
 
 
-async def _install(library: Library, tool: str, args: JsonObject, context: Context) -> JsonObject:
+async def _install(library: Library, tool: str, args: JsonObject, context: RunContext) -> JsonObject:
     """Checks it all again, since the person may have edited it in the approval."""
     draft = await _draft(library, tool, args, context)
     note = "Written by willdo"
@@ -86,14 +86,14 @@ async def _install(library: Library, tool: str, args: JsonObject, context: Conte
     return {"live": True, "tool": entry.skill.tool_name, "version": entry.version}
 
 
-async def _read(library: Library, args: JsonObject, context: Context) -> JsonObject:
+async def _read(library: Library, args: JsonObject, context: RunContext) -> JsonObject:
     entry = await library.entry(context.owner, args["name"])
     files = await library.files(context.owner, entry)
     fields = entry.skill.model_dump(mode="json", include={"name", "description", "code", "tools", "hosts"})
     return fields | {"tests": files.get(TESTS), "instructions": read_manifest(files[MANIFEST])[1]}
 
 
-async def _draft(library: Library, tool: str, args: JsonObject, context: Context) -> _Draft:
+async def _draft(library: Library, tool: str, args: JsonObject, context: RunContext) -> _Draft:
     name = skill_name(args["name"])
     await library.refuse_folder(context.owner, name)
     # Kept from the preview, so that an approval applies to the version whose diff it showed.

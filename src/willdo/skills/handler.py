@@ -22,7 +22,7 @@ from willdo.store.database import Database, Tx
 from willdo.store.revisions import Undoable, quoted, tracking
 from willdo.tools.catalogue import wire_form
 from willdo.tools.failures import reported_error, reported_write_error
-from willdo.tools.tool import Context, Effect
+from willdo.tools.tool import Effect, RunContext
 from willdo.tools.web import FETCH
 
 _SAVES = re.compile(r"\bsave\(")
@@ -35,7 +35,7 @@ class _Outdated(Exception):
 
 
 async def run_handler(
-    db: Database, sandbox: Sandbox, skill: Skill, args: JsonObject, context: Context
+    db: Database, sandbox: Sandbox, skill: Skill, args: JsonObject, context: RunContext
 ) -> ToolResult:
     """After a wait or a crash the code runs again from its start, and the journal gives it the same answers.
 
@@ -114,7 +114,7 @@ class UndoableValues(Undoable):
 
 
 class _Host:
-    def __init__(self, db: Database, skill: Skill, context: Context) -> None:
+    def __init__(self, db: Database, skill: Skill, context: RunContext) -> None:
         self._db = db
         self._skill = skill
         self._context = context

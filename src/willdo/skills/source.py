@@ -11,7 +11,7 @@ from willdo.skills.manifest import read_manifest
 from willdo.skills.skill import Skill
 from willdo.tools.catalogue import Source
 from willdo.tools.schemas import TEXT, object_of
-from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Reads, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool
 
 _FILES_NAMED = 50
 
@@ -49,7 +49,7 @@ class SkillTools(Source):
             reads=_reads(skill),
         )
 
-    async def _instructions(self, name: str, args: JsonObject, context: Context) -> Json:
+    async def _instructions(self, name: str, args: JsonObject, context: RunContext) -> Json:
         files = await self._library.files(context.owner, await self._library.entry(context.owner, name))
         others = ", ".join([path for path in files if path != MANIFEST][:_FILES_NAMED]) or "none"
         path = (args.get("file") or MANIFEST).removeprefix("./")

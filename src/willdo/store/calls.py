@@ -8,27 +8,27 @@ from willdo.core.calls import TEXT_SUFFIX, Call, CallStatus
 from willdo.core.errors import NotFound
 from willdo.core.values import Json
 from willdo.store.database import Tx
-from willdo.store.schema import Document, Moment, Words, metadata, owner_column, run_column, seq_column
+from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, run_column, seq_column
 
 table = sa.Table(
     "calls",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
     run_column(),
-    sa.Column("key", Words, nullable=False),
-    sa.Column("step", Words, nullable=False),
-    sa.Column("tool", Words),
-    sa.Column("args", Document, nullable=False),
-    sa.Column("status", Words, nullable=False),
-    sa.Column("result", Document),
-    sa.Column("error", Words),
-    sa.Column("started_at", Moment),
+    sa.Column("key", Text, nullable=False),
+    sa.Column("step", Text, nullable=False),
+    sa.Column("tool", Text),
+    sa.Column("args", JsonText, nullable=False),
+    sa.Column("status", Text, nullable=False),
+    sa.Column("result", JsonText),
+    sa.Column("error", Text),
+    sa.Column("started_at", Timestamp),
     sa.Column("duration_ms", sa.BigInteger),
     sa.Column("sends", sa.Integer, nullable=False),
     sa.Column("repeatable", sa.Boolean, nullable=False),
-    sa.Column("text", Words),
+    sa.Column("text", Text),
     sa.Column("writes", sa.Boolean),
     sa.UniqueConstraint("run_id", "key", name="one_call_per_key"),
 )

@@ -10,7 +10,7 @@ from pydantic import Field
 from willdo.core.errors import Conflict, NotFound, TooLarge
 from willdo.core.values import Record, new_id
 from willdo.store.database import Tx
-from willdo.store.schema import Moment, Words, metadata, owner_column, seq_column
+from willdo.store.schema import Text, Timestamp, metadata, owner_column, seq_column
 
 MOST_PER_PERSON = 20
 
@@ -18,18 +18,18 @@ table = sa.Table(
     "channels",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
-    sa.Column("kind", Words, nullable=False),
-    sa.Column("address", Words, nullable=False),
-    sa.Column("label", Words, nullable=False),
+    sa.Column("kind", Text, nullable=False),
+    sa.Column("address", Text, nullable=False),
+    sa.Column("label", Text, nullable=False),
     sa.Column("as_json", sa.Boolean, nullable=False),
-    sa.Column("thread_id", Words),
-    sa.Column("node", Words),
-    sa.Column("free_at", Moment, nullable=False),
+    sa.Column("thread_id", Text),
+    sa.Column("node", Text),
+    sa.Column("free_at", Timestamp, nullable=False),
     sa.Column("failures", sa.Integer, nullable=False),
-    sa.Column("problem", Words),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("problem", Text),
+    sa.Column("created_at", Timestamp, nullable=False),
     sa.UniqueConstraint("owner", "kind", "address", name="one_channel_per_address"),
     sqlite_autoincrement=True,
 )

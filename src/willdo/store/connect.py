@@ -66,14 +66,14 @@ def opened(url: str) -> Iterator[sa.Engine]:
     """For work outside a server."""
     engine = connect(url)
     try:
-        with outages_explained():
+        with explain_outages():
             yield engine
     finally:
         engine.dispose()
 
 
 @contextmanager
-def outages_explained() -> Iterator[None]:
+def explain_outages() -> Iterator[None]:
     try:
         yield
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
@@ -88,7 +88,7 @@ def outages_explained() -> Iterator[None]:
         ) from error
 
 
-async def outlasting_outages(attempt: Callable[[], Awaitable[T]]) -> T:
+async def retry_outages(attempt: Callable[[], Awaitable[T]]) -> T:
     while True:
         try:
             return await attempt()

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
@@ -14,7 +13,7 @@ import sqlalchemy as sa
 from willdo.core.clock import Clock, wall_clock
 from willdo.store import topics
 from willdo.store.bus import Bus
-from willdo.store.connect import POSTGRES_CONNECTIONS, connect, outages_explained, outlasting_outages
+from willdo.store.connect import POSTGRES_CONNECTIONS, connect, explain_outages, retry_outages
 from willdo.store.connect import StoreDown as StoreDown
 from willdo.store.transaction import Tx as Tx
 
@@ -60,16 +59,6 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, attempt)
 
-    async def glance(self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Read a few rows by their keys. SQLite has them sooner than a thread can be woken.
-
-        As always on Postgres, each statement sees what has been committed by then.
-        """
-        if not self.is_sqlite:
-            return await self.read(query, *args, **kwargs)
-        with outages_explained():
-            return query(Tx(self._at_hand, self.clock()), *args, **kwargs)
-
     async def write(self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         write = _Write(lambda tx: change(tx, *args, **kwargs), outcome)
@@ -80,20 +69,16 @@ class Database:
             self._writers.submit(self._commit, [write])
         return await outcome
 
-    async def insist(self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write_retrying(
+        self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """Write, waiting out an outage. For work that has been accepted, and is safe to do twice."""
-        return await outlasting_outages(lambda: self.write(change, *args, **kwargs))
+        return await retry_outages(lambda: self.write(change, *args, **kwargs))
 
     def close(self) -> None:
         self._writers.shutdown()
         self._readers.shutdown()
-        if at_hand := vars(self).pop("_at_hand", None):
-            at_hand.close()
         self.engine.dispose()
-
-    @cached_property
-    def _at_hand(self) -> sa.Connection:
-        return self.engine.connect()
 
     def _commit_waiting(self) -> None:
         """Writes that have queued up share a commit, and so one wait for the disk."""
@@ -123,7 +108,7 @@ class Database:
         """One that fails is undone alone, unless SQLite has given up the whole transaction."""
         connection.exec_driver_sql("SAVEPOINT one")
         try:
-            with outages_explained():
+            with explain_outages():
                 self._make(write, connection)
         except BaseException as error:
             if not connection.connection.in_transaction:
@@ -134,7 +119,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, on_sqlite: str) -> Iterator[sa.Connection]:
-        with outages_explained(), self.engine.begin() as connection:
+        with explain_outages(), self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql(on_sqlite)
             yield connection

@@ -15,7 +15,7 @@ from willdo.store import channels, notices, questions, runs, topics
 from willdo.store.channels import Channel
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Document, Moment, Words, metadata, owner_column, seq_column
+from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
 
 _QUESTIONS_OPEN_TO_REPLY = 1_000
 
@@ -23,18 +23,18 @@ table = sa.Table(
     "deliveries",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
-    sa.Column("channel_id", Words, sa.ForeignKey("channels.id", ondelete="CASCADE"), nullable=False),
-    sa.Column("notice_id", Words, sa.ForeignKey("notices.id", ondelete="CASCADE")),
-    sa.Column("question_id", Words, sa.ForeignKey("questions.id", ondelete="CASCADE")),
-    sa.Column("text", Words),
-    sa.Column("status", Words, nullable=False),
+    sa.Column("channel_id", Text, sa.ForeignKey("channels.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("notice_id", Text, sa.ForeignKey("notices.id", ondelete="CASCADE")),
+    sa.Column("question_id", Text, sa.ForeignKey("questions.id", ondelete="CASCADE")),
+    sa.Column("text", Text),
+    sa.Column("status", Text, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False),
-    sa.Column("receipts", Document, nullable=False),
-    sa.Column("error", Words),
-    sa.Column("created_at", Moment, nullable=False),
-    sa.Column("settled_at", Moment),
+    sa.Column("receipts", JsonText, nullable=False),
+    sa.Column("error", Text),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("settled_at", Timestamp),
     sa.Index("deliveries_by_owner", "owner", "seq"),
     sa.Index("deliveries_in_order", "status", "channel_id", "seq"),
     sa.Index("deliveries_of_notice", "notice_id"),
@@ -194,7 +194,7 @@ def _take(tx: Tx, source: sa.Table, query: sa.Select[Any], limit: int) -> list[O
 def _free_at(tx: Tx) -> sa.ColumnElement[datetime]:
     """No hold or pause is as long as the skew, so one that seems so was set while the clock was ahead."""
     free_at = channels.table.c.free_at
-    return sa.case((free_at > tx.now + SKEW, sa.literal(tx.now, Moment)), else_=free_at)
+    return sa.case((free_at > tx.now + SKEW, sa.literal(tx.now, Timestamp)), else_=free_at)
 
 
 def _has_work(but: Sequence[str]) -> sa.ColumnElement[bool]:

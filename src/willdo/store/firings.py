@@ -12,20 +12,20 @@ from willdo.core.values import Json, Record
 from willdo.store import schedules, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Document, Moment, Words, metadata, owner_column, seq_column
+from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
 
 table = sa.Table(
     "firings",
     metadata,
     seq_column(),
     owner_column(),
-    sa.Column("schedule_id", Words, sa.ForeignKey(schedules.table.c.id, ondelete="CASCADE"), nullable=False),
-    sa.Column("due", Moment, nullable=False),
-    sa.Column("status", Words, nullable=False),
-    sa.Column("run_id", Words),
-    sa.Column("note", Words),
-    sa.Column("kept", Document),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("schedule_id", Text, sa.ForeignKey(schedules.table.c.id, ondelete="CASCADE"), nullable=False),
+    sa.Column("due", Timestamp, nullable=False),
+    sa.Column("status", Text, nullable=False),
+    sa.Column("run_id", Text),
+    sa.Column("note", Text),
+    sa.Column("kept", JsonText),
+    sa.Column("created_at", Timestamp, nullable=False),
     sa.UniqueConstraint("schedule_id", "due", name="one_firing_per_due_time"),
     sa.Index("firings_by_owner", "owner", "schedule_id", "seq"),
     sa.Index("firings_by_due", "due"),

@@ -3,17 +3,17 @@
 import sqlalchemy as sa
 
 from willdo.store.database import Tx
-from willdo.store.schema import Words, metadata, owner_column, run_column, seq_column
+from willdo.store.schema import Text, metadata, owner_column, run_column, seq_column
 
 table = sa.Table(
     "job_messages",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
     run_column(),
-    sa.Column("text", Words, nullable=False),
-    sa.Column("heard_at", Words),
+    sa.Column("text", Text, nullable=False),
+    sa.Column("heard_at", Text),
     sa.Index("job_messages_by_run", "run_id", "seq"),
 )
 

@@ -7,17 +7,17 @@ import sqlalchemy as sa
 from willdo.core.clock import SKEW
 from willdo.core.values import JsonObject
 from willdo.store.database import Tx
-from willdo.store.schema import Document, Moment, Words, metadata
+from willdo.store.schema import JsonText, Text, Timestamp, metadata
 
 TERM = timedelta(seconds=21)
 
 table = sa.Table(
     "leases",
     metadata,
-    sa.Column("name", Words, primary_key=True),
-    sa.Column("node", Words, nullable=False),
-    sa.Column("until", Moment, nullable=False),
-    sa.Column("note", Document),
+    sa.Column("name", Text, primary_key=True),
+    sa.Column("node", Text, nullable=False),
+    sa.Column("until", Timestamp, nullable=False),
+    sa.Column("note", JsonText),
 )
 
 

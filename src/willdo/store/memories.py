@@ -10,7 +10,7 @@ from willdo.core.values import Record, derived_id, new_id
 from willdo.store import full_text, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Moment, Words, metadata, owner_column, seq_column
+from willdo.store.schema import Text, Timestamp, metadata, owner_column, seq_column
 
 NEWS = "memories"
 
@@ -18,12 +18,12 @@ table = sa.Table(
     "memories",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False),
+    sa.Column("id", Text, nullable=False),
     owner_column(),
-    sa.Column("text", Words, nullable=False),
-    sa.Column("fingerprint", Words, nullable=False),
-    sa.Column("created_at", Moment, nullable=False),
-    sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("text", Text, nullable=False),
+    sa.Column("fingerprint", Text, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("updated_at", Timestamp, nullable=False),
     sa.UniqueConstraint("owner", "id", name="one_memory_per_id"),
     sa.UniqueConstraint("owner", "fingerprint", name="one_memory_per_text"),
     sa.Index("memories_by_owner", "owner", "seq"),

@@ -4,15 +4,15 @@ import sqlalchemy as sa
 
 from willdo.core.values import Json
 from willdo.store.database import Tx
-from willdo.store.schema import Document, Words, metadata, owner_column, run_column
+from willdo.store.schema import JsonText, Text, metadata, owner_column, run_column
 
 table = sa.Table(
     "memos",
     metadata,
     run_column(primary_key=True),
-    sa.Column("key", Words, primary_key=True),
+    sa.Column("key", Text, primary_key=True),
     owner_column(),
-    sa.Column("value", Document),
+    sa.Column("value", JsonText),
 )
 _FORGET = table.delete().where(table.c.run_id == sa.bindparam("run"))
 

@@ -10,7 +10,7 @@ from willdo.core.messages import Message, Role
 from willdo.store import threads, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Document, Moment, Words, metadata, seq_column
+from willdo.store.schema import JsonText, Text, Timestamp, metadata, seq_column
 
 _IDS_PER_QUERY = 5_000
 
@@ -18,17 +18,17 @@ table = sa.Table(
     "messages",
     metadata,
     seq_column(),
-    sa.Column("owner", Words, nullable=False),
-    sa.Column("thread_id", Words, nullable=False),
-    sa.Column("id", Words, nullable=False),
-    sa.Column("role", Words, nullable=False),
-    sa.Column("text", Words, nullable=False),
-    sa.Column("attachments", Document, nullable=False),
-    sa.Column("reasoning", Words, nullable=False),
-    sa.Column("tool_calls", Document, nullable=False),
-    sa.Column("tool_call_id", Words),
-    sa.Column("run_id", Words),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("owner", Text, nullable=False),
+    sa.Column("thread_id", Text, nullable=False),
+    sa.Column("id", Text, nullable=False),
+    sa.Column("role", Text, nullable=False),
+    sa.Column("text", Text, nullable=False),
+    sa.Column("attachments", JsonText, nullable=False),
+    sa.Column("reasoning", Text, nullable=False),
+    sa.Column("tool_calls", JsonText, nullable=False),
+    sa.Column("tool_call_id", Text),
+    sa.Column("run_id", Text),
+    sa.Column("created_at", Timestamp, nullable=False),
     # It holds a memory that was forgotten, so the model's search passes it over.
     sa.Column("forgotten", sa.Boolean),
     sa.ForeignKeyConstraint(["owner", "thread_id"], ["threads.owner", "threads.id"], ondelete="CASCADE"),

@@ -5,7 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from willdo.core.errors import Conflict
-from willdo.store.connect import outages_explained
+from willdo.store.connect import explain_outages
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # Importing Alembic on a busy machine may outlast the usual limit on idling.
@@ -19,7 +19,7 @@ def migrate(engine: sa.Engine, backups: Path) -> None:
     """In one transaction and under a lock, so that nodes which start together upgrade once."""
     known = _known_revisions()
     is_sqlite = engine.dialect.name == "sqlite"
-    with outages_explained(), engine.begin() as connection:
+    with explain_outages(), engine.begin() as connection:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else _POSTGRES_LOCK)
         current = _revision(connection)
         if current not in (None, *known):

@@ -6,13 +6,13 @@ import sqlalchemy as sa
 
 from willdo.store import runs
 from willdo.store.database import Tx
-from willdo.store.schema import Moment, Words, metadata
+from willdo.store.schema import Text, Timestamp, metadata
 
 table = sa.Table(
     "nodes",
     metadata,
-    sa.Column("id", Words, primary_key=True),
-    sa.Column("seen_at", Moment, nullable=False),
+    sa.Column("id", Text, primary_key=True),
+    sa.Column("seen_at", Timestamp, nullable=False),
 )
 DEAD_AFTER = timedelta(seconds=15)
 NOW = sa.func.timezone("UTC", sa.func.now(), type_=sa.DateTime)

@@ -9,22 +9,22 @@ from willdo.core.values import Record, new_id
 from willdo.store import topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Moment, Words, metadata, owner_column, seq_column
+from willdo.store.schema import Text, Timestamp, metadata, owner_column, seq_column
 
 table = sa.Table(
     "notices",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
-    sa.Column("text", Words, nullable=False),
-    sa.Column("run_id", Words),
-    sa.Column("schedule_id", Words),
-    sa.Column("thread_id", Words),
-    sa.Column("report", Words),
+    sa.Column("text", Text, nullable=False),
+    sa.Column("run_id", Text),
+    sa.Column("schedule_id", Text),
+    sa.Column("thread_id", Text),
+    sa.Column("report", Text),
     sa.Column("read", sa.Boolean, nullable=False),
     sa.Column("dispatched", sa.Boolean, nullable=False),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
     sa.Index("notices_by_owner", "owner", "seq"),
     sa.Index("unread_notices", "owner", "read", "seq"),
     sa.Index("notices_to_dispatch", "dispatched", "seq"),

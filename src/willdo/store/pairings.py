@@ -8,7 +8,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from willdo.store.database import Tx
-from willdo.store.schema import Moment, Words, metadata, owner_column
+from willdo.store.schema import Text, Timestamp, metadata, owner_column
 
 LIFE = timedelta(minutes=15)
 _LETTERS = "ABCDEFGHJKMNPQRSTVWXYZ23456789"
@@ -18,8 +18,8 @@ table = sa.Table(
     "pairings",
     metadata,
     owner_column(primary_key=True),
-    sa.Column("digest", Words, nullable=False, unique=True),
-    sa.Column("expires_at", Moment, nullable=False),
+    sa.Column("digest", Text, nullable=False, unique=True),
+    sa.Column("expires_at", Timestamp, nullable=False),
 )
 
 

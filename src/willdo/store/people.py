@@ -14,21 +14,21 @@ from willdo.core.zones import find_zone
 from willdo.store import runs, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
-from willdo.store.schema import Document, Moment, Words, metadata
+from willdo.store.schema import JsonText, Text, Timestamp, metadata
 
 OWNER = "owner"
 
 table = sa.Table(
     "people",
     metadata,
-    sa.Column("id", Words, primary_key=True),
-    sa.Column("name", Words, nullable=False, unique=True),
+    sa.Column("id", Text, primary_key=True),
+    sa.Column("name", Text, nullable=False, unique=True),
     sa.Column("admin", sa.Boolean, nullable=False),
-    sa.Column("zone", Words),
-    sa.Column("budget", Document, nullable=False),
-    sa.Column("preferences", Document, nullable=False),
-    sa.Column("notes", Document, nullable=False),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("zone", Text),
+    sa.Column("budget", JsonText, nullable=False),
+    sa.Column("preferences", JsonText, nullable=False),
+    sa.Column("notes", JsonText, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
 )
 _ONE = table.select().where(table.c.id == sa.bindparam("owner"))
 # A key-sharing lock, so that rows which refer to this person can still be inserted meanwhile.

@@ -5,32 +5,32 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from willdo.core.calls import Answer, Ask, QuestionKind
+from willdo.core.calls import Answer, NewQuestion, QuestionKind
 from willdo.core.errors import NotFound
 from willdo.store import topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Document, Moment, Words, metadata, owner_column, run_column, seq_column
+from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, run_column, seq_column
 
 table = sa.Table(
     "questions",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
     run_column(),
-    sa.Column("key", Words, nullable=False),
-    sa.Column("kind", Words, nullable=False),
-    sa.Column("text", Words, nullable=False),
-    sa.Column("options", Document, nullable=False),
-    sa.Column("tool", Words),
-    sa.Column("args", Document),
-    sa.Column("detail", Words),
-    sa.Column("form", Document),
-    sa.Column("answer", Document),
+    sa.Column("key", Text, nullable=False),
+    sa.Column("kind", Text, nullable=False),
+    sa.Column("text", Text, nullable=False),
+    sa.Column("options", JsonText, nullable=False),
+    sa.Column("tool", Text),
+    sa.Column("args", JsonText),
+    sa.Column("detail", Text),
+    sa.Column("form", JsonText),
+    sa.Column("answer", JsonText),
     sa.Column("dispatched", sa.Boolean, nullable=False),
-    sa.Column("created_at", Moment, nullable=False),
-    sa.Column("closed_at", Moment),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("closed_at", Timestamp),
     sa.UniqueConstraint("run_id", "key", name="one_question_per_key"),
     sa.Index("open_questions", "owner", "closed_at", "seq"),
     sa.Index("questions_to_dispatch", "dispatched", "seq"),
@@ -40,7 +40,7 @@ _OPEN = table.c.closed_at.is_(None)
 _COUNT_OPEN = sa.select(sa.func.count()).where(table.c.owner == sa.bindparam("owner"), _OPEN)
 
 
-class Question(Ask):
+class Question(NewQuestion):
     id: str
     owner: str
     run_id: str

@@ -8,7 +8,7 @@ from willdo.core.errors import NotFound
 from willdo.core.values import Record
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Moment, Words, metadata, owner_column, seq_column
+from willdo.store.schema import Text, Timestamp, metadata, owner_column, seq_column
 
 UNFILED = "unfiled"
 """The topic that says a report has no file yet."""
@@ -17,15 +17,15 @@ table = sa.Table(
     "reports",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
-    sa.Column("title", Words, nullable=False),
-    sa.Column("text", Words, nullable=False),
-    sa.Column("file", Words, nullable=False),
+    sa.Column("title", Text, nullable=False),
+    sa.Column("text", Text, nullable=False),
+    sa.Column("file", Text, nullable=False),
     sa.Column("filed", sa.Boolean, nullable=False),
-    sa.Column("schedule_id", Words, nullable=False),
-    sa.Column("run_id", Words, nullable=False),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("schedule_id", Text, nullable=False),
+    sa.Column("run_id", Text, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
     sa.Index("reports_by_owner", "owner", "seq"),
     sa.Index("reports_to_file", "filed", "seq"),
     sqlite_autoincrement=True,

@@ -4,14 +4,14 @@ import sqlalchemy as sa
 
 from willdo.core.values import JsonObject
 from willdo.store.database import Tx
-from willdo.store.schema import Document, Words, metadata, owner_column
+from willdo.store.schema import JsonText, Text, metadata, owner_column
 
 table = sa.Table(
     "result_shapes",
     metadata,
     owner_column(primary_key=True),
-    sa.Column("tool", Words, primary_key=True),
-    sa.Column("shape", Document, nullable=False),
+    sa.Column("tool", Text, primary_key=True),
+    sa.Column("shape", JsonText, nullable=False),
 )
 _OF_PERSON = table.select().where(table.c.owner == sa.bindparam("person"))
 

@@ -18,7 +18,7 @@ from willdo.core.redaction import redact
 from willdo.core.values import Json, Record, derived_id, shorten
 from willdo.store import runs
 from willdo.store.database import Tx
-from willdo.store.schema import Document, Words, metadata, owner_column, run_column, seq_column
+from willdo.store.schema import JsonText, Text, metadata, owner_column, run_column, seq_column
 
 _LEAST_SIZE = 10_000
 """A small copy counts as this many bytes, so that the limit bounds the number of copies too."""
@@ -29,16 +29,16 @@ table = sa.Table(
     seq_column(),
     owner_column(),
     run_column(),
-    sa.Column("call_key", Words, nullable=False),
-    sa.Column("kind", Words, nullable=False),
-    sa.Column("name", Words, nullable=False),
-    sa.Column("label", Words, nullable=False),
-    sa.Column("removal", Words),
-    sa.Column("before", Words),
-    sa.Column("after", Words),
-    sa.Column("status", Words, nullable=False),
+    sa.Column("call_key", Text, nullable=False),
+    sa.Column("kind", Text, nullable=False),
+    sa.Column("name", Text, nullable=False),
+    sa.Column("label", Text, nullable=False),
+    sa.Column("removal", Text),
+    sa.Column("before", Text),
+    sa.Column("after", Text),
+    sa.Column("status", Text, nullable=False),
     sa.Column("size", sa.BigInteger, nullable=False),
-    sa.Column("copy", Document),
+    sa.Column("copy", JsonText),
     sa.Index("revisions_by_run", "run_id", "kind", "name"),
     sa.Index("revisions_by_size", "owner", "size"),
     sqlite_autoincrement=True,

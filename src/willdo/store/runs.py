@@ -15,38 +15,38 @@ from willdo.core.values import JsonObject, Record, new_id
 from willdo.store import topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Document, Moment, Words, metadata, owner_column, seq_column
+from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
 
 table = sa.Table(
     "runs",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
-    sa.Column("kind", Words, nullable=False),
+    sa.Column("kind", Text, nullable=False),
     sa.Column("background", sa.Boolean, nullable=False),
-    sa.Column("request", Words, nullable=False),
-    sa.Column("spec", Document, nullable=False),
-    sa.Column("granted", Document, nullable=False),
-    sa.Column("has_read", Document, nullable=False),
-    sa.Column("thread_id", Words),
-    sa.Column("schedule_id", Words),
-    sa.Column("status", Words, nullable=False),
-    sa.Column("node", Words),
+    sa.Column("request", Text, nullable=False),
+    sa.Column("spec", JsonText, nullable=False),
+    sa.Column("granted", JsonText, nullable=False),
+    sa.Column("has_read", JsonText, nullable=False),
+    sa.Column("thread_id", Text),
+    sa.Column("schedule_id", Text),
+    sa.Column("status", Text, nullable=False),
+    sa.Column("node", Text),
     sa.Column("leg", sa.Integer, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("answers", sa.Integer, nullable=False),
-    sa.Column("stale_since", Moment),
-    sa.Column("plan", Document),
-    sa.Column("steps", Document, nullable=False),
-    sa.Column("usage", Document, nullable=False),
+    sa.Column("stale_since", Timestamp),
+    sa.Column("plan", JsonText),
+    sa.Column("steps", JsonText, nullable=False),
+    sa.Column("usage", JsonText, nullable=False),
     sa.Column("worked_seconds", sa.Float, nullable=False),
-    sa.Column("answer", Words),
-    sa.Column("error", Words),
-    sa.Column("reason", Words),
-    sa.Column("created_at", Moment, nullable=False),
-    sa.Column("updated_at", Moment, nullable=False),
-    sa.Column("finished_at", Moment),
+    sa.Column("answer", Text),
+    sa.Column("error", Text),
+    sa.Column("reason", Text),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("updated_at", Timestamp, nullable=False),
+    sa.Column("finished_at", Timestamp),
     sa.Column("rehearsal", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("runs_by_owner", "owner", "seq"),
     sa.Index("runs_by_status", "status", "background", "seq"),
@@ -79,7 +79,7 @@ _IN_BACKGROUND = (
 )
 
 
-class Order(Record):
+class NewRun(Record):
     """Work to be accepted."""
 
     id: str = Field(default_factory=new_id)
@@ -99,7 +99,7 @@ class Order(Record):
     """Its reads are made, and its writes are only listed."""
 
 
-class Run(Order):
+class Run(NewRun):
     status: RunStatus
     node: str | None = None
     leg: int = 0
@@ -120,7 +120,7 @@ class Run(Order):
     finished_at: datetime | None = None
 
 
-def add(tx: Tx, order: Order, node: str | None = None) -> Run:
+def add(tx: Tx, order: NewRun, node: str | None = None) -> Run:
     """Accept an order, once: queued for any node, or else with its first leg begun on the given one."""
     begun = {"status": RunStatus.RUNNING, "node": node, "leg": 1, "attempts": 1}
     state = begun if node else {"status": RunStatus.QUEUED}

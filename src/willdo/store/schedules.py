@@ -12,7 +12,7 @@ from willdo.core.values import JsonObject, Record
 from willdo.store import topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
-from willdo.store.schema import Document, Moment, Words, metadata, owner_column, seq_column
+from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
 
 RETIMED = "retimed"
 """The topic that says the next due time may have moved."""
@@ -21,19 +21,19 @@ table = sa.Table(
     "schedules",
     metadata,
     seq_column(),
-    sa.Column("id", Words, nullable=False, unique=True),
+    sa.Column("id", Text, nullable=False, unique=True),
     owner_column(),
-    sa.Column("task", Document, nullable=False),
-    sa.Column("rule", Document, nullable=False),
-    sa.Column("request", Words, nullable=False),
-    sa.Column("thread_id", Words),
-    sa.Column("status", Words, nullable=False),
-    sa.Column("next_due", Moment),
-    sa.Column("run_id", Words),
+    sa.Column("task", JsonText, nullable=False),
+    sa.Column("rule", JsonText, nullable=False),
+    sa.Column("request", Text, nullable=False),
+    sa.Column("thread_id", Text),
+    sa.Column("status", Text, nullable=False),
+    sa.Column("next_due", Timestamp),
+    sa.Column("run_id", Text),
     sa.Column("failures", sa.Integer, nullable=False),
-    sa.Column("error", Words),
-    sa.Column("created_at", Moment, nullable=False),
-    sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("error", Text),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("updated_at", Timestamp, nullable=False),
     sa.Index("schedules_by_owner", "owner", "seq"),
     sa.Index("schedules_by_due", "status", "next_due"),
     sqlite_autoincrement=True,

@@ -12,7 +12,7 @@ Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
-class Words(sa.TypeDecorator[str]):
+class Text(sa.TypeDecorator[str]):
     """Text. Postgres cannot hold NUL, and neither database holds half a surrogate pair."""
 
     impl = sa.Text
@@ -22,7 +22,7 @@ class Words(sa.TypeDecorator[str]):
         return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
-class Document(sa.TypeDecorator[Any]):
+class JsonText(sa.TypeDecorator[Any]):
     """Any JSON value, with its keys in their own order."""
 
     impl = sa.Text
@@ -35,7 +35,7 @@ class Document(sa.TypeDecorator[Any]):
         return None if value is None else json.loads(value)
 
 
-class Moment(sa.TypeDecorator[datetime]):
+class Timestamp(sa.TypeDecorator[datetime]):
     """An instant, stored in UTC."""
 
     impl = sa.DateTime
@@ -55,9 +55,9 @@ def seq_column() -> sa.Column[int]:
 def owner_column(primary_key: bool = False) -> sa.Column[str]:
     """Removing a person removes all that they own."""
     person = sa.ForeignKey("people.id", ondelete="CASCADE")
-    return sa.Column("owner", Words, person, nullable=False, primary_key=primary_key)
+    return sa.Column("owner", Text, person, nullable=False, primary_key=primary_key)
 
 
 def run_column(primary_key: bool = False) -> sa.Column[str]:
     run = sa.ForeignKey("runs.id", ondelete="CASCADE")
-    return sa.Column("run_id", Words, run, nullable=False, primary_key=primary_key)
+    return sa.Column("run_id", Text, run, nullable=False, primary_key=primary_key)

@@ -3,15 +3,15 @@
 import sqlalchemy as sa
 
 from willdo.store.database import Tx
-from willdo.store.schema import Words, metadata
+from willdo.store.schema import Text, metadata
 
 CHANGED = "shared_files"
 
 table = sa.Table(
     "shared_files",
     metadata,
-    sa.Column("name", Words, primary_key=True),
-    sa.Column("text", Words, nullable=False),
+    sa.Column("name", Text, primary_key=True),
+    sa.Column("text", Text, nullable=False),
 )
 
 

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from willdo.core.errors import TooLarge
 from willdo.store.database import Tx
-from willdo.store.schema import Words, metadata, owner_column
+from willdo.store.schema import Text, metadata, owner_column
 
 CHARACTERS = 1_000_000
 KEYS = 1_000
@@ -14,9 +14,9 @@ table = sa.Table(
     "skill_values",
     metadata,
     owner_column(primary_key=True),
-    sa.Column("skill", Words, primary_key=True),
-    sa.Column("key", Words, primary_key=True),
-    sa.Column("value", Words, nullable=False),
+    sa.Column("skill", Text, primary_key=True),
+    sa.Column("key", Text, primary_key=True),
+    sa.Column("value", Text, nullable=False),
 )
 
 

@@ -8,7 +8,7 @@ from willdo.core.errors import NotFound
 from willdo.core.values import Record
 from willdo.store import topics
 from willdo.store.database import Tx
-from willdo.store.schema import Document, Moment, Words, metadata, owner_column
+from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column
 
 CHANGED = "skills"
 """The topic that carries the id of a person whose skills changed, and the news that they are sent."""
@@ -17,11 +17,11 @@ table = sa.Table(
     "skill_versions",
     metadata,
     owner_column(primary_key=True),
-    sa.Column("name", Words, primary_key=True),
+    sa.Column("name", Text, primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("note", Words, nullable=False),
-    sa.Column("files", Document, nullable=False),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("note", Text, nullable=False),
+    sa.Column("files", JsonText, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
 )
 
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from willdo.store import nodes
 from willdo.store.database import Tx
-from willdo.store.schema import Moment, Words, metadata
+from willdo.store.schema import Text, Timestamp, metadata
 
 FREED = "slot_freed"
 PATIENCE = timedelta(seconds=30)
@@ -15,11 +15,11 @@ PATIENCE = timedelta(seconds=30)
 table = sa.Table(
     "slot_tickets",
     metadata,
-    sa.Column("id", Words, primary_key=True),
-    sa.Column("node", Words, sa.ForeignKey("nodes.id", ondelete="CASCADE"), nullable=False),
-    sa.Column("endpoint", Words, nullable=False),
+    sa.Column("id", Text, primary_key=True),
+    sa.Column("node", Text, sa.ForeignKey("nodes.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("endpoint", Text, nullable=False),
     sa.Column("held", sa.Boolean, nullable=False),
-    sa.Column("turn_at", Moment, nullable=False),
+    sa.Column("turn_at", Timestamp, nullable=False),
 )
 
 

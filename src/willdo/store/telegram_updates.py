@@ -5,7 +5,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from willdo.store.database import Tx
-from willdo.store.schema import Moment, Words, metadata
+from willdo.store.schema import Text, Timestamp, metadata
 
 # Telegram keeps an update for a day. A highest id would not do: after a quiet week ids start anywhere.
 _KEPT = timedelta(days=3)
@@ -13,8 +13,8 @@ _KEPT = timedelta(days=3)
 table = sa.Table(
     "telegram_updates",
     metadata,
-    sa.Column("id", Words, primary_key=True),
-    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("id", Text, primary_key=True),
+    sa.Column("created_at", Timestamp, nullable=False),
     sa.Index("telegram_updates_by_age", "created_at"),
 )
 

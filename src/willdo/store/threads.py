@@ -9,20 +9,20 @@ from willdo.core.errors import NotFound
 from willdo.core.values import JsonObject, Record
 from willdo.store import topics
 from willdo.store.database import Tx
-from willdo.store.schema import Document, Moment, Serial, Words, metadata, owner_column
+from willdo.store.schema import JsonText, Serial, Text, Timestamp, metadata, owner_column
 
 table = sa.Table(
     "threads",
     metadata,
     owner_column(primary_key=True),
-    sa.Column("id", Words, primary_key=True),
-    sa.Column("title", Words, nullable=False),
-    sa.Column("state", Document),
-    sa.Column("summary", Words, nullable=False),
+    sa.Column("id", Text, primary_key=True),
+    sa.Column("title", Text, nullable=False),
+    sa.Column("state", JsonText),
+    sa.Column("summary", Text, nullable=False),
     sa.Column("summary_through", Serial, nullable=False),
     sa.Column("last_message", Serial, nullable=False),
-    sa.Column("created_at", Moment, nullable=False),
-    sa.Column("updated_at", Moment, nullable=False),
+    sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("updated_at", Timestamp, nullable=False),
     sa.Index("threads_by_recency", "owner", "last_message"),
 )
 _IS = (table.c.owner == sa.bindparam("person")) & (table.c.id == sa.bindparam("thread"))

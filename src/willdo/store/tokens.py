@@ -8,15 +8,15 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from willdo.store.database import Tx
-from willdo.store.schema import Moment, Words, metadata, owner_column
+from willdo.store.schema import Text, Timestamp, metadata, owner_column
 
 table = sa.Table(
     "tokens",
     metadata,
-    sa.Column("hash", Words, primary_key=True),
+    sa.Column("hash", Text, primary_key=True),
     owner_column(),
-    sa.Column("use", Words, nullable=False),
-    sa.Column("expires_at", Moment),
+    sa.Column("use", Text, nullable=False),
+    sa.Column("expires_at", Timestamp),
 )
 
 

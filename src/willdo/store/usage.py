@@ -8,15 +8,15 @@ import sqlalchemy as sa
 
 from willdo.core.model import Usage
 from willdo.store.database import Tx
-from willdo.store.schema import Words, metadata, owner_column
+from willdo.store.schema import Text, metadata, owner_column
 
 table = sa.Table(
     "usage",
     metadata,
     owner_column(primary_key=True),
     sa.Column("day", sa.Date, primary_key=True),
-    sa.Column("purpose", Words, primary_key=True),
-    sa.Column("model", Words, primary_key=True),
+    sa.Column("purpose", Text, primary_key=True),
+    sa.Column("model", Text, primary_key=True),
     sa.Column("background", sa.Boolean, primary_key=True),
     sa.Column("model_calls", sa.BigInteger, nullable=False),
     sa.Column("input_tokens", sa.BigInteger, nullable=False),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from willdo.tools.schemas import subschemas
-from willdo.tools.tool import FIND_TOOLS, Audience, Effect, Prominence, Tool
+from willdo.tools.tool import FIND_TOOLS, Audience, Effect, Tool, Visibility
 from willdo.tools.words import terms
 
 _SMALL_BUDGET = 5_000
@@ -47,12 +47,12 @@ class Selector:
         self._tools = tools
         self._generic = frozenset(terms(_GENERIC))
         self._places = {tool.name: place for place, tool in enumerate(tools)}
-        self._groups: dict[tuple[Audience, Prominence], list[Tool]] = defaultdict(list)
+        self._groups: dict[tuple[Audience, Visibility], list[Tool]] = defaultdict(list)
         self._families: dict[str, list[Tool]] = defaultdict(list)
         self._producers: dict[tuple[str, frozenset[str]], Tool] = {}
         for tool in tools:
             for audience in tool.audiences:
-                self._groups[audience, tool.prominence].append(tool)
+                self._groups[audience, tool.visibility].append(tool)
             self._families[_family(tool)].append(tool)
             for product in self._products(tool):
                 self._producers.setdefault((_family(tool), product), tool)
@@ -60,8 +60,8 @@ class Selector:
 
     def everything(self, audience: Audience, budget: Budget) -> list[Tool] | None:
         """Every tool, if that is sensible. There is then nothing for `find_tools` to find."""
-        always = [tool for tool in self._groups[audience, Prominence.ALWAYS] if tool.name != FIND_TOOLS]
-        others = self._groups[audience, Prominence.WHEN_ROOM]
+        always = [tool for tool in self._groups[audience, Visibility.ALWAYS] if tool.name != FIND_TOOLS]
+        others = self._groups[audience, Visibility.WHEN_ROOM]
         if _is_small(audience, budget) or len(others) > budget.most_tools:
             return None
         return tools if budget.holds(tools := always + others) else None
@@ -80,7 +80,7 @@ class Selector:
         the thread in a prompt, so at each change a local model reads it all again.
         """
         is_small = _is_small(audience, budget)
-        always = self._groups[audience, Prominence.ALWAYS]
+        always = self._groups[audience, Visibility.ALWAYS]
         matches = _optional(matches, audience)[: _MATCHES_ON_A_SMALL_BUDGET if is_small else _MATCHES]
         own = _optional(self._with_families(self._named(used), matches), audience)
         likely = _optional(self._with_producers(matches), audience)
@@ -89,7 +89,7 @@ class Selector:
         earlier = [tool for tool in self._named(shown) if audience in tool.audiences]
         if earlier and budget.holds(kept := _once(earlier + needed)):
             return kept
-        fillers = [] if is_small else self._groups[audience, Prominence.WHEN_ROOM][:_FILLERS]
+        fillers = [] if is_small else self._groups[audience, Visibility.WHEN_ROOM][:_FILLERS]
         chosen = budget.filled(needed, fillers)[len(always) :]
         return always + sorted(chosen, key=lambda tool: self._places[tool.name])
 
@@ -137,7 +137,7 @@ def _family(tool: Tool) -> str:
 
 def _optional(tools: Iterable[Tool], audience: Audience) -> list[Tool]:
     return _once(
-        one for one in tools if audience in one.audiences and one.prominence is not Prominence.ALWAYS
+        one for one in tools if audience in one.audiences and one.visibility is not Visibility.ALWAYS
     )
 
 

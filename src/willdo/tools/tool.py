@@ -53,7 +53,7 @@ class Audience(StrEnum):
     """Plan steps and skills."""
 
 
-class Prominence(StrEnum):
+class Visibility(StrEnum):
     """When a tool is shown to the model. One that is not shown still runs if it is called."""
 
     ALWAYS = "always"
@@ -66,14 +66,14 @@ class Tool:
     name: str
     description: str
     parameters: JsonObject
-    handler: "Callable[[JsonObject, Context], Awaitable[Json]]"
+    handler: "Callable[[JsonObject, RunContext], Awaitable[Json]]"
     """Raises a `WilldoError` to fail, or `ToolCut` when the outcome is unknown."""
     output: JsonObject | None = None
     effect: Effect = Effect.UNSAFE
     bookkeeping: Bookkeeping = Bookkeeping.NONE
     reads: frozenset[Reads] = frozenset()
     audiences: frozenset[Audience] = frozenset(Audience)
-    prominence: Prominence = Prominence.WHEN_ROOM
+    visibility: Visibility = Visibility.WHEN_ROOM
     keywords: str = ""
     """Other names for its subject, which search finds it by."""
     family: str = ""
@@ -88,9 +88,9 @@ class Tool:
     """What chat needs to say to start that job, where that is less than `parameters`."""
     ends_turn: bool = False
     """Its result's `message` is the reply that the person sees, with no further model call."""
-    concern: "Callable[[JsonObject, Context], Awaitable[str | None]] | None" = None
+    concern: "Callable[[JsonObject, RunContext], Awaitable[str | None]] | None" = None
     """A reason to ask about this call although the tool is allowed by default."""
-    preview: "Callable[[JsonObject, Context], Awaitable[str]] | None" = None
+    preview: "Callable[[JsonObject, RunContext], Awaitable[str]] | None" = None
     """Markdown for the approval. A `WilldoError` from it fails the call before anyone is asked."""
 
     @property
@@ -134,7 +134,7 @@ class Toolbox(Protocol):
 
 
 @dataclass(frozen=True)
-class Context:
+class RunContext:
     """A place in a run, and the run's means."""
 
     owner: str

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from tests.support.mcp_servers.hosted import Authority, hosting, oauth_server
 from tests.support.real_servers import lab_server
 from tests.tools.bench import running, until
-from willdo.core.errors import InvalidInput, ToolCut, Unavailable
+from willdo.core.errors import InvalidInput, OutcomeUnknown, Unavailable
 from willdo.core.redaction import redact
 
 ERAS = pytest.mark.parametrize("protocol", ["legacy", "modern"])
@@ -78,13 +78,15 @@ async def test_a_server_that_dies_mid_call_cuts_the_call(tmp_path, unused_tcp_po
         try:
             async with running(tmp_path, lab={"url": f"http://127.0.0.1:{unused_tcp_port}/mcp"}) as bench:
                 await until(lambda: bench.status("lab").state == "connected")
-                with pytest.raises(ToolCut):
+                with pytest.raises(OutcomeUnknown):
                     await bench.call("lab.die")
         finally:
             process.kill()
 
 
-@pytest.mark.parametrize(("status", "failure"), [(504, ToolCut), (429, Unavailable), (401, Unavailable)])
+@pytest.mark.parametrize(
+    ("status", "failure"), [(504, OutcomeUnknown), (429, Unavailable), (401, Unavailable)]
+)
 async def test_a_gateways_error_leaves_doubt_only_if_the_call_may_have_passed(tmp_path, status, failure):
     app, refusals = shop().streamable_http_app(), []
 

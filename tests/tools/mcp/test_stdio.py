@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.real_servers import filesystem_server, git_server, lab_server, time_server
 from tests.tools.bench import bare_server, running, until
-from willdo.core.errors import NotFound, ToolCut, ToolError, Unavailable
+from willdo.core.errors import NotFound, OutcomeUnknown, ToolError, Unavailable
 from willdo.tools.tool import Audience, Effect, Reads
 
 
@@ -61,7 +61,7 @@ async def test_a_server_that_dies_mid_call_cuts_its_calls_repeats_none_and_comes
         writing = asyncio.create_task(bench.call("lab.append", path=str(effects), line="once", seconds=600))
         await until(lambda: effects.exists() and effects.read_text())
         outcomes = await asyncio.gather(writing, bench.call("lab.die"), return_exceptions=True)
-        assert [type(outcome) for outcome in outcomes] == [ToolCut, ToolCut]
+        assert [type(outcome) for outcome in outcomes] == [OutcomeUnknown, OutcomeUnknown]
         assert (await bench.call("other.call"))["name"] == "call"
         assert await bench.call("lab.echo", value=1) == {"value": 1}
     assert effects.read_text() == "once\n"
@@ -143,7 +143,7 @@ async def test_a_result_is_the_structured_content_else_the_text_as_json_else_the
             assert await bench.call("bare.call", reply=reply) == result
         with pytest.raises(ToolError, match="Method not found"):
             await bench.call("bare.call", reply=None)
-        with pytest.raises(ToolCut):
+        with pytest.raises(OutcomeUnknown):
             await bench.call("bare.call", reply={"content": "not a list"})
 
 

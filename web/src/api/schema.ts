@@ -2000,8 +2000,8 @@ export interface components {
              */
             presets: components["schemas"]["Preset"][];
         };
-        /** NewRun */
-        NewRun: {
+        /** RunRequest */
+        RunRequest: {
             /** Plan */
             plan?: {
                 [key: string]: unknown;
@@ -3609,7 +3609,7 @@ export type MessageView = components['schemas']['MessageView'];
 export type ModelNames = components['schemas']['ModelNames'];
 export type ModelSettings = components['schemas']['ModelSettings'];
 export type ModelsView = components['schemas']['ModelsView'];
-export type NewRun = components['schemas']['NewRun'];
+export type RunRequest = components['schemas']['RunRequest'];
 export type NewServer = components['schemas']['NewServer'];
 export type NewUser = components['schemas']['NewUser'];
 export type Notice = components['schemas']['Notice'];
@@ -3878,7 +3878,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["NewRun"];
+                "application/json": components["schemas"]["RunRequest"];
             };
         };
         responses: {

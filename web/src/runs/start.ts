@@ -1,8 +1,8 @@
 import { api } from "../api/client";
-import type { NewRun } from "../api/schema";
+import type { RunRequest } from "../api/schema";
 import { go } from "../shell/route";
 
 /** Starts it, and opens its screen. */
-export async function startRun(body: NewRun) {
+export async function startRun(body: RunRequest) {
   go("jobs", (await api.post("/api/runs", { body })).id);
 }

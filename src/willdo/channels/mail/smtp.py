@@ -7,7 +7,7 @@ import aiosmtplib
 
 from willdo.channels.mail.account import Server
 from willdo.channels.mail.compose import Mail
-from willdo.core.errors import ToolCut, ToolError, Unavailable, WilldoError
+from willdo.core.errors import OutcomeUnknown, ToolError, Unavailable, WilldoError
 
 _STEP_SECONDS = 60
 # A server may scan a mail for minutes before it answers, and giving up leaves the outcome unknown.
@@ -17,7 +17,7 @@ _FAULTS = (aiosmtplib.SMTPException, OSError, ValueError)
 
 
 async def send(server: Server, mail: Mail) -> None:
-    """`Unavailable` and `ToolError` mean that nobody got it, for now or for good. `ToolCut` means unknown."""
+    """Only after `OutcomeUnknown` may someone have got it. `Unavailable` is worth another try."""
     client = aiosmtplib.SMTP(
         hostname=server.host,
         port=server.port,
@@ -70,7 +70,7 @@ async def _hand_over(client: aiosmtplib.SMTP, server: Server, mail: Mail) -> Non
     except _FAULTS as error:
         if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
             raise _refusal(server, "the mail", error) from None
-        raise ToolCut(f"{server} went silent while it was taking the mail.") from None
+        raise OutcomeUnknown(f"{server} went silent while it was taking the mail.") from None
 
 
 async def _say_goodbye(client: aiosmtplib.SMTP) -> None:

@@ -9,7 +9,7 @@ from willdo.core.config import Config
 from willdo.core.values import Json, JsonObject, derived_id
 from willdo.runs.task_types import TaskType
 from willdo.tools.catalogue import Source
-from willdo.tools.tool import Context, Effect, Reads, Tool
+from willdo.tools.tool import Effect, Reads, RunContext, Tool
 
 EMAIL = TaskType("email", "I'll draft that mail in the background, and come back to you.")
 MOST_FOUND = 50
@@ -41,16 +41,16 @@ _LIST = {"type": "array", "items": _TEXT}
 
 
 def send_tool(config: Config) -> Tool:
-    def draft(args: JsonObject, context: Context) -> Mail:
+    def draft(args: JsonObject, context: RunContext) -> Mail:
         key, now = derived_id(context.run_id, context.key), context.clock().astimezone(context.zone)
         sender = config.settings.mail.address or ""
         return compose(sender, args["to"], args["subject"], args["body"], date=now, key=key)
 
-    async def preview(args: JsonObject, context: Context) -> str:
+    async def preview(args: JsonObject, context: RunContext) -> str:
         sending_server(config.settings.mail, context.owner)
         return f"It will be sent from `{draft(args, context).sender}`."
 
-    async def send_email(args: JsonObject, context: Context) -> JsonObject:
+    async def send_email(args: JsonObject, context: RunContext) -> JsonObject:
         from willdo.channels.mail import smtp
 
         server, mail = sending_server(config.settings.mail, context.owner), draft(args, context)
@@ -100,7 +100,7 @@ class ReadingTools(Source):
     async def tools(self, owner: str) -> tuple[Tool, ...]:
         return self._tools if may_read(self._config.settings.mail, owner) else ()
 
-    async def _search(self, args: JsonObject, context: Context) -> JsonObject:
+    async def _search(self, args: JsonObject, context: RunContext) -> JsonObject:
         from willdo.channels.mail import imap
 
         server, limit = reading_server(self._config.settings.mail, context.owner), int(args.get("limit", 10))
@@ -108,7 +108,7 @@ class ReadingTools(Source):
             imap.search, server, args.get("folder") or "INBOX", args, limit, context.zone
         )
 
-    async def _read(self, args: JsonObject, context: Context) -> JsonObject:
+    async def _read(self, args: JsonObject, context: RunContext) -> JsonObject:
         from willdo.channels.mail import imap
 
         server, uid = reading_server(self._config.settings.mail, context.owner), int(args["id"])
@@ -120,7 +120,7 @@ def _reader(
     description: str,
     parameters: JsonObject,
     output: JsonObject,
-    handler: Callable[[JsonObject, Context], Awaitable[Json]],
+    handler: Callable[[JsonObject, RunContext], Awaitable[Json]],
 ) -> Tool:
     return Tool(
         name,

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from willdo.core.messages import Message, Role
 from willdo.core.values import new_id
-from willdo.runs.chat import Said, take_in
+from willdo.runs.chat import ChatInput, take_in
 from willdo.runs.kind import with_outcome
 from willdo.runs.service import Runs
 from willdo.store import channels, deliveries, runs
@@ -17,7 +17,7 @@ from willdo.store.runs import Run, RunStatus
 def start_turn(tx: Tx, service: Runs, channel: Channel, text: str) -> None:
     message = Message(id=new_id(), role=Role.USER, text=text)
     thread_id = channel.thread_id or start_thread(tx, channel)
-    take_in(tx, service, Said(channel.owner, thread_id, [message], reply_to=channel.id))
+    take_in(tx, service, ChatInput(channel.owner, thread_id, [message], reply_to=channel.id))
 
 
 def start_thread(tx: Tx, channel: Channel) -> str:

@@ -19,7 +19,7 @@ from willdo.evaluation.office.tools import NAME, NOTES, NOW, ZONE, Office
 from willdo.evaluation.results import CaseResult, GroupTotal
 from willdo.evaluation.scoring import as_read
 from willdo.models.faults import Outage
-from willdo.runs.chat import Said, take_in
+from willdo.runs.chat import ChatInput, take_in
 from willdo.store import calls, messages, people, threads
 from willdo.store.database import Tx
 from willdo.store.people import OWNER
@@ -160,7 +160,7 @@ class OfficeRunner:
             earlier = [Message(role=Role.ASSISTANT if n % 2 else Role.USER, text=text) for n, text in turns]
             messages.add(tx, OWNER, thread_id, earlier)
         if self._as_chat:
-            said = Said(OWNER, thread_id, [Message(role=Role.USER, text=request.text)], run_id=run_id)
+            said = ChatInput(OWNER, thread_id, [Message(role=Role.USER, text=request.text)], run_id=run_id)
             take_in(tx, self._app.runs, said)
         else:
             order = self._app.plans.requested(OWNER, request.text, thread_id=thread_id)

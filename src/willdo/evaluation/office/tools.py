@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 
 from willdo.core.errors import ToolError
 from willdo.core.values import Json, JsonObject
-from willdo.tools.tool import Context, Effect, Reads, Tool
+from willdo.tools.tool import Effect, Reads, RunContext, Tool
 
 ZONE = ZoneInfo("Europe/Berlin")
 NOW = datetime(2027, 10, 27, 10, 15, tzinfo=ZONE)
@@ -240,7 +240,7 @@ class Office:
     def _tool(self, method_name: str) -> Tool:
         name, method = method_name.replace("_", ".", 1), getattr(self, method_name)
 
-        async def handle(args: JsonObject, context: Context) -> Json:
+        async def handle(args: JsonObject, context: RunContext) -> Json:
             return self.call(name, args)
 
         effect = Effect.READ_ONLY if name.partition(".")[2] in _READING else Effect.UNSAFE

@@ -192,7 +192,7 @@ class _Exchange:
         if not last or not last.run.finished_at:
             self._finish(out, await self._what_is_left(out, last.questions if last else []))
             return
-        outcome = await self._db.glance(outcome_of, last.run.id)
+        outcome = await self._db.read(outcome_of, last.run.id)
         result = outcome_json(outcome)
         if last.status is RunStatus.CANCELLED:
             out.abandon_calls("The turn was stopped.", outcome)
@@ -210,7 +210,7 @@ class _Exchange:
     async def _what_is_left(self, out: Rendering, met: Sequence[Question]) -> ag.RunFinishedOutcome | None:
         """A question that the stream `met` counts even if it has just closed, for its turn is not over."""
         place = self._said.owner, self._said.thread_id
-        if asked := await self._db.glance(open_on_thread, *place) or met:
+        if asked := await self._db.read(open_on_thread, *place) or met:
             return ag.RunFinishedInterruptOutcome(interrupts=await self._db.read(interrupts, *place, asked))
         calls = out.unanswered_calls
         return ag.RunFinishedSuccessOutcome(pending_tool_call_ids=calls) if calls else None

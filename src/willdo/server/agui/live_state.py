@@ -1,7 +1,7 @@
 """The shared state that one stream has given its client, and keeping it up to date."""
 
 from willdo.core.values import JsonObject
-from willdo.runs.chat import Said, exchange_state
+from willdo.runs.chat import ChatInput, exchange_state
 from willdo.runs.jobs import JOBS_IN_STATE, active_jobs
 from willdo.server.agui.rendering import Rendering
 from willdo.store import people, threads
@@ -9,13 +9,13 @@ from willdo.store.database import Database, Tx
 
 
 class LiveState:
-    def __init__(self, db: Database, said: Said) -> None:
+    def __init__(self, db: Database, said: ChatInput) -> None:
         self.given: JsonObject = {}
         self._db = db
         self._owner = said.owner
         self._thread_id = said.thread_id
 
-    def begin(self, tx: Tx, said: Said) -> None:
+    def begin(self, tx: Tx, said: ChatInput) -> None:
         self.given = exchange_state(tx, said) | {"jobs": self._jobs(tx)}
 
     async def update(self, out: Rendering) -> None:

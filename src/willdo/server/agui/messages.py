@@ -8,7 +8,7 @@ from ag_ui import core as ag
 from willdo.core.errors import InvalidInput
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.values import Json, JsonObject, as_text
-from willdo.runs.chat import Said
+from willdo.runs.chat import ChatInput
 from willdo.runs.outcome import Outcome
 from willdo.server.views import OutcomeView
 from willdo.tools.results import parsed
@@ -21,7 +21,7 @@ _ROLES = ("developer", "system", "assistant", "user", "tool", "activity", "reaso
 _PARTS = ("text", "image", "audio", "video", "document")
 
 
-def what_was_said(owner: str, sent: ag.RunAgentInput) -> Said:
+def what_was_said(owner: str, sent: ag.RunAgentInput) -> ChatInput:
     if not all(
         0 < len(one) <= _LONGEST_ID for one in (sent.thread_id, *(message.id for message in sent.messages))
     ):
@@ -32,7 +32,7 @@ def what_was_said(owner: str, sent: ag.RunAgentInput) -> Said:
     ]
     no_parameters = {"type": "object", "properties": {}}
     typed = sent.forwarded_props.get("typed") if isinstance(sent.forwarded_props, dict) else None
-    return Said(
+    return ChatInput(
         typed=typed if isinstance(typed, str) else None,
         owner=owner,
         thread_id=sent.thread_id,

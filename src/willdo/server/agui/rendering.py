@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ag_ui import core as ag
 
 from willdo.core.calls import CallStatus
-from willdo.core.events import MessageAdded, PlanStarted, StepChanged, StepOutline, StepStatus, Writing
+from willdo.core.events import MessageAdded, PlanStarted, StepChanged, StepOutline, StepStatus, TextDelta
 from willdo.core.messages import Message, Role
 from willdo.core.model import Delta
 from willdo.core.values import Json, JsonObject, as_text, derived_id
@@ -45,7 +45,7 @@ class Rendering:
 
     def render(self, event: object) -> None:
         match event:
-            case Writing(message_id, delta) if message_id not in self._sent:
+            case TextDelta(message_id, delta) if message_id not in self._sent:
                 self._write(message_id, delta)
             case MessageAdded(message) if message.id not in self._sent:
                 self._finish(message)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from willdo.core import limits
 from willdo.core.calls import Call
 from willdo.core.errors import NoModel
-from willdo.core.events import CallChanged, PlanStarted, StepChanged, Writing
+from willdo.core.events import CallChanged, PlanStarted, StepChanged, TextDelta
 from willdo.core.values import JsonObject, Record
 from willdo.models.router import Router
 from willdo.plans import Plan, read_plan
@@ -30,7 +30,7 @@ from willdo.store.runs import Run, RunStatus
 from willdo.tools.tool import Reads
 
 
-class NewRun(Body):
+class RunRequest(Body):
     plan: JsonObject | list[JsonObject] | str | None = None
     """A written plan: its JSON, or the text of a plan file in any form."""
     request: str | None = None
@@ -70,7 +70,7 @@ class Delivery(Record):
 def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRouter:
     router, db = APIRouter(prefix="/api/runs", tags=["runs"]), service.db
 
-    async def accept(owner: str, new: NewRun) -> Run:
+    async def accept(owner: str, new: RunRequest) -> Run:
         has_read = tuple(Reads) if new.holds_outside_content else ()
         if new.plan is not None:
             plan = (
@@ -91,7 +91,7 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
         return await service.start(order.model_copy(update={"has_read": has_read, "rehearsal": new.rehearse}))
 
     @router.post("", status_code=201)
-    async def start_run(me: Me, new: NewRun) -> RunView:
+    async def start_run(me: Me, new: RunRequest) -> RunView:
         return await db.read(run_view, me.id, (await accept(me.id, new)).id)
 
     @router.get("")
@@ -166,7 +166,7 @@ async def _follow(service: Runs, owner: str, run_id: str) -> AsyncGenerator[str]
 
 def _render(happened: Heard) -> str:
     match happened:
-        case Writing(_, delta) if not delta.is_reasoning:
+        case TextDelta(_, delta) if not delta.is_reasoning:
             return event("text", delta.text)
         case CallChanged(call):
             return event("call", Call(**dict(call)))

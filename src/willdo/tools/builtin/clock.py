@@ -3,10 +3,10 @@
 from willdo.core.values import Json, JsonObject
 from willdo.core.zones import find_zone
 from willdo.tools.schemas import TEXT, object_of
-from willdo.tools.tool import Context, Effect, Tool
+from willdo.tools.tool import Effect, RunContext, Tool
 
 
-async def _now(args: JsonObject, context: Context) -> Json:
+async def _now(args: JsonObject, context: RunContext) -> Json:
     zone = find_zone(args["zone"]) if args.get("zone") else context.zone
     now = context.clock().astimezone(zone)
     return {

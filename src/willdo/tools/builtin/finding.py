@@ -3,7 +3,7 @@
 from willdo.core.values import Json, JsonObject
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.schemas import TEXT, object_of
-from willdo.tools.tool import FIND_TOOLS, Audience, Context, Effect, Prominence, Tool
+from willdo.tools.tool import FIND_TOOLS, Audience, Effect, RunContext, Tool, Visibility
 
 _FOUND = 5
 _CANDIDATES = 30
@@ -13,12 +13,12 @@ _SERVERS_NAMED = 40
 def find_tools(catalogue: Catalogue) -> Tool:
     """The result only names the tools. The loop offers them in its next round."""
 
-    async def find(args: JsonObject, context: Context) -> Json:
+    async def find(args: JsonObject, context: RunContext) -> Json:
         toolbox = catalogue.toolbox(context.owner, context.audience)
         found = [
             tool.name
             for tool in await catalogue.search(context.owner, args["query"], _CANDIDATES)
-            if context.audience in tool.audiences and tool.prominence is not Prominence.ALWAYS
+            if context.audience in tool.audiences and tool.visibility is not Visibility.ALWAYS
         ][:_FOUND]
         notes = await toolbox.missing()
         if not found:
@@ -34,5 +34,5 @@ def find_tools(catalogue: Catalogue) -> Tool:
         handler=find,
         effect=Effect.READ_ONLY,
         audiences=frozenset(Audience) - {Audience.PLAN},
-        prominence=Prominence.ALWAYS,
+        visibility=Visibility.ALWAYS,
     )

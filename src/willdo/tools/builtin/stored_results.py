@@ -7,14 +7,14 @@ from willdo.core.errors import InvalidInput
 from willdo.core.values import Json, JsonObject, as_text, shorten
 from willdo.tools.results import shape
 from willdo.tools.schemas import TEXT, object_of
-from willdo.tools.tool import Audience, Context, Effect, Prominence, Reads, Tool
+from willdo.tools.tool import Audience, Effect, Reads, RunContext, Tool, Visibility
 
 _SLICE_CHARACTERS = 2_000
 _MATCHES = 10
 _AROUND_MATCH = 100
 
 
-async def _query(args: JsonObject, context: Context) -> Json:
+async def _query(args: JsonObject, context: RunContext) -> Json:
     result = await context.caller.stored_result(args["id"])
     if path := args.get("path"):
         result = _at_path(result, path)
@@ -65,5 +65,5 @@ QUERY = Tool(
     # The result may come from an earlier run, whose reading this run knows nothing of.
     reads=frozenset(Reads),
     audiences=frozenset(Audience) - {Audience.PLAN},
-    prominence=Prominence.ALWAYS,
+    visibility=Visibility.ALWAYS,
 )

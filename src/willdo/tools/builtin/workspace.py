@@ -19,7 +19,7 @@ from willdo.store.database import Database, Tx
 from willdo.store.revisions import Undoable, quoted, record
 from willdo.tools.builtin.text_files import LEGACY, TextFile
 from willdo.tools.schemas import TEXT, list_of, object_of
-from willdo.tools.tool import Context, Effect, Reads, Tool
+from willdo.tools.tool import Effect, Reads, RunContext, Tool
 
 T = TypeVar("T")
 
@@ -111,7 +111,7 @@ class Workspace(Undoable):
         except WilldoError as error:
             raise Conflict(f"The undo stopped at {error} When that is mended, undo again.") from None
 
-    async def _write(self, db: Database, args: JsonObject, context: Context) -> Json:
+    async def _write(self, db: Database, args: JsonObject, context: RunContext) -> Json:
         """The copy is committed before the file is touched, so no crash can lose the earlier version."""
         owner = context.owner
         name = await self._in_thread(lambda root, path: path.relative_to(root).as_posix(), args, context)
@@ -121,7 +121,7 @@ class Workspace(Undoable):
             await self._in_thread(partial(_store, new), args, context)
         return {"path": name, "bytes": len(new)}
 
-    async def _in_thread(self, work: Callable[[Path, Path], T], args: JsonObject, context: Context) -> T:
+    async def _in_thread(self, work: Callable[[Path, Path], T], args: JsonObject, context: RunContext) -> T:
         return await asyncio.to_thread(self._at, context.owner, args.get("path", ""), work)
 
     def _at(self, owner: str, written: str, work: Callable[[Path, Path], T]) -> T:

@@ -21,7 +21,7 @@ from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject
 from willdo.tools.mcp.entry import Endpoint, Entry, Era, Program
 from willdo.tools.mcp.listing import Listing, read_listing
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 if TYPE_CHECKING:
     from willdo.tools.mcp.link import Link
@@ -71,7 +71,7 @@ class Connection:
         # Whichever call happened to start the connection, it belongs to none.
         self._task = asyncio.create_task(self._supervise(), context=contextvars.Context())
 
-    async def call(self, tool: str, args: JsonObject, context: Context) -> Json:
+    async def call(self, tool: str, args: JsonObject, context: RunContext) -> Json:
         self._calls_out += 1
         try:
             return await self._call(tool, args, context)
@@ -80,7 +80,7 @@ class Connection:
             if self._is_retired:
                 self.retire()
 
-    async def _call(self, tool: str, args: JsonObject, context: Context) -> Json:
+    async def _call(self, tool: str, args: JsonObject, context: RunContext) -> Json:
         link = await self.ready()
         try:
             return await link.call(tool, args, context)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from mcp.shared.exceptions import MCPError, UrlElicitationRequiredError
 from mcp.types import URL_ELICITATION_REQUIRED, ElicitRequestParams, ElicitRequestURLParams, ElicitResult
 
-from willdo.core.calls import Ask, QuestionKind
-from willdo.tools.tool import Context
+from willdo.core.calls import NewQuestion, QuestionKind
+from willdo.tools.tool import RunContext
 
 _ROUTING_SECONDS = 5
 
@@ -18,7 +18,7 @@ _ROUTING_SECONDS = 5
 @dataclass(eq=False)
 class OpenCall:
     tool: str
-    context: Context
+    context: RunContext
     variables: contextvars.Context = field(default_factory=contextvars.copy_context)
     questions: list[asyncio.Task[ElicitResult]] = field(default_factory=list)
     http_status: int | None = None
@@ -40,7 +40,7 @@ class OpenCalls:
         self._unrouted: list[object] = []
 
     @contextmanager
-    def track(self, tool: str, context: Context) -> Iterator[OpenCall]:
+    def track(self, tool: str, context: RunContext) -> Iterator[OpenCall]:
         call = OpenCall(tool, context)
         self.calls.append(call)
         token = CURRENT_CALL.set(call)
@@ -98,7 +98,7 @@ async def _put(params: ElicitRequestParams, call: OpenCall) -> ElicitResult:
         text, form = f"{params.message}\n{params.url}", None
     else:
         text, form = params.message, params.requested_schema
-    ask = Ask(kind=QuestionKind.ELICITATION, text=text, form=form, tool=call.tool)
+    ask = NewQuestion(kind=QuestionKind.ELICITATION, text=text, form=form, tool=call.tool)
     answer = await call.context.caller.ask_and_hold(call.context.key, ask)
     if not answer.approved:
         return ElicitResult(action="decline")

@@ -21,7 +21,7 @@ from willdo.tools.mcp.entry import Endpoint, Era, Program
 from willdo.tools.mcp.outcome import describe, failure_of, innermost, result_of, was_turned_away
 from willdo.tools.mcp.pages import Pages
 from willdo.tools.mcp.sign_in import SignIn
-from willdo.tools.tool import Context
+from willdo.tools.tool import RunContext
 
 
 class Link:
@@ -71,7 +71,7 @@ class Link:
                 await asyncio.sleep(0.05)
         return not self.is_lost
 
-    async def call(self, tool: str, args: JsonObject, context: Context) -> Json:
+    async def call(self, tool: str, args: JsonObject, context: RunContext) -> Json:
         with self._open_calls.track(f"{self._server}.{tool}", context) as call:
             try:
                 reply = await self._reply(tool, args)

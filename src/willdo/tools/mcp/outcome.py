@@ -6,7 +6,7 @@ from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from willdo.core.calls import ToolResult
-from willdo.core.errors import ToolCut, ToolError, Unavailable, WilldoError
+from willdo.core.errors import OutcomeUnknown, ToolError, Unavailable, WilldoError
 from willdo.core.redaction import redact
 from willdo.core.values import Json, as_text, shorten
 from willdo.tools.failures import reported_error
@@ -41,14 +41,14 @@ def result_of(reply: types.CallToolResult) -> Json:
 
 
 def failure_of(error: Exception, call: OpenCall) -> WilldoError:
-    """`Unavailable` only where the server surely did not act. Any doubt is a `ToolCut`."""
+    """`Unavailable` only where the server surely did not act. Any doubt is a `OutcomeUnknown`."""
     cause = _safe(describe(error)) + (f" (HTTP {call.http_status})" if (call.http_status or 0) >= 400 else "")
     if was_turned_away(error, call) and not call.questions:
         return Unavailable(f"{call.tool} could not be called: {cause}")
     is_refusal = type(error) is MCPError and error.code not in (types.CONNECTION_CLOSED, types.PARSE_ERROR)
     if is_refusal and (call.http_status or 0) < 500:
         return ToolError(cause + _ERA_HINTS.get(cause, ""))
-    return ToolCut(f"{call.tool} was called and no answer came: {cause}")
+    return OutcomeUnknown(f"{call.tool} was called and no answer came: {cause}")
 
 
 def was_turned_away(error: Exception, call: OpenCall) -> bool:

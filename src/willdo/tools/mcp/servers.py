@@ -23,7 +23,7 @@ from willdo.tools.mcp.connection import Connection, ServerState
 from willdo.tools.mcp.entry import Entry, read_entry
 from willdo.tools.mcp.server_list import ServerList
 from willdo.tools.policy import may_use, without_server
-from willdo.tools.tool import Context, Tool
+from willdo.tools.tool import RunContext, Tool
 
 if TYPE_CHECKING:
     from willdo.tools.mcp.sign_in import SignIn
@@ -50,7 +50,7 @@ class McpServers(Source):
         environment: Mapping[str, str] | None = None,
     ) -> None:
         """`base_url` is where a browser reaches willdo, to come back from signing in."""
-        self.concern: Callable[[JsonObject, Context], Awaitable[str | None]] | None = None
+        self.concern: Callable[[JsonObject, RunContext], Awaitable[str | None]] | None = None
         """Given to every server's tools."""
         self.on_removal: Callable[[str], Awaitable[None]] | None = None
         """Takes back what was granted elsewhere to the server of this name."""

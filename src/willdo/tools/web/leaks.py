@@ -20,7 +20,7 @@ from willdo.store import calls, messages, questions, runs
 from willdo.store.calls import StoredCall
 from willdo.store.database import Database, Tx
 from willdo.tools.builtin.stored_results import QUERY
-from willdo.tools.tool import Context, Reads
+from willdo.tools.tool import Reads, RunContext
 from willdo.tools.web import FETCH, SEARCH
 from willdo.tools.web.addresses import addresses_in, is_written_in, web_address
 from willdo.tools.words import terms
@@ -41,27 +41,27 @@ class Leaks:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def by_fetching(self, args: JsonObject, context: Context) -> str | None:
+    async def by_fetching(self, args: JsonObject, context: RunContext) -> str | None:
         if Reads.PRIVATE not in context.has_read:
             return None
         return await self._by_any([web_address(args["url"])], context)
 
-    async def by_an_argument(self, args: JsonObject, context: Context) -> str | None:
+    async def by_an_argument(self, args: JsonObject, context: RunContext) -> str | None:
         """For a server's read-only tool, which may fetch an address that it is given."""
         texts = [text for text in _texts(args) if re.match(r"(?i)\s*https?://", text)]
         return await self._by_any([url for text in texts for url in addresses_in(text)], context)
 
-    async def by_passing_on(self, args: JsonObject, context: Context) -> str | None:
+    async def by_passing_on(self, args: JsonObject, context: RunContext) -> str | None:
         """For a tool that hands words to another run, which will take them for the person's own."""
         return await self._by_any([url for text in _texts(args) for url in addresses_in(text)], context)
 
-    async def by_searching(self, args: JsonObject, context: Context) -> str | None:
+    async def by_searching(self, args: JsonObject, context: RunContext) -> str | None:
         if Reads.PRIVATE not in context.has_read:
             return None
         words = await self._db.read(_own_words, context.owner, context.run_id)
         return None if await asyncio.to_thread(_is_drawn_from, args["query"], words) else _SEARCH_REASON
 
-    async def _by_any(self, urls: list[URL], context: Context) -> str | None:
+    async def _by_any(self, urls: list[URL], context: RunContext) -> str | None:
         if not urls or Reads.PRIVATE not in context.has_read:
             return None
         words = await self._db.read(_own_words, context.owner, context.run_id)
@@ -72,7 +72,7 @@ class Leaks:
                 return _ADDRESS_REASON
         return None
 
-    async def _was_found(self, url: URL, context: Context) -> bool:
+    async def _was_found(self, url: URL, context: RunContext) -> bool:
         """The first call to mention the address must have returned it, or already have fetched it."""
         for call in await self._db.read(_calls_mentioning, url.host, context):
             sent, is_done = "\n".join(_texts(call.args)), call.status is CallStatus.DONE
@@ -86,7 +86,7 @@ class Leaks:
         return False
 
 
-async def _reports_the_world(name: str | None, context: Context) -> bool:
+async def _reports_the_world(name: str | None, context: RunContext) -> bool:
     """A tool that computes could have been made to put the address together."""
     with suppress(WilldoError):
         tool = await context.tools.find(name) if name and name != QUERY.name else None
@@ -118,7 +118,7 @@ def _own_words(tx: Tx, owner: str, run_id: str) -> str:
     return "\n".join([request, *_texts(written_plan), *answers, *in_thread])
 
 
-def _calls_mentioning(tx: Tx, host: str, context: Context) -> list[StoredCall]:
+def _calls_mentioning(tx: Tx, host: str, context: RunContext) -> list[StoredCall]:
     """Of the run and its thread, oldest first."""
     run, call = runs.table.c, calls.table.c
     is_near = run.thread_id == context.thread_id if context.thread_id else run.id == context.run_id

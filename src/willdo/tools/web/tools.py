@@ -6,7 +6,7 @@ from willdo.core.config import Config
 from willdo.core.values import JsonObject
 from willdo.tools.catalogue import Source
 from willdo.tools.schemas import TEXT, list_of, object_of
-from willdo.tools.tool import Context, Effect, Reads, Tool
+from willdo.tools.tool import Effect, Reads, RunContext, Tool
 from willdo.tools.web import FETCH, SEARCH
 from willdo.tools.web.addresses import web_address
 from willdo.tools.web.download import Downloader
@@ -52,9 +52,9 @@ class Web(Source):
     async def tools(self, owner: str) -> tuple[Tool, ...]:
         return (self._search_tool,) if self._config.settings.web.search_url else ()
 
-    async def _fetch(self, args: JsonObject, context: Context) -> JsonObject:
+    async def _fetch(self, args: JsonObject, context: RunContext) -> JsonObject:
         download = await self._downloader.page(web_address(args["url"]), args.get("hosts") or None)
         return await asyncio.to_thread(readable, download, args.get("links", False))
 
-    async def _search(self, args: JsonObject, context: Context) -> JsonObject:
+    async def _search(self, args: JsonObject, context: RunContext) -> JsonObject:
         return {"results": await search(self._downloader, self._config.settings.web, args["query"])}
