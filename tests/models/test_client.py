@@ -6,7 +6,7 @@ import pytest
 from tests.models.asking import WEATHER, ask, calls, shown, until
 from tests.support.scripted_model import ScriptedModel, Turn, chunk
 from willdo.core.config import Config
-from willdo.core.errors import ModelError
+from willdo.core.errors import ModelError, ModelUnavailable, error_class
 
 KEY = "sk-a-long-and-secret-key"
 
@@ -125,6 +125,23 @@ async def test_server_errors_back_off_and_then_give_the_cause(route, serve, wait
         await ask(route(server))
     assert len(server.requests) == 4
     assert 0 < waits[0] < waits[1] < waits[2]
+
+
+@pytest.mark.parametrize(
+    ("turn", "is_worth_retrying"),
+    [
+        *((Turn(status=status), True) for status in (408, 429, 500, 503)),
+        (Turn(status=429, headers={"Retry-After": "3600"}), True),
+        (Turn(hang=True), True),
+        *((Turn(status=status), False) for status in (400, 401, 402, 403, 404)),
+        (Turn("Half", finish="content_filter"), False),
+    ],
+)
+async def test_only_an_outage_is_worth_trying_later(route, serve, turn, is_worth_retrying):
+    with pytest.raises(ModelError) as caught:
+        await ask(route(serve(lambda _: turn), timeout=0.2 if turn.hang else 60))
+    assert isinstance(caught.value, ModelUnavailable) == is_worth_retrying
+    assert error_class(caught.value) == "ModelError"
 
 
 async def test_a_wrong_key_names_its_setting_and_is_not_tried_again(route, serve, config):

@@ -5,7 +5,7 @@ from enum import IntEnum
 import click
 
 from willdo.cli.output import Json, note, print_json, wants_json
-from willdo.core.errors import InvalidInput, WilldoError
+from willdo.core.errors import InvalidInput, WilldoError, error_class
 
 
 class Exit(IntEnum):
@@ -27,7 +27,7 @@ class Refused(WilldoError):
 def report(error: WilldoError | OSError) -> Exit:
     note(error, fg="red")
     if wants_json() and not click.get_current_context().meta.get("willdo.printed"):
-        own = {"error": str(error), "class": type(error).__name__}
+        own = {"error": str(error), "class": error_class(error)}
         print_json(error.body if isinstance(error, Refused) else own)
     is_invalid = isinstance(error, InvalidInput) or getattr(error, "status", None) in (400, 413, 422)
     return Exit.INVALID if is_invalid else Exit.FAILED

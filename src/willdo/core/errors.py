@@ -37,6 +37,21 @@ class ModelError(WilldoError):
     """A model gave no usable reply."""
 
 
+class EndpointError(ModelError):
+    """The endpoint cannot serve any request, as when its account has no credit. Another endpoint may."""
+
+
+class ModelUnavailable(EndpointError):
+    """The endpoint is down, overloaded or silent, so the same request is worth sending again later."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None, retry_now: bool = True) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """The seconds that the endpoint asked to be left alone for, if it said."""
+        self.retry_now = retry_now
+        """Whether the router should retry while its caller waits."""
+
+
 class NoModel(ModelError):
     def __init__(self) -> None:
         super().__init__(
@@ -51,3 +66,8 @@ class ToolError(WilldoError):
 
 class OutcomeUnknown(WilldoError):
     """A call was sent and no answer came, so it may or may not have had its effect."""
+
+
+def error_class(error: BaseException) -> str:
+    """The name that a run's `reason` and an API error's `class` give to this error."""
+    return ModelError.__name__ if isinstance(error, EndpointError) else type(error).__name__

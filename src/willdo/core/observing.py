@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TypeAlias
 
 from willdo.core.calls import Waiting
+from willdo.core.errors import error_class
 from willdo.core.values import JsonObject
 
 OPERATION = "gen_ai.operation.name"
@@ -26,5 +27,5 @@ class Observers(list[Observer]):
             except Waiting:
                 raise
             except BaseException as error:
-                attributes[ERROR] = type(error).__name__
+                attributes[ERROR] = error_class(error)
                 raise

@@ -2,14 +2,13 @@
 
 import time
 
-from willdo.core.errors import InvalidInput, ModelError
+from willdo.core.errors import EndpointError, InvalidInput, ModelError
 from willdo.core.faults import explain
 from willdo.core.model import Model, OnDelta, Reply, Request
 from willdo.core.values import as_text
 from willdo.evaluation.bench import Bench, Case
 from willdo.evaluation.nestful import Score
 from willdo.evaluation.results import Result
-from willdo.models.faults import Outage
 
 
 async def attempt(case: Case, bench: Bench, model_name: str) -> Result:
@@ -17,7 +16,7 @@ async def attempt(case: Case, bench: Bench, model_name: str) -> Result:
     model, began, error = _Watched(bench.model), time.monotonic(), None
     try:
         score = await case.attempt(bench.using(model))
-    except Outage:
+    except EndpointError:
         raise
     except (ModelError, InvalidInput) as failure:
         score, error = Score(), explain(failure)

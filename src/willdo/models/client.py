@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from willdo.core.clock import Clock
-from willdo.core.errors import ModelError
+from willdo.core.errors import ModelError, ModelUnavailable
 from willdo.core.model import Reply, Request, Usage
 from willdo.core.prompts import Prompts
 from willdo.models.abilities import Server
 from willdo.models.breaker import Breaker
 from willdo.models.dialect import Dialect, adapted, is_overflow, stated_window
 from willdo.models.endpoint import Endpoint
-from willdo.models.faults import Outage, Refusal, Unreachable, explain
+from willdo.models.faults import Refusal, Unreachable, explain
 from willdo.models.names import WireNames
 from willdo.models.reading.reader import Reader
 from willdo.models.reading.relay import Relay
@@ -121,7 +121,9 @@ class Client:
             raise explain(fault, self.target, self._clock()) from None
         except TimeoutError:
             mend = "Try again, or raise `timeout` in the model's settings."
-            raise Outage(f"{self.model} said nothing for {silence:g} seconds. {mend}", retries=0) from None
+            raise ModelUnavailable(
+                f"{self.model} said nothing for {silence:g} seconds. {mend}", retry_now=False
+            ) from None
         reply = reader.finish()
         if remember:
             # One attachment that could not be read says nothing of the next.

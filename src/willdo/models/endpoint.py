@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from willdo.core.clock import Clock
-from willdo.core.errors import InvalidInput, ModelError, Unavailable
+from willdo.core.errors import EndpointError, InvalidInput, ModelError, Unavailable
 from willdo.core.home import Home
 from willdo.models.abilities import Abilities, chat_models, find_abilities
-from willdo.models.faults import Outage, Refusal, Unreachable, explain
+from willdo.models.faults import Refusal, Unreachable, explain
 from willdo.models.tiers import Target
 from willdo.models.transport import Address, Transport
 
@@ -66,7 +66,7 @@ class Endpoint:
                 async with self._engines.get(settings.local or "", settings.window).serving() as served:
                     yield Address(served.base_url, served.api_key)
             except (Unavailable, InvalidInput) as error:
-                raise Outage(str(error), retries=0) from error
+                raise EndpointError(str(error)) from error
 
     async def learn(self) -> None:
         """Asks once. A request that can do without the answer waits for it only briefly."""

@@ -6,22 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from willdo.core.errors import ModelError
+from willdo.core.errors import EndpointError, ModelError, ModelUnavailable
 from willdo.core.redaction import redact
 from willdo.core.values import as_text, shorten
 from willdo.models.tiers import Target
 
-RETRIES = 3
 LONGEST_WAIT_SECONDS = 60
-
-
-class Outage(ModelError):
-    """The model is down or busy, so the other tier or a later try may do better."""
-
-    def __init__(self, message: str, *, retries: int = RETRIES, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.retries = retries
-        self.wait = wait
 
 
 @dataclass
@@ -41,7 +31,7 @@ def explain(fault: Refusal | Unreachable, target: Target, now: datetime) -> Mode
     if isinstance(fault, Refusal):
         return _refused(fault, target, now)
     cause, mend = _message(str(fault), target), f"Check that it is running, and {target.url_setting}."
-    return Outage(f"The model at {target.endpoint} cannot be reached: {cause}. {mend}")
+    return ModelUnavailable(f"The model at {target.endpoint} cannot be reached: {cause}. {mend}")
 
 
 def _refused(refusal: Refusal, target: Target, now: datetime) -> ModelError:
@@ -56,13 +46,15 @@ def _refused(refusal: Refusal, target: Target, now: datetime) -> ModelError:
     if status in (404, 405) or status < 400:
         return ModelError(f"{said} Check {target.name_setting}, and {target.url_setting} (most end in /v1).")
     if status == 402 or "insufficient_quota" in refusal.body:
-        return Outage(f"{said} Check the account's credit.", retries=0)
+        return EndpointError(f"{said} Check the account's credit.")
     if status not in (408, 429) and status < 500:
         return ModelError(said)
     wait = _seconds(refusal.retry_after, now)
     if wait and wait > LONGEST_WAIT_SECONDS:
-        return Outage(f"{said} Try again in {math.ceil(wait / 60)} minutes.", retries=0)
-    return Outage(f"{said} Try again later.", wait=wait)
+        return ModelUnavailable(
+            f"{said} Try again in {math.ceil(wait / 60)} minutes.", retry_after=wait, retry_now=False
+        )
+    return ModelUnavailable(f"{said} Try again later.", retry_after=wait)
 
 
 def _without_key(text: str, target: Target) -> str:

@@ -7,10 +7,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import TypeAlias
 
-from willdo.core.errors import ModelError
+from willdo.core.errors import EndpointError, ModelError, ModelUnavailable
 from willdo.core.model import OnDelta, Reply, Request, estimate_tokens
 from willdo.models.client import Client
-from willdo.models.faults import Outage
 from willdo.models.reading.relay import Relay
 from willdo.models.writing.fitting import tokens
 
@@ -42,7 +41,7 @@ async def routed(
             try:
                 reply = await client.reply(request, relay)
             except ModelError as error:
-                if client is own and not isinstance(error, Outage):
+                if client is own and not isinstance(error, EndpointError):
                     raise
                 errors[client] = error
             else:
@@ -51,7 +50,7 @@ async def routed(
         log.warning("%s", errors[client])
         client.breaker.failed()
         tries[client] += 1
-        if tries[client] > getattr(errors[client], "retries", 0):
+        if tries[client] > 3 or not getattr(errors[client], "retry_now", False):
             left.remove(client)
     raise errors[own]
 
@@ -70,6 +69,6 @@ def _best(clients: list[Client], tries: Counter[Client]) -> list[Client]:
 
 
 def _wait(error: ModelError, tried: int) -> float:
-    if isinstance(error, Outage) and error.wait is not None:
-        return error.wait
+    if isinstance(error, ModelUnavailable) and error.retry_after is not None:
+        return error.retry_after
     return _FIRST_BACKOFF_SECONDS * 2.0 ** (tried - 1) * random.uniform(0.75, 1.25)

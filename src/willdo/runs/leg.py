@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from willdo.core.calls import QuestionKind, Waiting
 from willdo.core.config import Config
-from willdo.core.errors import WilldoError
+from willdo.core.errors import WilldoError, error_class
 from willdo.core.events import Event, PlanStarted
 from willdo.core.faults import explain
 from willdo.core.model import Tier
@@ -148,7 +148,7 @@ class Execution:
             except StoreDown:
                 raise
             except Exception as error:
-                about[ERROR] = type(error).__name__ if isinstance(error, WilldoError) else "InternalError"
+                about[ERROR] = error_class(error) if isinstance(error, WilldoError) else "InternalError"
                 return RunResult(RunStatus.FAILED, error=explain(error), reason=about[ERROR])
 
     def _context(self, journal: Journal, person: Person) -> RunContext:

@@ -63,7 +63,7 @@ def error_response(
     body = {
         "error": message,
         "errorId": error_id,
-        "class": "InternalError" if status == 500 else type(error).__name__,
+        "class": "InternalError" if status == 500 else errors.error_class(error),
     }
     return JSONResponse((extra or {}) | body, status, headers or _HEADERS.get(status))
 

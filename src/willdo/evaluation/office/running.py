@@ -10,7 +10,7 @@ from willdo.app import build
 from willdo.app.parts import App
 from willdo.core.calls import Answer, QuestionKind
 from willdo.core.config import Config
-from willdo.core.errors import Conflict, ModelError
+from willdo.core.errors import Conflict, EndpointError, ModelError
 from willdo.core.messages import Message, Role
 from willdo.core.model import Model, OnDelta, Reply, Request, Tier
 from willdo.core.values import JsonObject, Record, new_id
@@ -18,7 +18,6 @@ from willdo.evaluation.office.checks import OfficeRequest, Verdict, admits_failu
 from willdo.evaluation.office.tools import NAME, NOTES, NOW, ZONE, Office
 from willdo.evaluation.results import CaseResult, GroupTotal
 from willdo.evaluation.scoring import as_read
-from willdo.models.faults import Outage
 from willdo.runs.chat import ChatInput, take_in
 from willdo.store import calls, messages, people, threads
 from willdo.store.database import Tx
@@ -70,7 +69,7 @@ class _Recorder:
     max_tokens: int | None
     skips_wording: bool = False
     replies: list[tuple[str, Reply]] = field(default_factory=list)
-    outage: Outage | None = None
+    outage: EndpointError | None = None
 
     async def window(self) -> int:
         return await self.model.window()
@@ -81,7 +80,7 @@ class _Recorder:
         limit = min(filter(None, (request.max_tokens, self.max_tokens)), default=None)
         try:
             reply = await self.model.reply(replace(request, max_tokens=limit, temperature=0), on_delta)
-        except Outage as outage:
+        except EndpointError as outage:
             self.outage = outage
             raise
         self.replies.append((request.purpose, reply))

@@ -11,7 +11,7 @@ from ag_ui import core as ag
 from fastapi import APIRouter
 from pydantic import BeforeValidator
 
-from willdo.core.errors import Conflict, Unavailable
+from willdo.core.errors import Conflict, Unavailable, error_class
 from willdo.core.events import MessageAdded
 from willdo.core.faults import explain
 from willdo.core.messages import Message, Role
@@ -96,7 +96,7 @@ class _Exchange:
                 await self._end(out, now)
             except Exception as error:
                 # The turn goes on without this stream, so its calls are left open.
-                _fail(out, explain(error), type(error).__name__)
+                _fail(out, explain(error), error_class(error))
             yield out.take()
 
     async def _answer_interrupts(self) -> None:
