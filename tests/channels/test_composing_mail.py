@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from willdo.channels.mail.compose import compose, parties
+from willdo.channels.mail.compose import compose, parse_addresses
 from willdo.core.clock import wall_clock
 from willdo.core.errors import InvalidInput, TooLarge
 
@@ -60,7 +60,7 @@ def test_any_body_reads_as_written(body):
 )
 def test_recipients_are_read_as_people_write_them(written):
     shown = [one.addr_spec for one in as_received(to=written)["To"].addresses]
-    assert [one.address for one in parties(written)] == shown == ["ann@example.org", "bo@example.org"]
+    assert [one.address for one in parse_addresses(written)] == shown == ["ann@example.org", "bo@example.org"]
 
 
 @pytest.mark.parametrize(
@@ -81,12 +81,12 @@ def test_recipients_are_read_as_people_write_them(written):
 )
 def test_an_unclear_recipient_is_refused_and_never_guessed_at(written):
     with pytest.raises(InvalidInput, match="is not a mail address"):
-        parties(written)
+        parse_addresses(written)
 
 
 def test_too_many_recipients_are_refused():
     with pytest.raises(TooLarge, match="50 addresses"):
-        parties([f"p{number}@example.org" for number in range(51)])
+        parse_addresses([f"p{number}@example.org" for number in range(51)])
 
 
 @pytest.mark.parametrize("name", ["山田" * 150, "=?utf-8?q?bo=40example.org?=", "Zoë Lee"])

@@ -5,10 +5,15 @@ from datetime import timedelta
 import pytest
 
 from tests.support.client import eventually
-from willdo.channels.holding import while_holding
-from willdo.channels.letters import Sent, TryLater
-from willdo.channels.outbox import Outbox
-from willdo.channels.rounds import FAILURES_BEFORE_GIVING_UP, HOLD, Rounds
+from willdo.channels.outbox import (
+    FAILURES_BEFORE_GIVING_UP,
+    HOLD,
+    ChannelWorker,
+    Outbox,
+    RetryLater,
+    SendResult,
+)
+from willdo.channels.telegram.bot import run_with_lease
 from willdo.core.clock import wall_clock
 from willdo.core.errors import ToolError
 from willdo.store import channels, deliveries, leases, notices, people, topics
@@ -30,7 +35,7 @@ class Recorder:
                 raise fault
             await fault.wait()
         self.sent.append((channel.label, letter.text))
-        return Sent()
+        return SendResult()
 
 
 @pytest.fixture
@@ -40,7 +45,7 @@ def recorder():
 
 @asynccontextmanager
 async def node(db, recorder, name="a"):
-    rounds = Rounds(db, {ChannelKind.WEBHOOK: recorder}, "http://page")
+    rounds = ChannelWorker(db, {ChannelKind.WEBHOOK: recorder}, "http://page")
     task = asyncio.create_task(Outbox(db, name, rounds, recorder.unsent.extend).keep_delivering())
     try:
         yield
@@ -104,7 +109,7 @@ async def test_each_person_gets_their_own_and_the_desktop_only_the_owners_withou
 async def test_pauses_double_up_to_a_cap_and_then_all_goes_out_in_order(db, recorder):
     stop_clock_at(db, wall_clock())
     channel, pauses = await db.write(add_channel), []
-    recorder.faults = [TryLater("Down.")] * 11 + [TryLater("Slow down.", seconds=7)]
+    recorder.faults = [RetryLater("Down.")] * 11 + [RetryLater("Slow down.", seconds=7)]
     await db.write(notify, "first", "second")
     async with node(db, recorder):
         for count in range(1, 13):
@@ -128,7 +133,7 @@ async def test_a_refused_delivery_fails_alone(db, recorder):
 async def test_a_channel_that_stays_down_is_given_up_on_and_can_be_retried(db, recorder):
     channel = await db.write(add_channel)
     await db.write(channels.change, channel.id, failures=FAILURES_BEFORE_GIVING_UP - 1)
-    recorder.faults = [TryLater("Down.")]
+    recorder.faults = [RetryLater("Down.")]
     await db.write(notify, "first", "second")
     async with node(db, recorder):
         _, second = await statuses_become(db, "failed", "failed")
@@ -174,7 +179,7 @@ async def test_work_under_a_lease_waits_for_it_and_stops_when_it_is_lost(db):
         leases.take(tx, "job", "a")
 
     await db.write(leases.take, "job", "a")
-    holding = asyncio.create_task(while_holding(db, "job", "b", work, term))
+    holding = asyncio.create_task(run_with_lease(db, "job", "b", work, term))
     await asyncio.sleep(0.1)
     assert not working
     await db.write(leases.release, "job", "a")

@@ -9,7 +9,7 @@ import pytest
 from tests.support.mail_servers import imap_server
 from tests.support.scripted_model import Turn
 from willdo.channels.mail import imap
-from willdo.channels.mail.account import reading_server
+from willdo.channels.mail.mailbox import reading_server
 from willdo.core.errors import InvalidInput, NotFound, ToolError, Unavailable
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -4,8 +4,8 @@ from tests.support.client import eventually
 from tests.support.mail_servers import ADDRESS, PASSWORD, smtp_server
 from tests.support.post import TO_ANN, TO_BO, add_post, sending
 from tests.support.scripted_model import Turn
-from willdo.channels.mail.account import sending_server
 from willdo.channels.mail.compose import compose
+from willdo.channels.mail.mailbox import sending_server
 from willdo.channels.mail.smtp import send
 from willdo.core.clock import wall_clock
 from willdo.core.errors import ToolError, Unavailable

@@ -11,7 +11,7 @@ from tests.support.bot_api import ANN, CONFLICT, TOKEN, Refusal
 from tests.support.client import eventually
 from tests.support.post import NOT_SENT, SENT, TO_ANN, TO_BO, add_post, sending
 from tests.support.scripted_model import Turn
-from willdo.channels.telegram.listener import LEASE
+from willdo.channels.telegram.bot import LEASE
 from willdo.core.config import Config
 from willdo.store import leases, pairings, topics
 

@@ -2,10 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from willdo.channels.letters import Letter
-from willdo.channels.telegram.markdown import from_markdown
-from willdo.channels.telegram.posts import posts_for
-from willdo.channels.telegram.styled import units
+from willdo.channels.outbox import OutboundMessage
+from willdo.channels.telegram.messages import from_markdown, posts_for, units
 from willdo.core.clock import wall_clock
 from willdo.store.questions import Question
 
@@ -30,7 +28,7 @@ PIECES = [
 def posts(text="", **asked):
     place = {"id": "q", "owner": "owner", "run_id": "run", "key": "key", "created_at": wall_clock()}
     question = Question(text=text, **place, **asked) if asked else None
-    return posts_for(Letter("id", text, "http://page", question))
+    return posts_for(OutboundMessage("id", text, "http://page", question))
 
 
 def styled(content, style):

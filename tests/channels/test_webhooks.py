@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.cli import Cli
 from tests.support.client import eventually
-from willdo.channels.letters import Letter, TryLater
+from willdo.channels.outbox import OutboundMessage, RetryLater
 from willdo.channels.webhook import Webhooks
 from willdo.core.errors import Forbidden, ToolError
 from willdo.store import channels, people
@@ -26,7 +26,7 @@ async def post(db, config, hook):
         webhooks = Webhooks(db, config, resolve)
         new = await webhooks.admit(owner, f"http://{sign_in}ntfy.test:{hook.port}/{TOPIC}")
         channel = channels.Channel(**dict(new) | changes, free_at=db.clock(), created_at=db.clock())
-        await webhooks.send(channel, Letter("one", text, "http://page.test/"))
+        await webhooks.send(channel, OutboundMessage("one", text, "http://page.test/"))
 
     return send
 
@@ -119,7 +119,7 @@ async def test_only_an_admins_webhook_reaches_a_private_address_unless_it_is_all
     assert posted.headers["Authorization"] == f"Basic {b64encode(b'bob:word').decode()}"
 
 
-@pytest.mark.parametrize(("status", "error"), [(307, ToolError), (403, ToolError), (500, TryLater)])
+@pytest.mark.parametrize(("status", "error"), [(307, ToolError), (403, ToolError), (500, RetryLater)])
 async def test_a_redirect_is_not_followed_and_only_a_passing_fault_is_tried_again(post, hook, status, error):
     hook.status, hook.headers = status, {"Location": f"{hook.url}/elsewhere"}
     with pytest.raises(error, match=f"answered {status}"):

@@ -13,8 +13,8 @@ from willdo.core.home import Home
 from willdo.core.model import Delta, Reply, estimate_tokens
 from willdo.core.prompts import Prompts
 from willdo.plans import check_plan, read_plan, run_plan
-from willdo.tools.arguments import check_arguments, repair_arguments
 from willdo.tools.catalogue import Catalogue
+from willdo.tools.schemas import check_arguments, repair_arguments
 from willdo.tools.tool import Audience, Effect, RunContext, Tool
 
 

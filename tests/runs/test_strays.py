@@ -13,7 +13,7 @@ from tests.support.scripted_model import Turn
 from willdo.plans.plan import Plan
 from willdo.store import topics
 from willdo.store.database import StoreDown
-from willdo.tools.catalogue import Source
+from willdo.tools.catalogue import ToolSource
 from willdo.tools.tool import Effect
 
 STEP = {"id": "one", "tool": "shop.look", "args": {}}
@@ -68,7 +68,7 @@ async def test_a_first_leg_is_not_started_again_by_a_search_for_strays(willdo, m
 
 @sqlite_only
 async def test_an_outage_while_a_plan_is_written_is_waited_out(willdo, model):
-    class Stored(Source):
+    class Stored(ToolSource):
         outages = 1
 
         async def tools(self, owner):

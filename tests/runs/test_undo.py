@@ -13,7 +13,7 @@ from tests.support.post import TO_BO, add_post
 from tests.support.scripted_model import Turn
 from willdo.core import limits
 from willdo.store import revisions
-from willdo.tools.builtin.workspace import FILE_BYTES
+from willdo.tools.workspace import FILE_BYTES
 
 NOTES = ["Is allergic to nuts", "Lives in Oslo", "Has a dog"]
 COUNTER = "def run() -> int:\n    save('n', (load('n') or 0) + 1)\n    return load('n')\n"

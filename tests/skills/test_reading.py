@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 from tests.skills.making import files
 from willdo.core.errors import InvalidInput
 from willdo.skills.folder import read_folder
-from willdo.skills.manifest import read_manifest, write_manifest
-from willdo.skills.signature import parameters_of
-from willdo.skills.skill import read_skill
+from willdo.skills.skill import parameters_of, read_manifest, read_skill, write_manifest
 
 CLEAN = """---
 name: pdf-forms

@@ -11,7 +11,7 @@ from willdo.core.errors import ToolError
 from willdo.core.home import Home
 from willdo.core.sandbox import World
 from willdo.core.zones import find_zone
-from willdo.skills.sandbox import Sandbox
+from willdo.skills.handler import SkillSandbox
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Monty counts processor time on Linux alone.")
@@ -21,7 +21,7 @@ async def test_waiting_for_a_busy_processor_does_not_count_as_computing(tmp_path
         asyncio.get_running_loop().call_later(0.7, worker.resume)
 
     (tmp_path / "config.toml").write_text("[skills]\nseconds = 0.5")
-    sandbox, others = Sandbox(Config(Home(tmp_path), {})), set(psutil.Process().children())
+    sandbox, others = SkillSandbox(Config(Home(tmp_path), {})), set(psutil.Process().children())
     async with sandbox.opened(starve, World(datetime.now(UTC), ZoneInfo("UTC"), "seed")) as session:
         [worker] = set(psutil.Process().children()) - others
         await session.define("handler.py", "def run():\n    load('go')\n    while True: pass")
@@ -32,7 +32,7 @@ async def test_waiting_for_a_busy_processor_does_not_count_as_computing(tmp_path
 
 @pytest.mark.parametrize("zone", ["Asia/Kolkata", "UTC+05:30"])
 async def test_the_code_tells_the_time_in_the_persons_zone(tmp_path, zone):
-    sandbox = Sandbox(Config(Home(tmp_path), {}))
+    sandbox = SkillSandbox(Config(Home(tmp_path), {}))
     async with sandbox.opened(
         None, World(datetime(2027, 1, 15, 9, tzinfo=UTC), find_zone(zone), "")
     ) as session:

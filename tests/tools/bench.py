@@ -12,8 +12,8 @@ from tests.support.real_servers import LAB
 from willdo.core.config import Config
 from willdo.core.home import Home
 from willdo.tools.catalogue import Catalogue
-from willdo.tools.forms import fit_to_form
 from willdo.tools.mcp.servers import McpServers
+from willdo.tools.schemas import parse_form_answer
 from willdo.tools.tool import Audience, RunContext, Tool
 
 
@@ -25,7 +25,9 @@ class Person:
 
     async def ask_and_hold(self, key, ask):
         self.asked.append((key, ask))
-        return fit_to_form(ask.form, self.answers.pop(0)) if self.answers else await asyncio.Event().wait()
+        return (
+            parse_form_answer(ask.form, self.answers.pop(0)) if self.answers else await asyncio.Event().wait()
+        )
 
     async def stored_result(self, call_id):
         return self.results[call_id]

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from tests.tools.bench import tool
 from willdo.core.errors import InvalidInput
-from willdo.tools.arguments import argument_problems, check_arguments, repair_arguments
-from willdo.tools.schemas import normalise_schema
+from willdo.tools.schemas import argument_problems, check_arguments, normalise_schema, repair_arguments
 from willdo.tools.tool import Effect
 
 PROPERTIES = {

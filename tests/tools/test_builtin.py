@@ -9,9 +9,9 @@ from willdo.core.home import Home
 from willdo.store import people, runs
 from willdo.store.database import Database
 from willdo.store.migrate import migrate
-from willdo.tools.arguments import check_arguments
 from willdo.tools.builtin import builtin_tools
-from willdo.tools.builtin.workspace import FILE_BYTES
+from willdo.tools.schemas import check_arguments
+from willdo.tools.workspace import FILE_BYTES
 
 STORED = {"json": {"assets": [{"id": n} for n in range(900)]}, "text": "a" * 5_000 + "Needle" + "b" * 5_000}
 

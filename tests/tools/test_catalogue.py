@@ -4,7 +4,7 @@ import pytest
 
 from tests.tools.bench import Bench, tool
 from willdo.core.errors import NotFound
-from willdo.tools.catalogue import Source
+from willdo.tools.catalogue import ToolSource
 from willdo.tools.tool import Audience, Effect, Visibility
 
 NOTES = tool("set_notes", "Replace the notes.", visibility=Visibility.ALWAYS, audiences={Audience.CHAT})
@@ -105,7 +105,7 @@ async def test_a_short_wish_is_not_crowded_out_by_a_long_one(bench):
 
 
 async def test_a_source_is_asked_for_each_person_and_cannot_replace_a_registered_tool(bench):
-    class Skills(Source):
+    class Skills(ToolSource):
         async def tools(self, owner):
             return skills.get(owner, ())
 

@@ -1,6 +1,6 @@
 import pytest
 
-from willdo.tools.failures import reported_error, reported_write_error
+from willdo.tools.results import reported_error, reported_write_error
 
 ARGS = {"invoice": "inv-7", "amount": 50}
 ONLY_FAILURES = [

@@ -2,7 +2,7 @@ import pytest
 
 from willdo.core.calls import Answer
 from willdo.core.errors import InvalidInput
-from willdo.tools.forms import fit_to_form
+from willdo.tools.schemas import parse_form_answer
 
 TITLED = {"type": "string", "oneOf": [{"const": "#F00", "title": "Red"}, {"const": "#0F0", "title": "Green"}]}
 NUMBER = {"type": "integer"}
@@ -28,9 +28,9 @@ def form(**fields):
     ],
 )
 def test_words_titles_and_defaults_fill_a_form(field, answer, value):
-    fitted = fit_to_form(form(it=field), answer)
+    fitted = parse_form_answer(form(it=field), answer)
     assert (fitted.approved, fitted.args) == (True, {"it": value})
-    assert fit_to_form(form(it=field), fitted) == fitted
+    assert parse_form_answer(form(it=field), fitted) == fitted
 
 
 @pytest.mark.parametrize(
@@ -43,9 +43,9 @@ def test_words_titles_and_defaults_fill_a_form(field, answer, value):
 )
 def test_an_answer_that_does_not_fit_says_why(fields, answer, said):
     with pytest.raises(InvalidInput, match=said):
-        fit_to_form(form(**fields), answer)
+        parse_form_answer(form(**fields), answer)
 
 
 def test_with_no_fields_only_a_yes_agrees():
     answers = Answer(approved=True), Answer(text="Done!"), Answer(text="later"), Answer(approved=False)
-    assert [fit_to_form(None, answer).approved for answer in answers] == [True, True, False, False]
+    assert [parse_form_answer(None, answer).approved for answer in answers] == [True, True, False, False]

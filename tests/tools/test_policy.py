@@ -2,7 +2,7 @@ import pytest
 
 from tests.tools.bench import tool
 from willdo.core.settings.tools import ToolSettings
-from willdo.tools.policy import Policy, as_configured, configured_policy, default_policy
+from willdo.tools.policy import Policy, apply_settings, configured_policy, default_policy
 from willdo.tools.tool import Bookkeeping, Effect
 
 
@@ -37,7 +37,7 @@ def test_settings_override_a_tools_effect_and_make_it_job_only():
         read_only=["wo.*"], unsafe=["wo.close"], idempotent=["wo.set_*"], job_only=["wo.c*"]
     )
     listing, close, setter = (
-        as_configured(settings, tool(f"wo.{name}")) for name in ("list", "close", "set_due")
+        apply_settings(settings, tool(f"wo.{name}")) for name in ("list", "close", "set_due")
     )
     assert [listing.effect, close.effect, setter.effect] == [
         Effect.READ_ONLY,
@@ -45,4 +45,4 @@ def test_settings_override_a_tools_effect_and_make_it_job_only():
         Effect.IDEMPOTENT,
     ]
     assert [listing.job_type, close.job_type] == [None, "general"]
-    assert as_configured(settings, tool("wo.copy", job_type="mail")).job_type == "mail"
+    assert apply_settings(settings, tool("wo.copy", job_type="mail")).job_type == "mail"

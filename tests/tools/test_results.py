@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from willdo.tools.results import excerpt, parsed
+from willdo.tools.results import excerpt, json_or_text
 
 ASSETS = {"site": "MAIN", "assets": [{"id": n, "name": f"chiller {n}"} for n in range(5_000)]}
 
@@ -25,7 +25,7 @@ def test_an_excerpt_never_passes_its_bound(result):
 
 
 def test_text_that_json_could_not_store_again_stays_text():
-    assert [parsed(text) for text in ("12e4567", "NaN", "[" * 100_000, "2.5")] == [
+    assert [json_or_text(text) for text in ("12e4567", "NaN", "[" * 100_000, "2.5")] == [
         "12e4567",
         "NaN",
         "[" * 100_000,

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from willdo.core.errors import InvalidInput, ToolError
-from willdo.tools.web.addresses import is_among, is_public, is_written_in, permitted_ips, web_address
+from willdo.tools.web.addresses import appears_in, is_public, matches_host, parse_url, permitted_ips
 
 
 def answering(*ips):
@@ -24,7 +24,7 @@ def answering(*ips):
     ],
 )
 async def test_a_name_with_any_private_address_is_refused_unless_allowed(ip):
-    url, resolve = web_address("http://inner.test:81/"), answering("93.184.216.34", ip)
+    url, resolve = parse_url("http://inner.test:81/"), answering("93.184.216.34", ip)
     with pytest.raises(ToolError, match=r'add "inner.test:81" to `\[web\] allow_private`'):
         await permitted_ips(url, ["other.test", "inner.test:82"], resolve)
     assert ip in await permitted_ips(url, ["inner.test:81"], resolve)
@@ -32,7 +32,7 @@ async def test_a_name_with_any_private_address_is_refused_unless_allowed(ip):
 
 async def test_public_addresses_need_no_setting():
     ips = ("93.184.216.34", "2606:2800:220:1::1")
-    assert await permitted_ips(web_address("outer.test"), [], answering(*ips)) == ips
+    assert await permitted_ips(parse_url("outer.test"), [], answering(*ips)) == ips
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -60,7 +60,7 @@ def test_an_ipv4_address_is_judged_alike_inside_an_ipv6_one(ip: IPv4Address):
     ],
 )
 def test_hosts_match_by_whole_name(address, host, expected):
-    assert is_among(web_address(address), [host]) is expected
+    assert matches_host(parse_url(address), [host]) is expected
 
 
 @pytest.mark.parametrize(
@@ -68,14 +68,14 @@ def test_hosts_match_by_whole_name(address, host, expected):
 )
 def test_only_web_addresses_are_taken(text):
     with pytest.raises(InvalidInput, match="is not a web address"):
-        web_address(text)
+        parse_url(text)
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([*"/:@[]%.#?-ü \0", "http://", "xn--", "a.test", "80"])).map("".join))
 def test_any_text_is_an_address_or_a_clear_error(text):
     with suppress(InvalidInput):
-        assert web_address(text).scheme in ("http", "https")
+        assert parse_url(text).scheme in ("http", "https")
 
 
 @pytest.mark.parametrize(
@@ -94,4 +94,4 @@ def test_any_text_is_an_address_or_a_clear_error(text):
 )
 def test_an_address_counts_as_given_only_when_whole(address, expected):
     text = "See Example.org, (http://a.test/x?y=1) and https://b.test/Mercury_(planet). [Doc](https://c.test/doc)"
-    assert is_written_in(web_address(address), text) is expected
+    assert appears_in(parse_url(address), text) is expected

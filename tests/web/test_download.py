@@ -10,9 +10,8 @@ from tests.web.site import Served, Site, redirect
 from willdo.core.config import Config
 from willdo.core.errors import TooLarge, ToolError
 from willdo.core.home import Home
-from willdo.tools.web.addresses import web_address
-from willdo.tools.web.download import Downloader
-from willdo.tools.web.reading import readable
+from willdo.tools.web.addresses import parse_url
+from willdo.tools.web.tools import Downloader, extract_text
 
 ARTICLE = f"""<html><head><title>Café  news</title><script>var tracker</script></head>
 <body><nav><a href="/">Home</a></nav><article><h1>Opening</h1>
@@ -35,8 +34,8 @@ class Reader:
         return ["127.0.0.1"]
 
     async def read(self, address, hosts=None, links=False):
-        url = web_address(self.base + address if address.startswith("/") else address)
-        return readable(await Downloader(self.config, self.resolve, self.trust).page(url, hosts), links)
+        url = parse_url(self.base + address if address.startswith("/") else address)
+        return extract_text(await Downloader(self.config, self.resolve, self.trust).page(url, hosts), links)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from willdo.core.calls import TEXT_SUFFIX, Call, CallStatus
 from willdo.core.errors import WilldoError
 from willdo.core.messages import ToolCall
 from willdo.core.values import Json, JsonObject, as_text, shorten
-from willdo.tools.results import excerpt, parsed
+from willdo.tools.results import excerpt, json_or_text
 from willdo.tools.tool import Audience, RunContext
 
 
@@ -57,7 +57,7 @@ def _shown_result(call: Call, characters: int) -> str:
 
 def _text_beside(call: Call) -> str | None:
     """The text that came beside structured content, and not the text that the result was parsed from."""
-    return call.text if call.text and parsed(call.text) != call.result else None
+    return call.text if call.text and json_or_text(call.text) != call.result else None
 
 
 def _lost_digits(text: str, result: Json) -> bool:

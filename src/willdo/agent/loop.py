@@ -16,7 +16,7 @@ from willdo.core.events import TextDelta
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.model import Reply, Request, ToolSpec
 from willdo.core.values import derived_id
-from willdo.tools.selection import Budget
+from willdo.tools.search import ToolBudget
 from willdo.tools.tool import FIND_TOOLS, MOST_TOOLS, Effect, RunContext, Tool, Visibility
 
 SAME_CALLS_IN_A_ROW = 3
@@ -197,7 +197,7 @@ class _Talk:
         fixed = [
             one for one in offered if one.visibility is Visibility.ALWAYS or one.name == self._brief.required
         ]
-        budget = Budget(
+        budget = ToolBudget(
             room_for_tools(await self._context.model.window()), lambda one: one.tokens, MOST_TOOLS
         )
         wanted = [*found, *(one for one in offered if one.name in called), *reversed(offered)]

@@ -7,16 +7,10 @@ from contextlib import aclosing
 
 from willdo.app.parts import App
 from willdo.channels.desktop import Desktop
-from willdo.channels.letters import Sender
-from willdo.channels.mail.channel import MailChannels
-from willdo.channels.mail.tools import EMAIL, ReadingTools, send_tool
-from willdo.channels.outbox import Outbox
-from willdo.channels.rounds import Rounds
-from willdo.channels.telegram.bot import Bot
-from willdo.channels.telegram.commands import Commands
-from willdo.channels.telegram.intake import Intake
-from willdo.channels.telegram.listener import LEASE, Listener
-from willdo.channels.telegram.turns import carry_reply
+from willdo.channels.mail.mailbox import EMAIL, MailChannels, MailReadingTools, send_tool
+from willdo.channels.outbox import ChannelWorker, Outbox, Sender
+from willdo.channels.telegram.bot import LEASE, TelegramBot, TelegramPoller, UpdateHandler
+from willdo.channels.telegram.turns import Commands, send_turn_reply
 from willdo.channels.webhook import Webhooks
 from willdo.server.routes import channels, telegram
 from willdo.store.channels import ChannelKind, NewChannel
@@ -25,7 +19,7 @@ from willdo.store.channels import ChannelKind, NewChannel
 def wire(app: App) -> None:
     app.jobs.task_types[EMAIL.name] = EMAIL
     app.catalogue.register(send_tool(app.config))
-    app.catalogue.add_source(ReadingTools(app.config))
+    app.catalogue.add_source(MailReadingTools(app.config))
 
     mail, webhooks = MailChannels(app.config, app.db.clock), Webhooks(app.db, app.config)
     _deliver(app, {ChannelKind.MAIL: mail, ChannelKind.WEBHOOK: webhooks, ChannelKind.TELEGRAM: _bot(app)})
@@ -37,7 +31,7 @@ def wire(app: App) -> None:
 
 
 def _deliver(app: App, senders: dict[ChannelKind, Sender]) -> None:
-    desktop, rounds = Desktop(os.environ, sys.platform), Rounds(app.db, senders, app.address)
+    desktop, rounds = Desktop(os.environ, sys.platform), ChannelWorker(app.db, senders, app.address)
 
     def on_no_channel(texts: Sequence[str]) -> None:
         if app.config.settings.desktop_notifications:
@@ -47,10 +41,10 @@ def _deliver(app: App, senders: dict[ChannelKind, Sender]) -> None:
     app.loops.append(desktop.keep_showing)
 
 
-def _bot(app: App) -> Bot:
-    bot = Bot(app.config)
-    intake = Intake(app.runs, bot, Commands(app.runs, app.config))
-    app.turns.couriers.append(carry_reply)
+def _bot(app: App) -> TelegramBot:
+    bot = TelegramBot(app.config)
+    intake = UpdateHandler(app.runs, bot, Commands(app.runs, app.config))
+    app.turns.couriers.append(send_turn_reply)
     app.services.append(lambda: aclosing(bot))
-    app.loops.append(lambda: Listener(app.db, app.runs.driver.node, bot, intake).keep_listening())
+    app.loops.append(lambda: TelegramPoller(app.db, app.runs.driver.node, bot, intake).keep_listening())
     return bot

@@ -3,9 +3,7 @@
 from functools import partial
 
 from willdo.app.parts import App
-from willdo.memory.facts import UndoableMemories
-from willdo.memory.section import relevant_memories
-from willdo.memory.tools import memory_tools
+from willdo.memory.facts import UndoableMemories, memory_tools, relevant_memories
 from willdo.server.routes import memories, traces
 
 

@@ -7,9 +7,8 @@ from willdo.runs.job_tools import job_tools
 from willdo.runs.pruning import keep_pruning
 from willdo.server.agui import exchange
 from willdo.server.routes import events, inbox, me, questions, runs, sign_in, status, threads, tools
-from willdo.tools.builtin import builtin_tools
-from willdo.tools.builtin.finding import find_tools
-from willdo.tools.builtin.workspace import Workspace
+from willdo.tools.builtin import builtin_tools, find_tools
+from willdo.tools.workspace import Workspace
 
 
 def wire(app: App) -> None:

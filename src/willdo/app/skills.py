@@ -3,10 +3,9 @@
 from willdo.app.parts import App
 from willdo.runs.task_types import TaskType
 from willdo.server.routes import skills
-from willdo.skills.authoring import CREATE, UPDATE, authoring_tools
 from willdo.skills.handler import UndoableValues
-from willdo.skills.library import Library, UndoableSkills
-from willdo.skills.source import SkillTools
+from willdo.skills.library import SkillLibrary, UndoableSkills
+from willdo.skills.tools import CREATE, UPDATE, SkillTools, authoring_tools
 
 _TASK_TYPES = (
     TaskType(CREATE, "I'll write that skill and test it. You'll see the code before it goes live."),
@@ -15,7 +14,7 @@ _TASK_TYPES = (
 
 
 def wire(app: App) -> None:
-    library = Library(app.db, app.config, app.catalogue)
+    library = SkillLibrary(app.db, app.config, app.catalogue)
     app.services.append(library.running)
     app.catalogue.register(*authoring_tools(library))
     app.catalogue.add_source(SkillTools(library))

@@ -6,7 +6,7 @@ from willdo.app.parts import App
 from willdo.core.errors import InvalidInput
 from willdo.operations.metrics import Metrics
 from willdo.server.routes import probes, users
-from willdo.tools.builtin.workspace import Workspace
+from willdo.tools.workspace import Workspace
 
 
 def wire(app: App) -> None:

@@ -1,14 +1,13 @@
 """The web."""
 
 from willdo.app.parts import App
-from willdo.tools.web.download import Downloader
-from willdo.tools.web.leaks import Leaks
-from willdo.tools.web.tools import Web
+from willdo.tools.web.leaks import LeakChecks
+from willdo.tools.web.tools import Downloader, WebTools
 
 
 def wire(app: App) -> None:
-    leaks = Leaks(app.db)
+    leaks = LeakChecks(app.db)
     app.mcp.concern = leaks.by_an_argument
-    web = Web(app.config, leaks, Downloader(app.config))
+    web = WebTools(app.config, leaks, Downloader(app.config))
     app.catalogue.register(web.fetch)
     app.catalogue.add_source(web)

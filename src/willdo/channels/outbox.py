@@ -2,16 +2,70 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cache
+from typing import Protocol
 
-from willdo.channels.dispatch import dispatch
-from willdo.channels.rounds import HOLD, Rounds
-from willdo.store import channels, deliveries, topics
-from willdo.store.channels import Channel
+from willdo.core.errors import OutcomeUnknown, Unavailable
+from willdo.core.faults import explain
+from willdo.core.values import shorten
+from willdo.store import channels, deliveries, people, questions, topics
+from willdo.store.channels import Channel, ChannelKind
 from willdo.store.database import Database, StoreDown, Tx
+from willdo.store.deliveries import Delivery, DeliveryStatus, NewDelivery, Outgoing
+from willdo.store.questions import Question
 
 log = logging.getLogger(__name__)
+
+_TITLE_CHARACTERS = 80
+
+
+@dataclass(frozen=True)
+class OutboundMessage:
+    id: str
+    """The same at every attempt, so that a receiver can drop a repeat."""
+    text: str
+    page: str
+    """The address of willdo's page."""
+    question: Question | None = None
+    parts_sent: int = 0
+
+    @property
+    def title(self) -> str:
+        return shorten(" ".join(self.text.strip().partition("\n")[0].split()), _TITLE_CHARACTERS)
+
+    @property
+    def one_way_text(self) -> str:
+        """For a channel that takes no answers. A call's arguments are shown only where it can be approved."""
+        if self.question is None:
+            return self.text
+        options = "".join(f"\n- {option}" for option in self.question.options)
+        return f"{self.text}{options}\n\nAnswer at {self.page} or with `willdo questions`."
+
+
+@dataclass(frozen=True)
+class SendResult:
+    receipt: int | None = None
+    more: bool = False
+    """The letter has another part to go."""
+
+
+class RetryLater(Unavailable):
+    """The channel cannot take anything just now."""
+
+    def __init__(self, cause: str, seconds: float | None = None) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
+        """How long the other side asked for."""
+
+
+class Sender(Protocol):
+    async def send(self, channel: Channel, letter: OutboundMessage) -> SendResult:
+        """Send the next part. `Unavailable` and `ToolCut` are tried again; any other error is final."""
+
 
 CHANNELS_AT_ONCE = 32
 # Timers stand still while a laptop sleeps, so a long pause is checked against the clock now and then.
@@ -20,9 +74,121 @@ _SHORTEST_NAP_SECONDS = 0.05
 _OUTAGE_NAP_SECONDS = 2
 
 
+_AT_ONCE = 500
+
+
+def dispatch(tx: Tx) -> list[str]:
+    """Returns the texts that were for the owner of this willdo, who has no channel to send them to."""
+    channels_of = cache(lambda owner: [channel.id for channel in channels.of_person(tx, owner)])
+    taken = {
+        "notice_id": deliveries.take_notices(tx, _AT_ONCE),
+        "question_id": deliveries.take_questions(tx, _AT_ONCE),
+    }
+    new = [
+        NewDelivery.model_validate({"owner": one.owner, "channel_id": channel_id, link: one.id})
+        for link, outgoing in taken.items()
+        for one in outgoing
+        for channel_id in _chosen(one, channels_of(one.owner))
+    ]
+    deliveries.add(tx, *new)
+    everything = (one for outgoing in taken.values() for one in outgoing)
+    return [one.text for one in everything if one.owner == people.OWNER and not channels_of(one.owner)]
+
+
+def _chosen(outgoing: Outgoing, channel_ids: list[str]) -> list[str]:
+    """A turn's question goes to the chat that the turn was said in, and nowhere else."""
+    origin = (outgoing.spec or {}).get("reply_to")
+    return [origin] if origin in channel_ids else channel_ids
+
+
+HOLD = timedelta(seconds=25)
+"""How long a channel stays with a node that has gone silent. Longer than one send may take."""
+SEND_SECONDS = 20
+LONGEST_PAUSE_SECONDS = 900
+FAILURES_BEFORE_GIVING_UP = 100
+"""About a day of pauses."""
+
+
+@dataclass(frozen=True)
+class SendFailure:
+    cause: str
+    is_final: bool = False
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class ChannelWorker:
+    db: Database
+    senders: Mapping[ChannelKind, Sender]
+    page: str
+
+    async def make(self, channel: Channel, node: str) -> None:
+        waiting = await self.db.write(self._begin, channel, node)
+        while waiting:
+            delivery, letter = waiting
+            outcome = await self._attempt(channel, letter)
+            waiting = await self.db.write_retrying(self._record_and_go_on, channel, node, delivery, outcome)
+
+    async def _attempt(self, channel: Channel, letter: OutboundMessage) -> SendResult | SendFailure:
+        try:
+            async with asyncio.timeout(SEND_SECONDS):
+                return await self.senders[channel.kind].send(channel, letter)
+        except TimeoutError:
+            return SendFailure(f"{channel.label} gave no answer within {SEND_SECONDS} seconds.")
+        except Exception as error:
+            return SendFailure(
+                cause=shorten(explain(error), 500),
+                is_final=not isinstance(error, Unavailable | OutcomeUnknown),
+                seconds=error.seconds if isinstance(error, RetryLater) else None,
+            )
+
+    def _begin(self, tx: Tx, channel: Channel, node: str) -> tuple[Delivery, OutboundMessage] | None:
+        return self._next(tx, channel) if _renew(tx, channel, node) else None
+
+    def _record_and_go_on(
+        self, tx: Tx, channel: Channel, node: str, delivery: Delivery, outcome: SendResult | SendFailure
+    ) -> tuple[Delivery, OutboundMessage] | None:
+        health = (
+            {"problem": None, "failures": 0}
+            if isinstance(outcome, SendResult)
+            else {"problem": outcome.cause}
+        )
+        if not _renew(tx, channel, node, **health):
+            return None
+        if isinstance(outcome, SendResult):
+            _record_sent(tx, delivery, outcome)
+            return self._next(tx, channel)
+        deliveries.change(tx, delivery.id, attempts=delivery.attempts + 1, error=outcome.cause)
+        if outcome.is_final:
+            deliveries.change(tx, delivery.id, status=DeliveryStatus.FAILED, settled_at=tx.now)
+            return self._next(tx, channel)
+        _pause(tx, channels.get(tx, channel.owner, channel.id), outcome)
+        return None
+
+    def _next(self, tx: Tx, channel: Channel) -> tuple[Delivery, OutboundMessage] | None:
+        """The oldest that is still worth sending. With none, the hold is given up."""
+        while delivery := deliveries.oldest_pending(tx, channel.id):
+            if letter := self._letter(tx, delivery):
+                return delivery, letter
+            deliveries.change(tx, delivery.id, status=DeliveryStatus.SKIPPED, settled_at=tx.now)
+        channels.change(tx, channel.id, node=None, free_at=tx.now)
+        return None
+
+    def _letter(self, tx: Tx, delivery: Delivery) -> OutboundMessage | None:
+        letter = OutboundMessage(
+            delivery.id, delivery.text or "", self.page, parts_sent=len(delivery.receipts)
+        )
+        if delivery.notice_id:
+            return replace(letter, text=deliveries.notice_text(tx, delivery.notice_id))
+        if delivery.question_id:
+            question = questions.get(tx, delivery.owner, delivery.question_id)
+            return None if question.closed_at else replace(letter, text=question.text, question=question)
+        return letter
+
+
 class Outbox:
     def __init__(
-        self, db: Database, node: str, rounds: Rounds, on_no_channel: Callable[[Sequence[str]], None]
+        self, db: Database, node: str, rounds: ChannelWorker, on_no_channel: Callable[[Sequence[str]], None]
     ) -> None:
         self._db = db
         self._node = node
@@ -86,3 +252,29 @@ class Outbox:
         self._held.clear()
         with suppress(StoreDown):
             await self._db.write(channels.release, self._node)
+
+
+def _renew(tx: Tx, channel: Channel, node: str, **values: object) -> bool:
+    return channels.change_as_holder(tx, channel.id, node, free_at=tx.now + HOLD, **values)
+
+
+def _record_sent(tx: Tx, delivery: Delivery, sent: SendResult) -> None:
+    receipts = [*delivery.receipts, *([] if sent.receipt is None else [sent.receipt])]
+    if sent.more:
+        deliveries.change(tx, delivery.id, receipts=receipts)
+    elif delivery.text is not None:
+        # A reply lives in its thread. A copy here would outlive the thread's deletion.
+        deliveries.remove(tx, delivery.id)
+    else:
+        done = {"status": DeliveryStatus.SENT, "error": None, "settled_at": tx.now}
+        deliveries.change(tx, delivery.id, receipts=receipts, attempts=delivery.attempts + 1, **done)
+
+
+def _pause(tx: Tx, channel: Channel, failure: SendFailure) -> None:
+    """The whole channel waits, so that order is kept and a thousand notices make one attempt."""
+    failures = channel.failures + 1
+    seconds = min(max(failure.seconds or 2**failures, 1), LONGEST_PAUSE_SECONDS)
+    if failures >= FAILURES_BEFORE_GIVING_UP:
+        deliveries.fail_pending(tx, channel.id, f"Given up after {failures} attempts. {failure.cause}")
+        failures = seconds = 0
+    channels.change(tx, channel.id, node=None, failures=failures, free_at=tx.now + timedelta(seconds=seconds))

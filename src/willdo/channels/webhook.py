@@ -8,13 +8,13 @@ from contextlib import suppress
 import httpx2
 from httpx2 import URL
 
-from willdo.channels.letters import Letter, Sent, TryLater
+from willdo.channels.outbox import OutboundMessage, RetryLater, SendResult
 from willdo.core.config import Config
 from willdo.core.errors import Forbidden, InvalidInput, ToolError
 from willdo.store import people
 from willdo.store.channels import Channel, ChannelKind, NewChannel
 from willdo.store.database import Database
-from willdo.tools.web.addresses import Resolver, is_among, is_public, system_resolver, web_address
+from willdo.tools.web.addresses import Resolver, is_public, matches_host, parse_url, system_resolver
 
 LONGEST_TEXT_BYTES = 4_000
 """Past 4,096, ntfy makes a file of the text."""
@@ -32,12 +32,12 @@ class Webhooks:
     async def admit(self, owner: str, written: str) -> NewChannel:
         """The host is looked up and checked at each send, since what it leads to can change."""
         try:
-            url = web_address(written)
+            url = parse_url(written)
         except InvalidInput:
             raise InvalidInput("That is not a web address. Give one such as https://ntfy.sh/TOPIC.") from None
         return NewChannel(owner=owner, kind=ChannelKind.WEBHOOK, address=str(url), label=url.netloc.decode())
 
-    async def send(self, channel: Channel, letter: Letter) -> Sent:
+    async def send(self, channel: Channel, letter: OutboundMessage) -> SendResult:
         url = URL(channel.address)
         *others, last = await self._permitted_ips(channel, url)
         try:
@@ -47,21 +47,21 @@ class Webhooks:
             return await self._post(channel, letter, url, last)
         except httpx2.HTTPError as error:
             cause = str(error) if isinstance(error, httpx2.ConnectError) else type(error).__name__
-            raise TryLater(f"{channel.label} could not be reached ({cause}).") from None
+            raise RetryLater(f"{channel.label} could not be reached ({cause}).") from None
 
     async def _permitted_ips(self, channel: Channel, url: URL) -> Sequence[str]:
         try:
             ips = await self._resolve(url.raw_host.decode())
         except (OSError, UnicodeError):
-            raise TryLater(f"{url.host} was not found. Check the address and the network.") from None
-        is_open = all(map(is_public, ips)) or is_among(url, self._config.settings.web.allow_private)
+            raise RetryLater(f"{url.host} was not found. Check the address and the network.") from None
+        is_open = all(map(is_public, ips)) or matches_host(url, self._config.settings.web.allow_private)
         if is_open or (await self._db.read(people.get, channel.owner)).admin:
             return ips
         raise Forbidden(
             f'{url.host} is a private address. An admin can add "{channel.label}" to `web.allow_private`.'
         )
 
-    async def _post(self, channel: Channel, letter: Letter, url: URL, ip: str) -> Sent:
+    async def _post(self, channel: Channel, letter: OutboundMessage, url: URL, ip: str) -> SendResult:
         """Connects to the IP that was checked, follows no redirect, and reads no body."""
         self._trust = self._trust or await asyncio.to_thread(httpx2.create_ssl_context)
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
@@ -81,7 +81,7 @@ class Webhooks:
             return _outcome(channel, response)
 
 
-def _plain_headers(letter: Letter) -> dict[str, str]:
+def _plain_headers(letter: OutboundMessage) -> dict[str, str]:
     return {"Content-Type": "text/plain; charset=utf-8", "Title": "willdo", "Click": str(URL(letter.page))}
 
 
@@ -92,11 +92,11 @@ def _fitted(text: str) -> bytes:
     return (whole[: LONGEST_TEXT_BYTES - len(_CUT.encode())].decode(errors="ignore") + _CUT).encode()
 
 
-def _outcome(channel: Channel, response: httpx2.Response) -> Sent:
+def _outcome(channel: Channel, response: httpx2.Response) -> SendResult:
     if response.is_success:
-        return Sent()
+        return SendResult()
     cause = f"{channel.label} answered {response.status_code}."
     if response.status_code in (408, 425, 429) or response.is_server_error:
         wait = response.headers.get("Retry-After", "")
-        raise TryLater(cause, float(wait) if wait.isdecimal() else None)
+        raise RetryLater(cause, float(wait) if wait.isdecimal() else None)
     raise ToolError(f"{cause} Check the webhook's address.")

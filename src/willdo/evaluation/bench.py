@@ -16,7 +16,7 @@ from willdo.evaluation.nestful import Score
 from willdo.plans import Background, Plan
 from willdo.plans.planner import write_plan
 from willdo.runs.turns import chat_tools
-from willdo.tools.arguments import repair_arguments
+from willdo.tools.schemas import repair_arguments
 from willdo.tools.tool import Audience, RunContext, Tool, Toolbox
 
 # A fixed day and no sampling, so that two runs can be compared.

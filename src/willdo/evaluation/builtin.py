@@ -9,7 +9,7 @@ from willdo.core.values import JsonObject, Record
 from willdo.evaluation.bench import Bench, Case, described
 from willdo.evaluation.nestful import FixedTools, Score, score
 from willdo.plans import check_plan, read_plan
-from willdo.tools.arguments import argument_problems
+from willdo.tools.schemas import argument_problems
 from willdo.tools.tool import Effect, Tool
 
 

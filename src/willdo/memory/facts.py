@@ -1,15 +1,21 @@
 """Saves, finds, corrects and forgets a person's memories."""
 
 import asyncio
+from functools import partial
 
+from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, TooLarge
-from willdo.core.values import Json
-from willdo.memory.erasing import empty_log, erase_copies, hide_from_search
-from willdo.memory.words import search_words
+from willdo.core.model import estimate_tokens
+from willdo.core.values import Json, JsonObject, shorten
+from willdo.memory.search import search_messages, search_words
+from willdo.memory.traces import erase_copies, hide_from_search, traces_of_memory, truncate_wal
 from willdo.store import full_text, memories, revisions
 from willdo.store.database import Database, Tx
 from willdo.store.memories import Memory
+from willdo.store.paging import Slice
 from willdo.store.revisions import Author, Undoable, quoted
+from willdo.tools.schemas import TEXT, object_of
+from willdo.tools.tool import Bookkeeping, Effect, Reads, RunContext, Tool
 
 MEMORY_CHARACTERS = 1_000
 
@@ -73,7 +79,7 @@ async def correct(
 
     _check(text)
     memory = await db.write(reword)
-    await asyncio.to_thread(empty_log, db)
+    await asyncio.to_thread(truncate_wal, db)
     return memory
 
 
@@ -88,7 +94,7 @@ async def forget(db: Database, owner: str, memory_id: str, author: Author | None
         revisions.erase(tx, owner, UndoableMemories(), memory_id, memory.text)
 
     await db.write(remove)
-    await asyncio.to_thread(empty_log, db)
+    await asyncio.to_thread(truncate_wal, db)
 
 
 def _leave_no_trace(tx: Tx, owner: str, memory: Memory) -> None:
@@ -101,3 +107,98 @@ def _check(text: str) -> None:
         raise InvalidInput("The memory is empty. Say what to remember.")
     if len(text) > MEMORY_CHARACTERS:
         raise TooLarge(f"A memory can have {MEMORY_CHARACTERS:,} characters. Save it as several facts.")
+
+
+_MOST_MEMORIES = 5
+_SHOWN_CHARACTERS = 400
+_HEADING = "Memories that may be relevant, by id:"
+
+
+async def relevant_memories(db: Database, config: Config, context: RunContext) -> str:
+    budget, lines = config.settings.memory.prompt_tokens, [_HEADING]
+    for memory in await search(db, context.owner, context.request, _MOST_MEMORIES) if budget else ():
+        line = f"- {memory.id}: {shorten(' '.join(memory.text.split()), _SHOWN_CHARACTERS)}"
+        if estimate_tokens("\n".join([*lines, line])) <= budget:
+            lines.append(line)
+    if lines == [_HEADING]:
+        return ""
+    context.has_read.add(Reads.PRIVATE)
+    return "\n".join(lines)
+
+
+_RESULTS = 8
+
+
+def memory_tools(db: Database) -> list[Tool]:
+    async def save_tool(args: JsonObject, context: RunContext) -> JsonObject:
+        return {"saved": (await save(db, context.owner, args["text"], context)).id}
+
+    async def correct_tool(args: JsonObject, context: RunContext) -> JsonObject:
+        return {"corrected": (await correct(db, context.owner, args["id"], args["text"], context)).id}
+
+    async def forget_tool(args: JsonObject, context: RunContext) -> JsonObject:
+        traces = await db.read(traces_of_memory, context.owner, args["id"])
+        await forget(db, context.owner, args["id"], context)
+        # Titles are left out, since they may be the very words.
+        commands = [f"willdo erase {one.kind} {one.id}" for one in traces[:_RESULTS]]
+        return {"forgotten": args["id"]} | ({"tell_them_it_stays_until": commands} if commands else {})
+
+    async def search_tool(args: JsonObject, context: RunContext) -> JsonObject:
+        if words := search_words(args["query"]):
+            found = await db.read(memories.matching, context.owner, words, _RESULTS)
+        else:
+            found = (await db.read(memories.listed, context.owner, Slice(limit=_RESULTS))).items
+        return {"memories": [{"id": memory.id, "text": memory.text} for memory in found]}
+
+    async def search_threads(args: JsonObject, context: RunContext) -> JsonObject:
+        found = await db.read(
+            search_messages, context.owner, search_words(args["query"]), context.run_id, _RESULTS
+        )
+        dates = [one.created_at.astimezone(context.zone).date().isoformat() for one in found]
+        return {
+            "messages": [
+                {"thread": one.title, "date": date, "role": one.role, "text": one.text}
+                for one, date in zip(found, dates, strict=True)
+            ]
+        }
+
+    changing = partial(Tool, effect=Effect.IDEMPOTENT, bookkeeping=Bookkeeping.LASTING)
+    reading = partial(Tool, effect=Effect.READ_ONLY)
+    return [
+        changing(
+            "memory.save",
+            "Remember one lasting fact, written as a sentence.",
+            _texts("text"),
+            save_tool,
+            keywords="memorise memorize",
+        ),
+        changing(
+            "memory.correct",
+            "Reword a memory.",
+            _texts("id", "text"),
+            correct_tool,
+            keywords="wrong",
+        ),
+        changing("memory.forget", "Erase a memory.", _texts("id"), forget_tool, keywords="delete"),
+        reading(
+            "memory.search",
+            "Find memories by words.",
+            _texts("query"),
+            search_tool,
+            keywords="remember recall",
+            reads=frozenset({Reads.PRIVATE}),
+        ),
+        reading(
+            "memory.search_threads",
+            "Find past conversations by words.",
+            _texts("query"),
+            search_threads,
+            keywords="chat history talked discussed",
+            # A reply in an old thread may quote a page or a mail.
+            reads=frozenset(Reads),
+        ),
+    ]
+
+
+def _texts(*names: str) -> JsonObject:
+    return object_of(dict.fromkeys(names, TEXT), names)

@@ -1,23 +1,41 @@
 """What still holds the words of an erased memory or thread, so that the person can erase that too."""
 
 import json
+import logging
 import math
 from collections.abc import Callable
+from contextlib import closing
 from enum import StrEnum
+from typing import Any
 from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from willdo.core.messages import Role
 from willdo.core.values import Record, derived_id, shorten
-from willdo.memory.words import search_words
-from willdo.store import full_text, memories, messages, notices, people, reports, runs, schedules, threads
-from willdo.store.database import Tx
-from willdo.tools.words import terms
+from willdo.memory.search import STEM_CHARACTERS, search_words
+from willdo.store import (
+    calls,
+    full_text,
+    memories,
+    memos,
+    messages,
+    notices,
+    people,
+    questions,
+    reports,
+    runs,
+    schedules,
+    threads,
+)
+from willdo.store.database import Database, Tx
+from willdo.store.memories import Memory
+from willdo.tools.search import terms
+
+log = logging.getLogger(__name__)
 
 _SHARE_OF_WORDS = 0.6
 _CANDIDATES = 500
-_STEM_CHARACTERS = 5
 
 
 class TraceKind(StrEnum):
@@ -47,7 +65,7 @@ def traces_of_memory(tx: Tx, owner: str, memory_id: str) -> list[Trace]:
 
     def matching(table: sa.Table, *columns: str) -> list[sa.RowMapping]:
         texts = [sa.type_coerce(table.c[name], sa.Text) for name in columns]
-        words = [word[:_STEM_CHARACTERS] for word in search_words(text)]
+        words = [word[:STEM_CHARACTERS] for word in search_words(text)]
         near = sa.or_(sa.false(), *(one.icontains(word, autoescape=True) for one in texts for word in words))
         query = table.select().where(table.c.owner == owner, near).order_by(table.c.seq.desc())
         rows = tx.execute(query.limit(_CANDIDATES)).mappings()
@@ -128,3 +146,51 @@ def _trace(kind: TraceKind, trace_id: str, title: str) -> Trace:
     collection = "inbox" if kind is TraceKind.NOTICE else f"{kind}s"
     route = f"/api/{collection}/{quote(trace_id, safe='')}"
     return Trace(kind=kind, id=trace_id, title=shorten(" ".join(title.split()), 80), route=route)
+
+
+FORGOTTEN = "[forgotten]"
+
+
+def erase_copies(tx: Tx, owner: str, memory: Memory) -> None:
+    """The memory tools take and give a memory as a `text` field, so that is how each copy is written."""
+    call, question, said, memo = calls.table.c, questions.table.c, messages.table.c, memos.table.c
+    places = [
+        (call.args, call.tool.startswith("memory")),
+        (call.result, call.tool.startswith("memory")),
+        (question.args, question.tool.startswith("memory")),
+        (question.answer, question.tool.startswith("memory")),
+        (said.tool_calls, _raw(said.tool_calls).contains('"name":"memory')),
+        (memo.value, _raw(memo.value).contains('"name":"memory')),
+    ]
+    quoted = json.dumps(memory.text, ensure_ascii=False)
+    for column, is_of_memory in places:
+        _blank(tx, owner, column, is_of_memory, f'"text":{quoted}')
+    shown = f'"text": {quoted}'
+    _blank(tx, owner, said.text, (said.role == Role.TOOL) & said.text.contains(memory.id), shown)
+
+
+def hide_from_search(tx: Tx, owner: str, memory: Memory) -> None:
+    """The messages stay in their threads, which are the person's to delete."""
+    holding = messages.table.c.seq.in_(messages_holding(tx, owner, memory.text))
+    tx.execute(messages.table.update().where(holding).values(forgotten=True))
+
+
+def truncate_wal(db: Database) -> None:
+    """SQLite's write-ahead log holds the old pages until it is cut back. This blocks."""
+    if db.is_sqlite:
+        with closing(db.engine.raw_connection()) as connection:
+            cursor = connection.cursor()
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if any(was_busy for was_busy, *_ in cursor.fetchall()):
+                log.warning("The database's log is in use, and holds what was erased until it is reused.")
+
+
+def _blank(tx: Tx, owner: str, column: sa.Column[Any], where: sa.ColumnElement[bool], copy: str) -> None:
+    written = copy.encode(errors="replace").decode()
+    blanked = sa.func.replace(_raw(column), written, f'"text":"{FORGOTTEN}"', type_=sa.Text)
+    rows = column.table.update().where(column.table.c.owner == owner, where, blanked != _raw(column))
+    tx.execute(rows.values({column: blanked}))
+
+
+def _raw(column: sa.Column[Any]) -> sa.ColumnElement[str]:
+    return sa.type_coerce(column, sa.Text)

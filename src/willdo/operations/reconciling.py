@@ -41,7 +41,7 @@ from willdo.store.deliveries import DeliveryStatus
 from willdo.store.firings import Firing, FiringStatus
 from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus
-from willdo.tools.mcp.server_list import ServerList
+from willdo.tools.mcp.config import McpConfigFile
 
 _PERMITTING = (
     "tools.allow",
@@ -242,9 +242,9 @@ def _list_what_was_deleted(tx: Tx, replaced: _Replaced, found: Comparison) -> No
 
 def _list_servers(backup: Home, home: Home, found: Comparison) -> None:
     with suppress(InvalidInput):
-        present = ServerList(home.mcp).entries
+        present = McpConfigFile(home.mcp).entries
         found.brought_back += [
-            f"the MCP server {one}" for one in ServerList(backup.mcp).entries if one not in present
+            f"the MCP server {one}" for one in McpConfigFile(backup.mcp).entries if one not in present
         ]
 
 

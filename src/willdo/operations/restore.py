@@ -29,7 +29,7 @@ from willdo.store import nodes, people
 from willdo.store.connect import StoreDown, database_url, opened
 from willdo.store.copying import all_tables, replace_rows
 from willdo.store.migrate import is_current, migrate
-from willdo.tools.builtin.workspace import Workspace
+from willdo.tools.workspace import Workspace
 
 _DECISION = "decision.json"
 

@@ -16,7 +16,7 @@ from willdo.plans.lookup import Tools, find_tools
 from willdo.plans.plan import Plan, Step, is_literal, literal_value
 from willdo.plans.references import ITEM, alone, names_in
 from willdo.plans.result_types import declared_schema
-from willdo.tools.arguments import argument_problems, repair_arguments
+from willdo.tools.schemas import argument_problems, repair_arguments
 from willdo.tools.tool import Tool, Toolbox
 
 PROBLEMS_TOLD = 50

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from willdo.core.calls import Call, CallStatus
 from willdo.core.values import Json, JsonObject, as_text
-from willdo.tools.results import parsed
+from willdo.tools.results import json_or_text
 
 FIRST_ROUND = "steps"
 
@@ -80,6 +80,6 @@ def written_text(call: Call) -> str | None:
     """The text that the call's result was parsed from."""
     return (
         call.text
-        if call.text and not isinstance(call.result, str) and parsed(call.text) == call.result
+        if call.text and not isinstance(call.result, str) and json_or_text(call.text) == call.result
         else None
     )

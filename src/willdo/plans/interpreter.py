@@ -21,7 +21,7 @@ from willdo.plans.pages import is_page
 from willdo.plans.plan import Step
 from willdo.plans.references import resolve
 from willdo.plans.rewriting import Rewriter
-from willdo.tools.shapes import is_field_name
+from willdo.tools.results import is_field_name
 from willdo.tools.tool import RunContext
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from willdo.core.values import Json, JsonObject
 from willdo.plans import syntax
 from willdo.plans.plan import Plan, Step
 from willdo.plans.rewriting import TAKES_ROWS
-from willdo.tools.shapes import shape_of
+from willdo.tools.results import shape_of
 
 
 def is_page(result: Json) -> bool:

@@ -12,9 +12,8 @@ from willdo.core.values import Json, JsonObject, shorten
 from willdo.plans import syntax
 from willdo.plans.plan import Plan
 from willdo.plans.references import Reference, alone, split
-from willdo.tools.arguments import filled_form, types_taken
-from willdo.tools.results import parsed
-from willdo.tools.schemas import TEXT, list_of, object_of
+from willdo.tools.results import json_or_text
+from willdo.tools.schemas import TEXT, list_of, object_of, parameter_types, parse_form_values
 from willdo.tools.tool import Tool
 
 BOOLEAN, NUMBER, LIST = {"type": "boolean"}, {"type": "number"}, {"type": "array"}
@@ -77,7 +76,7 @@ def read_result(text: str, schema: JsonObject) -> Json:
     """A model's reply as a value of this type, or `InvalidInput`. With no type, only JSON is data."""
     text = text.strip()
     bare = text.partition("\n")[2].removesuffix("```").strip() if text.startswith("```") else text
-    value = parsed(bare)
+    value = json_or_text(bare)
     if not schema:
         return value if value is None or isinstance(value, dict | list | bool) else text
     if "anyOf" in schema:
@@ -93,7 +92,7 @@ def read_result(text: str, schema: JsonObject) -> Json:
     # The rules for forms would take any sentence for a list of one.
     if isinstance(value, str) and schema.get("type") == "array":
         raise InvalidInput("It is not a list.")
-    return filled_form(object_of({"result": schema}, ["result"]), {"result": value})["result"]
+    return parse_form_values(object_of({"result": schema}, ["result"]), {"result": value})["result"]
 
 
 def _choice(text: str, choices: Sequence[Json]) -> Json:
@@ -180,7 +179,7 @@ class Uses:
             case ast.FormattedValue():
                 return TEXT | {"description": "It is only written out, which any type allows."}
             case ast.keyword(str(parameter)) if tool := self._tools.get(syntax.called_name(outer) or ""):
-                kinds = types_taken(tool, syntax.decode(parameter))
+                kinds = parameter_types(tool, syntax.decode(parameter))
                 return {"type": kinds.pop()} if len(kinds) == 1 else {}
             case ast.Call(function) if function is not node:
                 return _taken_by(syntax.called_name(parent) or getattr(function, "attr", ""))

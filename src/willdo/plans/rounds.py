@@ -17,7 +17,7 @@ from willdo.plans.listing import type_text
 from willdo.plans.outcomes import Fault, StepOutcome, Stop
 from willdo.plans.plan import Plan, Step
 from willdo.plans.prompting import within
-from willdo.tools.shapes import shape_of
+from willdo.tools.results import shape_of
 from willdo.tools.tool import RunContext, Tool
 
 MOST_ROUNDS = 5

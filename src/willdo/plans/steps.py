@@ -26,8 +26,8 @@ from willdo.plans.rehearsing import Rehearsal
 from willdo.plans.result_types import Uses, declared_schema
 from willdo.plans.rewriting import label_of
 from willdo.plans.thinking import Question, fill_arguments, think
-from willdo.tools.arguments import repair_arguments, types_taken
-from willdo.tools.results import parsed
+from willdo.tools.results import json_or_text
+from willdo.tools.schemas import parameter_types, repair_arguments
 from willdo.tools.tool import RunContext, Tool
 
 SAME_WRITES = 20
@@ -311,7 +311,7 @@ class StepRun:
         if not others or not (tool := await state.tool(site.tool or "")):
             return args
         args = dict(args)
-        for name in (name for name in others if types_taken(tool, name) == {"string"}):
+        for name in (name for name in others if parameter_types(tool, name) == {"string"}):
             value, passed = args[name], _keyword(site.call, name)
             written = state.interpreter.written.get(label_of(passed)) if passed else None
             if isinstance(value, dict) and list(value) == ["result"] and isinstance(value["result"], str):
@@ -319,7 +319,7 @@ class StepRun:
             elif isinstance(value, dict | list) and state.history.from_model and tool.may_write:
                 kind = "a list" if isinstance(value, list) else "an object"
                 raise CodeError(f"{name} takes text, and was given {kind}. Pick a field, or write the text.")
-            elif written and parsed(written) == value:
+            elif written and json_or_text(written) == value:
                 args[name] = written
             else:
                 args[name] = (

@@ -8,8 +8,7 @@ from willdo.core.values import JsonObject
 from willdo.store import questions
 from willdo.store.database import Tx
 from willdo.store.questions import Question
-from willdo.tools.arguments import check_arguments
-from willdo.tools.forms import fit_to_form
+from willdo.tools.schemas import check_arguments, parse_form_answer
 from willdo.tools.tool import Audience, Toolbox
 
 _YES_OR_NO = dict.fromkeys(["y", "yes", "ok", "okay", "approve"], True) | dict.fromkeys(
@@ -24,7 +23,7 @@ async def understood(question: Question, answer: Answer, tools: Toolbox) -> Answ
     if question.kind is QuestionKind.QUESTION:
         return _as_words(answer)
     if question.kind is QuestionKind.ELICITATION:
-        return fit_to_form(question.form, answer)
+        return parse_form_answer(question.form, answer)
     if answer.approved is None:
         answer = _as_decision(answer)
     if answer.approved and answer.args is not None and answer.args != question.args:

@@ -33,9 +33,8 @@ from willdo.store import calls, result_shapes
 from willdo.store.calls import StoredCall
 from willdo.store.connect import retry_outages
 from willdo.store.database import Database, StoreDown
-from willdo.tools.arguments import check_arguments, repair_arguments
-from willdo.tools.failures import reported_write_error
-from willdo.tools.shapes import merged, shape_of
+from willdo.tools.results import merge_shapes, reported_write_error, shape_of
+from willdo.tools.schemas import check_arguments, repair_arguments
 from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool
 
 SENDS_OF_A_SAFE_CALL = 3
@@ -172,7 +171,7 @@ class Calls:
             stored = await retry_outages(lambda: self.db.read(result_shapes.of_person, owner))
             self.shapes.setdefault(owner, stored)
         known = self.shapes[owner]
-        if (shape := merged(known.get(tool.name, {}), shape_of(result))) != known.get(tool.name):
+        if (shape := merge_shapes(known.get(tool.name, {}), shape_of(result))) != known.get(tool.name):
             known[tool.name] = shape
             await self.journal.write(lambda tx: result_shapes.put(tx, owner, tool.name, shape))
 

@@ -14,7 +14,7 @@ from willdo.runs.jobs import Jobs
 from willdo.runs.service import Runs
 from willdo.store import runs
 from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool, Toolbox, Visibility
-from willdo.tools.web.leaks import Leaks
+from willdo.tools.web.leaks import LeakChecks
 
 _TEXT = {"type": "string"}
 _CHAT = frozenset({Audience.CHAT})
@@ -72,7 +72,7 @@ def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
             _needing(["job_id", "message"]),
             reply_to_job,
             composite=False,
-            concern=Leaks(service.db).by_passing_on,
+            concern=LeakChecks(service.db).by_passing_on,
         ),
         tool("cancel_job", "Stop an active job.", _needing(["job_id"]), cancel_job, composite=False),
         tool(

@@ -22,7 +22,7 @@ from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
 from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool, Visibility
-from willdo.tools.web.leaks import Leaks
+from willdo.tools.web.leaks import LeakChecks
 from willdo.when import Kind, read_request
 from willdo.when.request import may_be_plain_reminder
 
@@ -63,7 +63,9 @@ def schedule_tools(service: Schedules) -> list[Tool]:
         paused={"type": "boolean"},
     )
     return [
-        replace(make, visibility=Visibility.ALWAYS, composite=True, concern=Leaks(service.db).by_passing_on),
+        replace(
+            make, visibility=Visibility.ALWAYS, composite=True, concern=LeakChecks(service.db).by_passing_on
+        ),
         replace(
             listing,
             effect=Effect.READ_ONLY,
@@ -174,7 +176,7 @@ async def _has_standing_approval(service: Schedules, args: JsonObject, context: 
     for schedule in (await service.db.read(match, context.owner, args["schedule"])).candidates:
         if schedule.task.granted and schedule.task.kind is not ScheduleKind.REMINDER:
             return f"That schedule may use {', '.join(schedule.task.granted)} without asking."
-    return await Leaks(service.db).by_passing_on({"instruction": args.get("instruction")}, context)
+    return await LeakChecks(service.db).by_passing_on({"instruction": args.get("instruction")}, context)
 
 
 async def _cancel(service: Schedules, args: JsonObject, context: RunContext) -> JsonObject:

@@ -3,39 +3,199 @@
 import asyncio
 import json
 import re
-from contextlib import AbstractAsyncContextManager, nullcontext
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import datetime
 from functools import partial
 from itertools import count
+from typing import TYPE_CHECKING, Literal, TypeAlias
 from weakref import WeakValueDictionary
 
+from pydantic import ValidationError
+
+from willdo.core import limits
 from willdo.core.calls import NOT_REHEARSED, REHEARSED, CallStatus, ToolResult
+from willdo.core.config import Config
 from willdo.core.errors import ToolError, WilldoError
 from willdo.core.redaction import redact
-from willdo.core.sandbox import World
-from willdo.core.values import Json, JsonObject, new_id, shorten
+from willdo.core.sandbox import Limits, World, open_sandbox
+from willdo.core.settings.skills import SkillSettings
+from willdo.core.values import Json, JsonObject, Record, new_id, shorten
 from willdo.skills.folder import HANDLER
-from willdo.skills.sandbox import CallFailed, Request, Sandbox
 from willdo.skills.skill import ANY_HOST, Skill
 from willdo.store import memos, people, skill_values
 from willdo.store.database import Database, Tx
 from willdo.store.revisions import Undoable, quoted, tracking
-from willdo.tools.catalogue import wire_form
-from willdo.tools.failures import reported_error, reported_write_error
+from willdo.tools.catalogue import wire_name
+from willdo.tools.results import reported_error, reported_write_error
 from willdo.tools.tool import Effect, RunContext
 from willdo.tools.web import FETCH
+
+if TYPE_CHECKING:
+    from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, AsyncSnapshot, MontyError
+
+
+REQUESTS = 1_000
+_ERROR_CHARACTERS = 1_500
+
+# Only JSON text crosses the boundary, so nothing that comes out is larger than the sandbox's memory.
+_PRELUDE = """
+import json as _json
+def _send(value): return _json.dumps(value, allow_nan=False)
+def _request(verb, name, value): return _json.loads(_host(_send(dict(verb=verb, name=name, value=value))))
+def call(tool, /, **args): return _request("call", tool, args)
+def save(key, value): _request("save", key, value)
+def fake(tool, result): _request("fake", tool, result)
+def calls(tool): return _request("calls", tool, None)
+def load(key, default=None):
+    value = _request("load", key, None)
+    return default if value is None else value
+"""
+_STUBS = """
+from typing import Any
+def call(tool: str, /, **args: Any) -> Any: ...
+def load(key: str, default: Any = None) -> Any: ...
+def save(key: str, value: Any) -> None: ...
+def fake(tool: str, result: Any) -> None: ...
+def calls(tool: str) -> list[dict[str, Any]]: ...
+"""
+
+
+class HostRequest(Record):
+    verb: Literal["call", "load", "save", "fake", "calls"]
+    name: str
+    value: Json
+
+
+Host: TypeAlias = Callable[[HostRequest], Awaitable[Json]]
+"""Whatever it raises ends the code, which cannot catch it. `ToolCallFailed` alone goes back in."""
+
+
+class ToolCallFailed(Exception):
+    """The code sees a `RuntimeError`."""
+
+
+class SkillSandbox:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._places = asyncio.Semaphore(config.settings.skills.at_once)
+
+    @asynccontextmanager
+    async def opened(
+        self, host: Host, world: World, check_types: bool = False
+    ) -> AsyncIterator["SandboxSession"]:
+        settings = self._config.settings.skills
+        stubs = _STUBS if check_types else None
+        async with self._places, open_sandbox("skill", world, _limits(settings), stubs) as monty:
+            await monty.feed_run(_PRELUDE, skip_type_check=True)
+            yield SandboxSession(monty, host, settings)
+
+
+class SandboxSession:
+    def __init__(self, monty: "AsyncMontySession", host: Host, settings: SkillSettings) -> None:
+        self._monty = monty
+        self._host = host
+        self._settings = settings
+        self._files: list[str | None] = [None]
+        self._requests = 0
+        self._deadline = time.monotonic() + settings.minutes * 60
+
+    async def define(self, file: str, code: str) -> None:
+        await self._feed(file, f"{code}\nNone")
+
+    async def invoke(self, function: str, args: JsonObject) -> Json:
+        return _parse_json(
+            await self._feed(None, f"_send({function}(**_json.loads(_args)))", json.dumps(args))
+        )
+
+    async def _feed(self, file: str | None, code: str, args: str = "") -> Json:
+        from pydantic_monty import MontyComplete, MontyError
+
+        self._files.append(file)
+        try:
+            step = await self._monty.feed_start(
+                code, inputs={"_args": args}, print_callback=lambda *_: None, skip_type_check=file is None
+            )
+            while not isinstance(step, MontyComplete):
+                step = await self._answer(step)
+        except MontyError as error:
+            raise ToolError(shorten(self._explain(error), _ERROR_CHARACTERS)) from None
+        return step.output
+
+    async def _answer(self, step: "AsyncSnapshot") -> "AsyncSnapshot":
+        from pydantic_monty import AsyncFunctionSnapshot, MontyComplete
+
+        if isinstance(step, AsyncFunctionSnapshot):
+            if step.function_name == "_host":
+                return await self._serve(step)
+            if step.is_os_function and not step.function_name.startswith("import"):
+                raise ToolError(
+                    f"The code reached for files or the environment ({step.function_name}). "
+                    "A skill has neither: it has `call`, `load` and `save`."
+                )
+        # With nothing to look in, an unknown name or module gets Python's own error.
+        return step if isinstance(step, MontyComplete) else await step.resume_auto()
+
+    async def _serve(self, step: "AsyncFunctionSnapshot") -> "AsyncSnapshot":
+        self._requests += 1
+        if self._requests > REQUESTS or time.monotonic() > self._deadline:
+            raise ToolError(
+                f"The code was stopped: it may use its tools and store {REQUESTS:,} times, "
+                f"within {self._settings.minutes:g} minutes."
+            )
+        try:
+            request = HostRequest.model_validate(_parse_json(step.args[0] if step.args else None))
+        except ValidationError:
+            raise ToolError("A tool's name and a store's key must be text.") from None
+        try:
+            value = await self._host(request)
+        except ToolCallFailed as failure:
+            return await step.resume({"exc_type": "RuntimeError", "message": str(failure)})
+        return await step.resume({"return_value": json.dumps(value)})
+
+    def _explain(self, error: "MontyError") -> str:
+        from pydantic_monty import MontyRuntimeError, MontySyntaxError, MontyTypingError
+
+        if isinstance(error, MontyTypingError):
+            return re.sub(r"(?m)^skill(\.py)?:", f"{self._files[-1]}:", error.display().strip())
+        exceeded = _limits(self._settings).exceeded_by(error)
+        if exceeded or not isinstance(error, MontyRuntimeError | MontySyntaxError):
+            return exceeded or str(error)
+        names = {f"<python-input-{number}>": file for number, file in enumerate(self._files) if file}
+        places = [
+            f"{names[at.filename]}, line {at.line}: " for at in error.traceback() if at.filename in names
+        ]
+        return "".join(places[-1:]) + error.display("type-msg")
+
+
+def _limits(settings: SkillSettings) -> Limits:
+    return Limits(settings.seconds, settings.megabytes, host_calls=2 * REQUESTS)
+
+
+def _parse_json(text: object) -> Json:
+    if not isinstance(text, str) or len(text) > limits.RESULT_CHARACTERS:
+        raise ToolError(f"The code can hand over JSON of up to {limits.RESULT_CHARACTERS:,} characters.")
+    try:
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        raise ToolError("The code handed over a value that JSON cannot carry.") from None
+    limits.check_nesting(value, "A value from the code")
+    return value
+
 
 _SAVES = re.compile(r"\bsave\(")
 _MOST_TRIES = 20
 _locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
 
-class _Outdated(Exception):
+class _StaleValue(Exception):
     """Another call saved a value after this one loaded it: on another node, or while this one waited."""
 
 
 async def run_handler(
-    db: Database, sandbox: Sandbox, skill: Skill, args: JsonObject, context: RunContext
+    db: Database, sandbox: SkillSandbox, skill: Skill, args: JsonObject, context: RunContext
 ) -> ToolResult:
     """After a wait or a crash the code runs again from its start, and the journal gives it the same answers.
 
@@ -48,7 +208,7 @@ async def run_handler(
     begun = await context.caller.once(context.key, begin)
     pinned = Skill.model_validate(begun["skill"])
     world = World(datetime.fromisoformat(begun["now"]), context.zone, begun["seed"])
-    host = _Host(db, pinned, context)
+    host = _RunHost(db, pinned, context)
 
     async def run() -> Json:
         while True:
@@ -56,7 +216,7 @@ async def run_handler(
                 async with sandbox.opened(host.answer, world) as session:
                     await session.define(HANDLER, pinned.code or "")
                     return await session.invoke("run", redact(args))
-            except _Outdated:
+            except _StaleValue:
                 host.start_again()
 
     try:
@@ -87,12 +247,12 @@ def _turn(owner: str, skill: Skill) -> AbstractAsyncContextManager[object]:
 
 def permitted_arguments(skill: Skill, tool: str, args: Json) -> JsonObject:
     """The arguments to send, if the skill declared the tool. A fetch is tied to the skill's hosts."""
-    if wire_form(tool) not in map(wire_form, skill.tools) or not isinstance(args, dict):
+    if wire_name(tool) not in map(wire_name, skill.tools) or not isinstance(args, dict):
         declared = ", ".join(skill.tools) or "none"
         raise ToolError(
             f"{skill.name} called {shorten(tool, 100)}, which is not among its tools ({declared})."
         )
-    if wire_form(tool) == wire_form(FETCH) and ANY_HOST not in skill.hosts:
+    if wire_name(tool) == wire_name(FETCH) and ANY_HOST not in skill.hosts:
         return args | {"hosts": list(skill.hosts)}
     return args
 
@@ -113,7 +273,7 @@ class UndoableValues(Undoable):
         skill_values.put(tx, owner, skill, key, state)
 
 
-class _Host:
+class _RunHost:
     def __init__(self, db: Database, skill: Skill, context: RunContext) -> None:
         self._db = db
         self._skill = skill
@@ -147,7 +307,7 @@ class _Host:
         saves = _SAVES.search(self._skill.code or "")
         return bool(saves) or any(tool.effect is not Effect.READ_ONLY for tool in tools)
 
-    async def answer(self, request: Request) -> Json:
+    async def answer(self, request: HostRequest) -> Json:
         key, caller, name = self._context.at(str(next(self._numbers))).key, self._context.caller, request.name
         attempt = f"{key}/try{self._tries}" if self._tries else key
         match request.verb:
@@ -174,7 +334,7 @@ class _Host:
                     await caller.once(attempt, partial(self._db.write, self._save, attempt, name, text))
                     is False
                 ):
-                    raise _Outdated
+                    raise _StaleValue
                 self.has_saved, self._known[name] = True, text
                 return None
         raise ToolError(f"`{request.verb}` is for a skill's tests alone.")
@@ -202,7 +362,7 @@ class _Host:
         self.stopped_at = call.tool if call.is_rehearsed else self.stopped_at
         self.has_undone_write |= bool(call.writes) and call.status is not CallStatus.DONE
         if call.status is CallStatus.FAILED:
-            raise CallFailed(call.error)
+            raise ToolCallFailed(call.error)
         if call.status is not CallStatus.DONE:
             raise ToolError(f"{self._skill.name} was stopped. {call.error}")
         return call.result

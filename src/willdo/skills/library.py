@@ -1,26 +1,29 @@
 """Each person's skills: those in the database, with their versions, and the owner's folders."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from willdo.core.config import Config
-from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge
+from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge, ToolError, WilldoError
 from willdo.core.sandbox import World
-from willdo.core.values import Json, new_id
-from willdo.skills.folder import TESTS, Files, read_folder
-from willdo.skills.rehearsal import rehearse
-from willdo.skills.sandbox import Sandbox
-from willdo.skills.shelf import Shelf
-from willdo.skills.skill import Skill, read_skill, skill_name
+from willdo.core.values import Json, JsonObject, new_id
+from willdo.skills.folder import HANDLER, TESTS, Files, read_folder, stamp
+from willdo.skills.handler import HostRequest, SkillSandbox, permitted_arguments
+from willdo.skills.skill import Skill, functions_of, read_skill, skill_name
 from willdo.store import people, skill_values, skills
 from willdo.store.database import Database, Tx
 from willdo.store.revisions import Author, Undoable, quoted, tracking
-from willdo.tools.catalogue import Catalogue
-from willdo.tools.tool import Audience
+from willdo.tools.catalogue import Catalogue, wire_name
+from willdo.tools.schemas import check_arguments
+from willdo.tools.tool import Audience, Tool, Toolbox
+from willdo.tools.web import FETCH
+from willdo.tools.web.addresses import check_host, parse_url
 
 MOST_SKILLS = 500
 
@@ -29,27 +32,27 @@ _Read = dict[tuple[str, int, datetime], Skill]
 
 
 @dataclass(frozen=True)
-class Entry:
+class InstalledSkill:
     skill: Skill
     version: int | None = None
     folder: Path | None = None
 
 
 @dataclass(frozen=True)
-class Holdings:
-    entries: dict[str, Entry] = field(default_factory=dict)
+class SkillListing:
+    entries: dict[str, InstalledSkill] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     """Why each skill that did not load did not."""
 
 
-class Library:
+class SkillLibrary:
     def __init__(self, db: Database, config: Config, catalogue: Catalogue) -> None:
         self.db = db
-        self.sandbox = Sandbox(config)
+        self.sandbox = SkillSandbox(config)
         self._config = config
         self._catalogue = catalogue
-        self._shelf = Shelf(config.home.skills)
-        self._stored: dict[str, Holdings] = {}
+        self._shelf = _FolderCache(config.home.skills)
+        self._stored: dict[str, SkillListing] = {}
         self._read: dict[str, _Read] = {}
 
     @asynccontextmanager
@@ -57,7 +60,7 @@ class Library:
         with self.db.bus.listening(skills.CHANGED, self._changed):
             yield
 
-    async def holdings(self, owner: str) -> Holdings:
+    async def holdings(self, owner: str) -> SkillListing:
         # A change replaces the whole cache, so a read that it overtook is kept in the discarded one.
         if owner not in (cache := self._stored):
             known = self._read.get(owner, {})
@@ -67,19 +70,19 @@ class Library:
         entries, problems = dict(cache[owner].entries), list(cache[owner].problems)
         for folder in await asyncio.to_thread(self._shelf.folders):
             if folder.skill and folder.skill.name not in entries:
-                entries[folder.skill.name] = Entry(folder.skill, folder=folder.path)
+                entries[folder.skill.name] = InstalledSkill(folder.skill, folder=folder.path)
             else:
                 problems.append(
                     f"{folder.path}: {folder.problem or 'Another skill has its name. Rename one.'}"
                 )
-        return Holdings(entries, problems)
+        return SkillListing(entries, problems)
 
-    async def entry(self, owner: str, name: str) -> Entry:
+    async def entry(self, owner: str, name: str) -> InstalledSkill:
         if entry := (await self.holdings(owner)).entries.get(skill_name(name)):
             return entry
         raise NotFound(f"There is no skill {name!r}. See `willdo skills`.")
 
-    async def files(self, owner: str, entry: Entry) -> Files:
+    async def files(self, owner: str, entry: InstalledSkill) -> Files:
         if entry.folder:
             return await asyncio.to_thread(read_folder, entry.folder)
         return (await self.db.read(skills.get, owner, entry.skill.name, entry.version)).files
@@ -89,7 +92,7 @@ class Library:
         await self.refuse_folder(owner, skill.name)
         world = World(self.db.clock(), self._config.settings.zone, new_id())
         toolbox = self._catalogue.toolbox(owner, Audience.PLAN)
-        return await rehearse(self.sandbox, skill, files.get(TESTS, ""), toolbox, world)
+        return await run_tests(self.sandbox, skill, files.get(TESTS, ""), toolbox, world)
 
     async def install(
         self,
@@ -99,7 +102,7 @@ class Library:
         note: str,
         after: int | None = None,
         author: Author | None = None,
-    ) -> Entry:
+    ) -> InstalledSkill:
         """Check the files and make them live. With `after`, only as the version that follows that one."""
 
         def add(tx: Tx) -> int:
@@ -108,14 +111,14 @@ class Library:
                 return _add_version(tx, owner, skill.name, files, note, after)
 
         await self.check(owner, skill, files)
-        return Entry(skill, await self.db.write(add))
+        return InstalledSkill(skill, await self.db.write(add))
 
-    async def restore(self, owner: str, name: str, number: int) -> Entry:
+    async def restore(self, owner: str, name: str, number: int) -> InstalledSkill:
         """As a new version, so that the one it replaces can be restored too."""
         await self.refuse_folder(owner, name := skill_name(name))
         files = (await self.db.read(skills.get, owner, name, number)).files
         skill, note = read_skill(files, name), f"Restored from version {number}"
-        return Entry(skill, await self.db.write(_add_version, owner, name, files, note, None))
+        return InstalledSkill(skill, await self.db.write(_add_version, owner, name, files, note, None))
 
     async def remove(self, owner: str, name: str) -> None:
         await self.refuse_folder(owner, name := skill_name(name))
@@ -154,9 +157,9 @@ class UndoableSkills(Undoable):
             _remove(tx, owner, name)
 
 
-def _stored_holdings(tx: Tx, owner: str, known: _Read) -> tuple[Holdings, _Read]:
+def _stored_holdings(tx: Tx, owner: str, known: _Read) -> tuple[SkillListing, _Read]:
     """Only the versions that are not known yet are read, or adding one skill would cost as much as all."""
-    held, read = Holdings(), _Read()
+    held, read = SkillListing(), _Read()
     for name, number, created_at in skills.live_versions(tx, owner):
         if (skill := known.get((name, number, created_at))) is None:
             try:
@@ -164,7 +167,7 @@ def _stored_holdings(tx: Tx, owner: str, known: _Read) -> tuple[Holdings, _Read]
             except InvalidInput as error:
                 held.problems.append(f"{name}: {error}")
                 continue
-        read[name, number, created_at], held.entries[name] = skill, Entry(skill, number)
+        read[name, number, created_at], held.entries[name] = skill, InstalledSkill(skill, number)
     return held, read
 
 
@@ -187,3 +190,102 @@ def _remove(tx: Tx, owner: str, name: str) -> None:
     skills.get(tx, owner, name)
     skills.remove(tx, owner, name)
     skill_values.clear(tx, owner, name)
+
+
+@dataclass(frozen=True)
+class _LoadedFolder:
+    path: Path
+    stamp: Hashable
+    skill: Skill | None = None
+    problem: str | None = None
+
+
+class _FolderCache:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._folders: dict[Path, _LoadedFolder] = {}
+
+    def folders(self) -> list[_LoadedFolder]:
+        """This blocks. One folder that cannot be read leaves the others as they are."""
+        paths = sorted(path for path in self._root.glob("[!.]*") if path.is_dir())
+        self._folders = folders = {path: self._current(path) for path in paths}
+        return list(folders.values())
+
+    def _current(self, path: Path) -> _LoadedFolder:
+        try:
+            now, known = stamp(path), self._folders.get(path)
+            if known and known.stamp == now:
+                return known
+            return _LoadedFolder(path, now, read_skill(read_folder(path, whole=False), path.name))
+        except InvalidInput as error:
+            return _LoadedFolder(path, now, problem=str(error))
+        except OSError as error:
+            return _LoadedFolder(path, None, problem=f"It cannot be read: {error.strerror}.")
+
+
+MOST_TESTS = 50
+_HANDLER_IMPORT = re.compile(r"^from handler import .*$", re.MULTILINE)
+
+
+async def run_tests(sandbox: SkillSandbox, skill: Skill, tests: str, toolbox: Toolbox, world: World) -> int:
+    """How many tests passed, or `InvalidInput` with the first thing to mend."""
+    if skill.code is None:
+        return 0
+    tools = await _declared_tools(skill, toolbox.for_audience(Audience.PLAN))
+    # The tests share the handler's names already, and people and models import it from habit.
+    files = {HANDLER: skill.code, TESTS: _HANDLER_IMPORT.sub("", tests)}
+    names = [name for name in functions_of(tests, TESTS) if name.startswith("test")]
+    if len(names) > MOST_TESTS:
+        raise InvalidInput(f"A skill can have {MOST_TESTS} tests. Join or drop some.")
+    for test in [None, *names]:
+        try:
+            async with sandbox.opened(_TestHost(skill, tools).answer, world, test is None) as session:
+                for file, code in files.items():
+                    await session.define(file, code)
+                if test:
+                    await session.invoke(test, {})
+        except WilldoError as error:
+            raise InvalidInput(f"{test or 'The check of the code'} failed. {error}") from None
+    return len(names)
+
+
+async def _declared_tools(skill: Skill, toolbox: Toolbox) -> dict[str, Tool]:
+    try:
+        return {wire_name(name): await toolbox.find(name) for name in skill.tools}
+    except NotFound as error:
+        raise InvalidInput(f"{skill.name} declares a tool that it cannot have. {error}") from None
+
+
+class _TestHost:
+    """Holds the code to its permissions and to the tools' real schemas, and answers what a test has faked."""
+
+    def __init__(self, skill: Skill, tools: dict[str, Tool]) -> None:
+        self._skill = skill
+        self._tools = tools
+        self._values: JsonObject = {}
+        self._fakes: JsonObject = {}
+        self._calls: dict[str, list[JsonObject]] = defaultdict(list)
+
+    async def answer(self, request: HostRequest) -> Json:
+        match request.verb:
+            case "call":
+                return self._call(request.name, request.value)
+            case "calls":
+                return self._calls[wire_name(request.name)]
+            case "load":
+                return self._values.get(request.name)
+            case "save":
+                self._values[request.name] = request.value
+            case "fake":
+                self._fakes[wire_name(request.name)] = request.value
+        return None
+
+    def _call(self, name: str, given: Json) -> Json:
+        args, tool = permitted_arguments(self._skill, name, given), self._tools[wire_name(name)]
+        check_arguments(tool, args)
+        if tool.name == FETCH and "hosts" in args:
+            check_host(parse_url(args["url"]), args["hosts"])
+        if wire_name(name) not in self._fakes:
+            raise ToolError(f'Tests reach no real tool. Start this one with fake("{name}", RESULT).')
+        self._calls[wire_name(name)].append(given)
+        return self._fakes[wire_name(name)]

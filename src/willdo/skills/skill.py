@@ -1,15 +1,17 @@
 """What a skill's files mean."""
 
+import ast
+import json
 import re
+from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
 from willdo.core.errors import InvalidInput, TooLarge
-from willdo.core.values import JsonObject, Record, shorten
+from willdo.core.limits import check_nesting
+from willdo.core.values import JsonObject, Record, is_json, shorten
 from willdo.skills.folder import HANDLER, MANIFEST, TESTS, Files, check_size
-from willdo.skills.manifest import read_manifest
-from willdo.skills.signature import parameters_of
-from willdo.tools.catalogue import wire_form
+from willdo.tools.catalogue import wire_name
 from willdo.tools.web import FETCH
 
 TOOLS_KEY = "willdo-tools"
@@ -66,7 +68,7 @@ def skill_name(typed: str) -> str:
     return name
 
 
-def tidy(files: Files) -> Files:
+def normalise_files(files: Files) -> Files:
     """As a text editor would show them, which is what the person reviews."""
     return {path: re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")) for path, text in files.items()}
 
@@ -89,10 +91,10 @@ def _check_files(files: Files) -> None:
 
 
 def _check_permissions(skill: Skill) -> None:
-    called = [wire_form(tool) for tool in skill.tools]
+    called = [wire_name(tool) for tool in skill.tools]
     if any(tool.startswith("skill__") for tool in called):
         raise InvalidInput("A skill cannot call a skill. Use a plan to join them.")
-    if wire_form(FETCH) in called and not skill.hosts:
+    if wire_name(FETCH) in called and not skill.hosts:
         raise InvalidInput(f"A skill that uses {FETCH} must declare its hosts (`{HOSTS_KEY}` in `metadata`).")
 
 
@@ -108,3 +110,140 @@ def _names(declared: JsonObject, key: str, form: re.Pattern[str], example: str) 
     if not isinstance(names, list) or not all(isinstance(one, str) and form.fullmatch(one) for one in names):
         raise InvalidInput(f"`{key}` must be whole names such as {example}, with spaces between them.")
     return tuple(dict.fromkeys(names))
+
+
+_FRONT_CHARACTERS = 20_000
+_FENCE = re.compile(r"^---+[^\S\n]*$", re.MULTILINE)
+_PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)$", re.MULTILINE)
+
+
+def read_manifest(text: str) -> tuple[JsonObject, str]:
+    before, *rest = _FENCE.split(text.lstrip(), maxsplit=2)
+    if before or len(rest) < 2 or len(rest[0]) > _FRONT_CHARACTERS:
+        raise InvalidInput("SKILL.md must start with `name:` and `description:` between two lines of `---`.")
+    front = _fields(rest[0])
+    return {key.lower(): value for key, value in front.items()}, rest[1].strip()
+
+
+def write_manifest(front: JsonObject, instructions: str) -> str:
+    import yaml
+
+    fields = yaml.safe_dump(front, sort_keys=False, allow_unicode=True, width=_FRONT_CHARACTERS)
+    return f"---\n{fields}---\n\n{instructions}".rstrip() + "\n"
+
+
+def _fields(text: str) -> JsonObject:
+    import yaml
+
+    try:
+        try:
+            fields = _load(text)
+        except yaml.YAMLError:
+            # `description: Use when: ...` is not YAML, and yet many published skills have it.
+            fields = _load(_PLAIN_VALUE.sub(lambda line: f"{line[1]}: {_quoted(line[2])}", text))
+    except (yaml.YAMLError, RecursionError) as error:
+        cause = shorten(" ".join(str(error).split()), 300).replace('in "<unicode string>", ', "at ")
+        raise InvalidInput(f"The front matter of SKILL.md is not YAML: {cause}") from None
+    if not isinstance(fields, dict):
+        raise InvalidInput("The front matter of SKILL.md must be lines such as `name: word-count`.")
+    return fields
+
+
+def _load(text: str) -> Any:
+    import yaml
+
+    # This loader makes only text, lists and maps, so `name: 2048` and `version: 1.10` stay as typed.
+    return yaml.load(text, yaml.BaseLoader)
+
+
+def _quoted(value: str) -> str:
+    return json.dumps(" ".join(value.split()), ensure_ascii=False)
+
+
+_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+_TYPES |= {"list": "array", "dict": "object", "none": "null"}
+_EXAMPLE = "as in `def run(city: str, days: int = 3) -> dict:`"
+
+
+def parameters_of(code: str) -> JsonObject:
+    run = functions_of(code, HANDLER).get("run")
+    if run is None or run.args.vararg or run.args.kwarg or run.args.posonlyargs:
+        raise InvalidInput(f"{HANDLER} needs a plain function `run` with named parameters, {_EXAMPLE}.")
+    given = run.args
+    defaults = [None] * (len(given.args) - len(given.defaults)) + given.defaults + given.kw_defaults
+    parameters = list(zip(given.args + given.kwonlyargs, defaults, strict=True))
+    described = dict(
+        re.findall(r"^[ \t]*(\w+)(?: \([^)\n]*\))?: +(.+)$", ast.get_docstring(run) or "", re.MULTILINE)
+    )
+    schema = {
+        "type": "object",
+        "properties": {
+            one.arg: _property(one, default, described.get(one.arg)) for one, default in parameters
+        },
+        "required": [one.arg for one, default in parameters if default is None],
+        "additionalProperties": False,
+    }
+    check_nesting(schema, "A type in `run`")
+    if not is_json(schema):
+        raise InvalidInput("A default, Literal or docstring of `run` holds what JSON cannot carry.")
+    return schema
+
+
+def functions_of(code: str, file: str) -> dict[str, ast.FunctionDef]:
+    try:
+        return {node.name: node for node in ast.parse(code).body if isinstance(node, ast.FunctionDef)}
+    except SyntaxError as error:
+        raise InvalidInput(f"{file}, line {error.lineno}: {error.msg}.") from None
+    except (ValueError, RecursionError, MemoryError):
+        raise InvalidInput(f"{file} is not Python, or is nested too deeply.") from None
+
+
+def _property(parameter: ast.arg, default: ast.expr | None, description: str | None) -> JsonObject:
+    try:
+        schema = _schema(parameter.annotation)
+    except (LookupError, RecursionError):
+        raise InvalidInput(
+            f"Give `{parameter.arg}` of `run` a type: str, int, float, bool, list, dict or Literal, "
+            f"{_EXAMPLE}."
+        ) from None
+    if default is not None:
+        with suppress(ValueError, TypeError):
+            schema["default"] = json.loads(json.dumps(ast.literal_eval(default), allow_nan=False))
+    return schema | ({"description": description} if description else {})
+
+
+def _schema(annotation: ast.expr | None) -> JsonObject:
+    match annotation:
+        case ast.BinOp(left, ast.BitOr(), right):
+            return {"anyOf": [_schema(left), _schema(right)]}
+        case ast.Subscript(outer, ast.Tuple(inner)):
+            return _generic(_name(outer), inner)
+        case ast.Subscript(outer, only):
+            return _generic(_name(outer), [only])
+    if (name := _name(annotation)) in ("any", "object"):
+        return {}
+    return {"type": _TYPES[name]} | ({"items": {}} if name == "list" else {})
+
+
+def _generic(name: str, inner: list[ast.expr]) -> JsonObject:
+    match name, inner:
+        case "list", [item]:
+            return {"type": "array", "items": _schema(item)}
+        case "dict", [_, value]:
+            return {"type": "object", "additionalProperties": _schema(value)}
+        case "optional", [value]:
+            return {"anyOf": [_schema(value), {"type": "null"}]}
+        case "literal", _:
+            values = [one.value for one in inner if isinstance(one, ast.Constant)]
+            if len(values) == len(inner) and all(isinstance(value, str | int) for value in values):
+                return {"enum": values}
+    raise LookupError(name)
+
+
+def _name(node: ast.expr | None) -> str:
+    match node:
+        case ast.Name(name) | ast.Attribute(_, name):
+            return name.lower()
+        case ast.Constant(None):
+            return "none"
+    raise LookupError(node)

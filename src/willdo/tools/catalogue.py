@@ -16,9 +16,8 @@ from willdo.core.errors import NotFound
 from willdo.core.settings.tools import ToolSettings
 from willdo.core.values import shorten
 from willdo.tools.embeddings import Embeddings
-from willdo.tools.policy import Policy, as_configured, configured_policy
-from willdo.tools.search import Index
-from willdo.tools.selection import Budget, Selector
+from willdo.tools.policy import Policy, apply_settings, configured_policy
+from willdo.tools.search import ToolBudget, ToolIndex, ToolSelector
 from willdo.tools.tool import MOST_TOOLS, Audience, Tool
 
 UsedTools: TypeAlias = Callable[[str, str], Awaitable[Sequence[str]]]
@@ -30,7 +29,7 @@ _THREADS_KEPT = 256
 _STARTING_SECONDS = 20
 
 
-class Source(Protocol):
+class ToolSource(Protocol):
     """Tools that come and go. Subclass it to leave out the waiting."""
 
     problem: str | None = None
@@ -61,17 +60,17 @@ class Catalogue:
         self._config = config
         self._registered: tuple[Tool, ...] = ()
         self._registered_names: set[str] = set()
-        self._sources: list[Source] = []
-        self._shelves: deque[_Shelf] = deque(maxlen=_SHELVES_KEPT)
+        self._sources: list[ToolSource] = []
+        self._shelves: deque[_ToolSet] = deque(maxlen=_SHELVES_KEPT)
         self._shown: dict[tuple[str, str], list[str]] = {}
         """By person and thread. It serves a model's cache, so it need not outlast a restart."""
 
     def register(self, *tools: Tool) -> None:
         """Tools that everyone has. They win over a source's tool of the same name."""
         self._registered = tuple({tool.name: tool for tool in (*self._registered, *tools)}.values())
-        self._registered_names |= {name for tool in tools for name in (tool.name, wire_form(tool.name))}
+        self._registered_names |= {name for tool in tools for name in (tool.name, wire_name(tool.name))}
 
-    def add_source(self, source: Source) -> None:
+    def add_source(self, source: ToolSource) -> None:
         self._sources.append(source)
 
     def toolbox(self, owner: str, audience: Audience, thread_id: str | None = None) -> "CatalogueToolbox":
@@ -94,23 +93,23 @@ class Catalogue:
         while self._shelves:
             self._shelves.pop().close()
 
-    async def _shelf_with(self, owner: str, name: str) -> "_Shelf":
+    async def _shelf_with(self, owner: str, name: str) -> "_ToolSet":
         if name not in self._registered_names:
             for source in self._sources:
                 await source.wait_for(owner, name)
         return await self._shelf(owner)
 
-    async def _settled_shelf(self, owner: str, seconds: float) -> "_Shelf":
+    async def _settled_shelf(self, owner: str, seconds: float) -> "_ToolSet":
         for source in self._sources:
             await source.settle(owner, seconds)
         return await self._shelf(owner)
 
-    async def _shelf(self, owner: str) -> "_Shelf":
+    async def _shelf(self, owner: str) -> "_ToolSet":
         parts = (self._registered, *[await source.tools(owner) for source in self._sources])
         settings = self._config.settings.tools
         shelf = next((one for one in self._shelves if one.parts == parts and one.settings == settings), None)
         if shelf is None:
-            shelf = _Shelf(parts, settings, self.embeddings)
+            shelf = _ToolSet(parts, settings, self.embeddings)
             self._forget(owner)
             self._shelves.appendleft(shelf)
         shelf.owners.add(owner)
@@ -124,7 +123,7 @@ class Catalogue:
                 shelf.close()
 
 
-class _Shelf:
+class _ToolSet:
     """One set of tools under one set of settings. People who have the same share it, and its index."""
 
     def __init__(
@@ -135,19 +134,19 @@ class _Shelf:
         self.owners: set[str] = set()
         self.by_name: dict[str, Tool] = {}
         for tool in chain(*parts):
-            self.by_name.setdefault(tool.name, as_configured(settings, tool))
+            self.by_name.setdefault(tool.name, apply_settings(settings, tool))
         self.usable = [
             tool
             for name, tool in self.by_name.items()
             if configured_policy(settings, name) is not Policy.DENY
         ]
-        self._selector: asyncio.Future[Selector] | None = None
-        self._index: asyncio.Future[Index] | None = None
+        self._selector: asyncio.Future[ToolSelector] | None = None
+        self._index: asyncio.Future[ToolIndex] | None = None
         self._embeddings = embeddings
 
-    async def index(self) -> Index:
+    async def index(self) -> ToolIndex:
         self._index = self._index or asyncio.ensure_future(
-            asyncio.to_thread(Index, self.usable, self._embeddings)
+            asyncio.to_thread(ToolIndex, self.usable, self._embeddings)
         )
         return await asyncio.shield(self._index)
 
@@ -155,15 +154,15 @@ class _Shelf:
         if self._index:
             self._index.add_done_callback(lambda built: None if built.cancelled() else built.result().close())
 
-    async def selector(self) -> Selector:
-        self._selector = self._selector or asyncio.ensure_future(asyncio.to_thread(Selector, self.usable))
+    async def selector(self) -> ToolSelector:
+        self._selector = self._selector or asyncio.ensure_future(asyncio.to_thread(ToolSelector, self.usable))
         return await asyncio.shield(self._selector)
 
     @cached_property
     def by_wire_name(self) -> dict[str, list[Tool]]:
         found: dict[str, list[Tool]] = {}
         for name, tool in self.by_name.items():
-            found.setdefault(wire_form(name), []).append(tool)
+            found.setdefault(wire_name(name), []).append(tool)
         return found
 
 
@@ -193,7 +192,9 @@ class CatalogueToolbox:
     ) -> list[Tool]:
         shelf = await self.catalogue._settled_shelf(self.owner, self._seconds_to_wait())
         budget = (
-            Budget(tokens, size, math.inf) if size else Budget(tokens, lambda one: one.tokens, MOST_TOOLS)
+            ToolBudget(tokens, size, math.inf)
+            if size
+            else ToolBudget(tokens, lambda one: one.tokens, MOST_TOOLS)
         )
         selector = await shelf.selector()
         if (everything := selector.everything(self.audience, budget)) is not None:
@@ -230,11 +231,11 @@ class CatalogueToolbox:
             return self.catalogue._config.settings.tools.connect_timeout
         return self.catalogue.chat_waits if self.audience is Audience.CHAT else _STARTING_SECONDS
 
-    def _offered(self, shelf: _Shelf) -> list[Tool]:
+    def _offered(self, shelf: _ToolSet) -> list[Tool]:
         return [tool for tool in shelf.usable if self.audience in tool.audiences]
 
 
-def wire_form(name: str) -> str:
+def wire_name(name: str) -> str:
     """How a model writes a name, since endpoints take no dots or spaces."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name.replace(".", "__"))
 

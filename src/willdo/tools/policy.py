@@ -30,7 +30,7 @@ def default_policy(tool: Tool) -> Policy:
     return Policy.ALLOW if harmless else Policy.ASK
 
 
-def as_configured(settings: ToolSettings, tool: Tool) -> Tool:
+def apply_settings(settings: ToolSettings, tool: Tool) -> Tool:
     """The tool with the effect and the task type that the settings give it."""
     effects = {
         Effect.UNSAFE: settings.unsafe,
@@ -51,17 +51,17 @@ def may_use(settings: ToolSettings, owner: str, server: str) -> bool:
     )
 
 
-def outside_server(patterns: Iterable[str], server: str) -> tuple[str, ...]:
+def patterns_without_server(patterns: Iterable[str], server: str) -> tuple[str, ...]:
     """The patterns that do not name this server's tools."""
     return tuple(one for one in patterns if not one.strip().casefold().startswith(f"{server.casefold()}."))
 
 
-def without_server(settings: ToolSettings, server: str) -> dict[str, object]:
+def settings_without_server(settings: ToolSettings, server: str) -> dict[str, object]:
     """The changes to `config.toml` that take back all that it lets a server's tools do, and for whom."""
     users = {name: list(who) for name, who in settings.users.items() if name.casefold() != server.casefold()}
     changes: dict[str, object] = {"tools.users": users} if len(users) < len(settings.users) else {}
     for key in ("allow", "read_only", "idempotent"):
-        if (kept := outside_server(getattr(settings, key), server)) != getattr(settings, key):
+        if (kept := patterns_without_server(getattr(settings, key), server)) != getattr(settings, key):
             changes[f"tools.{key}"] = kept
     return changes
 

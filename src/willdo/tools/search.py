@@ -9,20 +9,54 @@ import math
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, zip_longest
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from willdo.core.values import Json
 from willdo.tools.embeddings import Embeddings
 from willdo.tools.schemas import subschemas
-from willdo.tools.tool import Tool
-from willdo.tools.words import spaced, terms
+from willdo.tools.tool import FIND_TOOLS, Audience, Effect, Tool, Visibility
 
 if TYPE_CHECKING:
     from willdo.tools.encoder import Vectors
 
 log = logging.getLogger(__name__)
+
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_\u3040-\u30ff\u3400-\u9fff]{2,40}")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_FILLER = """
+    a about after again all also am an and any are as at be been before being both but by can could did do
+    does each eg etc finally first for from had has have he hello her here hey hi his how if in into is it
+    its just lastly let like ll me my need next no not of ok okay on once or our please re she should so
+    some such than
+    thank thanks that the their them then there these they this those to too up us ve very want was we were
+    what when where whether which who why will with would yes you your
+"""
+_STOP_WORDS = frozenset(_FILLER.split())
+
+
+def terms(text: str) -> list[str]:
+    """The stems of the words that carry meaning, with `camelCase` and `snake_case` taken apart."""
+    words = _WORD.findall(_CAMEL_HUMP.sub(" ", text).casefold())
+    return [_stem(word) for word in words if word not in _STOP_WORDS]
+
+
+def spaced(name: str) -> str:
+    """A name such as `git.getLog` as plain words."""
+    return " ".join(re.split(r"[\W_]+", _CAMEL_HUMP.sub(" ", name).casefold()))
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    import snowballstemmer
+
+    # A stemmer keeps state, and indexes are built on other threads, so none is shared.
+    return str(snowballstemmer.stemmer("english").stemWord(word))
+
 
 _SATURATION = 1.2
 _LENGTH_PENALTY = 0.75
@@ -45,7 +79,7 @@ _WORDS_IN_COSINE = 0.025
 _CLAUSE_BREAK = re.compile(r"[.?!;]\s+|\n|,? (?:and )?(?:then|also|finally) |, and ")
 
 
-class Index:
+class ToolIndex:
     def __init__(self, tools: Sequence[Tool], embeddings: Embeddings) -> None:
         self._tools = tools
         self._postings = _postings([_fields(tool) for tool in tools])
@@ -169,3 +203,139 @@ def _weighed(holders: dict[int, float], total: int) -> list[tuple[int, float]]:
     rarity = math.log(1 + (total - len(holders) + 0.5) / (len(holders) + 0.5))
     strongest = heapq.nlargest(_TOOLS_PER_TERM, holders.items(), key=itemgetter(1))
     return [(number, rarity * count / (count + _SATURATION)) for number, count in strongest]
+
+
+_SMALL_BUDGET = 5_000
+"""A model with less room for tools than this is a small one, which each needless tool slows and misleads."""
+_MATCHES = 30
+_MATCHES_ON_A_SMALL_BUDGET = 8
+_FILLERS = 30
+_LARGEST_FAMILY = 6
+_BATCH = 2
+# These tell nothing of what a field holds: `site_name` and `list_sites` are both about a site.
+_GENERIC = "get list find show id name number type value data text result"
+
+
+@dataclass(frozen=True)
+class ToolBudget:
+    tokens: int
+    size: Callable[[Tool], int]
+    most_tools: float
+
+    def holds(self, tools: Sequence[Tool]) -> bool:
+        room = self.tokens
+        return len(tools) <= self.most_tools and all((room := room - self.size(one)) >= 0 for one in tools)
+
+    def filled(self, given: Sequence[Tool], wanted: Iterable[Tool]) -> list[Tool]:
+        """All of the given tools, and each wanted one for which there is still room."""
+        tools, room = {tool.name: tool for tool in given}, self.tokens - sum(map(self.size, given))
+        for tool in wanted:
+            if tool.name not in tools and len(tools) < self.most_tools and (cost := self.size(tool)) <= room:
+                tools[tool.name] = tool
+                room -= cost
+        return list(tools.values())
+
+
+class ToolSelector:
+    """Everything that grows with the number of tools is worked out once, here."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self._tools = tools
+        self._generic = frozenset(terms(_GENERIC))
+        self._places = {tool.name: place for place, tool in enumerate(tools)}
+        self._groups: dict[tuple[Audience, Visibility], list[Tool]] = defaultdict(list)
+        self._families: dict[str, list[Tool]] = defaultdict(list)
+        self._producers: dict[tuple[str, frozenset[str]], Tool] = {}
+        for tool in tools:
+            for audience in tool.audiences:
+                self._groups[audience, tool.visibility].append(tool)
+            self._families[_family(tool)].append(tool)
+            for product in self._products(tool):
+                self._producers.setdefault((_family(tool), product), tool)
+                self._producers.setdefault(("", product), tool)
+
+    def everything(self, audience: Audience, budget: ToolBudget) -> list[Tool] | None:
+        """Every tool, if that is sensible. There is then nothing for `find_tools` to find."""
+        always = [tool for tool in self._groups[audience, Visibility.ALWAYS] if tool.name != FIND_TOOLS]
+        others = self._groups[audience, Visibility.WHEN_ROOM]
+        if _is_small(audience, budget) or len(others) > budget.most_tools:
+            return None
+        return tools if budget.holds(tools := always + others) else None
+
+    def select(
+        self,
+        audience: Audience,
+        budget: ToolBudget,
+        matches: Sequence[Tool],
+        used: Sequence[str] = (),
+        shown: Sequence[str] = (),
+    ) -> list[Tool]:
+        """The tools that the thread has `used`, latest first, and the request's `matches`, best first.
+
+        What was `shown` at the thread's last turn stays as it was, while there is room. Tools come before
+        the thread in a prompt, so at each change a local model reads it all again.
+        """
+        is_small = _is_small(audience, budget)
+        always = self._groups[audience, Visibility.ALWAYS]
+        matches = _optional(matches, audience)[: _MATCHES_ON_A_SMALL_BUDGET if is_small else _MATCHES]
+        own = _optional(self._with_families(self._named(used), matches), audience)
+        likely = _optional(self._with_producers(matches), audience)
+        # The two take turns, so that neither a long thread nor a long request crowds the other out.
+        needed = budget.filled(always, filter(None, chain(*zip_longest(own, likely))))
+        earlier = [tool for tool in self._named(shown) if audience in tool.audiences]
+        if earlier and budget.holds(kept := _once(earlier + needed)):
+            return kept
+        fillers = [] if is_small else self._groups[audience, Visibility.WHEN_ROOM][:_FILLERS]
+        chosen = budget.filled(needed, fillers)[len(always) :]
+        return always + sorted(chosen, key=lambda tool: self._places[tool.name])
+
+    def _named(self, names: Iterable[str]) -> list[Tool]:
+        return [self._tools[self._places[name]] for name in names if name in self._places]
+
+    def _with_families(self, used: list[Tool], matches: Sequence[Tool]) -> list[Tool]:
+        """A follow-up such as "move it" seldom names its subject, and needs a tool beside the one used."""
+        families = (self._families[name] for name in dict.fromkeys(map(_family, used)))
+        relatives = [tool for family in families if len(family) <= _LARGEST_FAMILY for tool in family]
+        return [*used, *(tool for tool in matches if tool in relatives), *relatives]
+
+    def _with_producers(self, likely: Sequence[Tool]) -> Iterator[Tool]:
+        """A few tools, then the tools that make their inputs, then the next few."""
+        for start in range(0, len(likely), _BATCH):
+            batch = likely[start : start + _BATCH]
+            yield from batch
+            yield from (one for tool in batch for one in self._suppliers(tool))
+
+    def _suppliers(self, tool: Tool) -> Iterator[Tool]:
+        for parameter in tool.parameters.get("required", ()):
+            need = self._topic(parameter)
+            if producer := self._producers.get((_family(tool), need)) or self._producers.get(("", need)):
+                yield producer
+
+    def _products(self, tool: Tool) -> list[frozenset[str]]:
+        """Its output's fields and, as few servers declare those, what a reader is named for: `list_sites`."""
+        fields = [name for part in subschemas(tool.output) for name in part.get("properties", ())]
+        fields += [tool.name.split(".", 1)[-1]] if tool.effect is Effect.READ_ONLY or not tool.output else []
+        inputs = [self._topic(parameter) for parameter in tool.parameters.get("required", ())]
+        return [topic for topic in map(self._topic, fields) if topic and topic not in inputs]
+
+    def _topic(self, name: str) -> frozenset[str]:
+        return frozenset(terms(name)) - self._generic
+
+
+def _is_small(audience: Audience, budget: ToolBudget) -> bool:
+    """A planner sets its own budget, and has no `find_tools` to make up for what is left out."""
+    return audience is not Audience.PLAN and budget.tokens < _SMALL_BUDGET
+
+
+def _family(tool: Tool) -> str:
+    return tool.family or tool.name.partition(".")[0]
+
+
+def _optional(tools: Iterable[Tool], audience: Audience) -> list[Tool]:
+    return _once(
+        one for one in tools if audience in one.audiences and one.visibility is not Visibility.ALWAYS
+    )
+
+
+def _once(tools: Iterable[Tool]) -> list[Tool]:
+    return list({tool.name: tool for tool in tools}.values())

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from willdo.core.errors import Conflict, InvalidInput, NotFound
 from willdo.core.redaction import redact
-from willdo.tools.mcp.entry import Endpoint, Program, read_entry
-from willdo.tools.mcp.server_list import ServerList
+from willdo.tools.mcp.config import HttpTarget, McpConfigFile, StdioTarget, read_entry
 
 DOCS = {"url": "https://example.com/a,]//b"}
 COMMENTED = """// mine
@@ -41,7 +40,7 @@ def file(tmp_path):
 )
 def test_the_file_is_read_as_hosts_and_people_write_it(file, text):
     file.write_bytes((text % json.dumps(DOCS)).encode())
-    assert ServerList(file).entries == {"docs": DOCS}
+    assert McpConfigFile(file).entries == {"docs": DOCS}
 
 
 @pytest.mark.parametrize(
@@ -61,22 +60,22 @@ def test_the_file_is_read_as_hosts_and_people_write_it(file, text):
 def test_a_bad_file_gives_file_place_and_cause(file, data, said):
     file.write_bytes(data)
     with pytest.raises(InvalidInput) as refusal:
-        ServerList(file)
+        McpConfigFile(file)
     assert str(refusal.value).startswith(str(file))
     assert said in str(refusal.value)
 
 
 def test_edits_keep_comments_and_unknown_keys_and_make_the_file_private(file):
     file.write_text(COMMENTED)
-    ServerList(file).add("c", DOCS)
-    ServerList(file).remove("b")
-    assert ServerList(file).entries == {"a": {"command": "a", "autoApprove": []}, "c": DOCS}
+    McpConfigFile(file).add("c", DOCS)
+    McpConfigFile(file).remove("b")
+    assert McpConfigFile(file).entries == {"a": {"command": "a", "autoApprove": []}, "c": DOCS}
     assert all(kept in file.read_text() for kept in ("// mine", '"inputs": []', "// the first"))
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     with pytest.raises(Conflict):
-        ServerList(file).add("a", DOCS)
+        McpConfigFile(file).add("a", DOCS)
     with pytest.raises(NotFound):
-        ServerList(file).remove("b")
+        McpConfigFile(file).remove("b")
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
@@ -84,13 +83,13 @@ def test_edits_keep_comments_and_unknown_keys_and_make_the_file_private(file):
 def test_any_run_of_edits_leaves_the_right_servers_and_plain_json_plain(tmp_path_factory, text, names):
     file = tmp_path_factory.mktemp("home") / "mcp.json"
     file.write_text(text)
-    expected = ServerList(file).entries
+    expected = McpConfigFile(file).entries
     for name in names:
         if expected.pop(name, None):
-            ServerList(file).remove(name)
+            McpConfigFile(file).remove(name)
         else:
-            ServerList(file).add(name, expected.setdefault(name, DOCS))
-        assert ServerList(file).entries == expected
+            McpConfigFile(file).add(name, expected.setdefault(name, DOCS))
+        assert McpConfigFile(file).entries == expected
         assert text == COMMENTED or json.loads(file.read_text())["mcpServers"] == expected
 
 
@@ -101,9 +100,9 @@ def test_an_entry_takes_variables_numbers_and_the_home_folder():
         "args": ["${A}", 80, "${B:-b}"],
         "env": {"X": "${env:A}!"},
     }
-    expected = Program(str(Path.home() / "run"), ("a", "80", "b"), {"X": "a!"}, None)
+    expected = StdioTarget(str(Path.home() / "run"), ("a", "80", "b"), {"X": "a!"}, None)
     assert read_entry(written, {"A": "a"}).target == expected
-    assert read_entry({"serverUrl": "http://h/sse", "type": "sse"}, {}).target == Endpoint(
+    assert read_entry({"serverUrl": "http://h/sse", "type": "sse"}, {}).target == HttpTarget(
         "http://h/sse", {}, True
     )
     assert read_entry({"command": "${UNSET}", "disabled": True}, {}) is None

@@ -27,7 +27,7 @@ _AS_WRITTEN = policy.SMTP.clone(cte_type="7bit", refold_source="none")
 
 
 @dataclass(frozen=True)
-class Party:
+class NamedAddress:
     name: str
     address: str
 
@@ -55,7 +55,7 @@ def compose(
     automatic: bool = False,
 ) -> Mail:
     """The same key gives the same Message-ID."""
-    author, recipients = one_party(sender), parties(to)
+    author, recipients = parse_address(sender), parse_addresses(to)
     if len(subject) > LONGEST_SUBJECT or len(body) > LONGEST_BODY:
         raise TooLarge(
             f"A subject can have {LONGEST_SUBJECT} characters and a body {LONGEST_BODY:,}. Shorten it."
@@ -72,7 +72,7 @@ def compose(
     return Mail(author.address, tuple(dict.fromkeys(one.address for one in recipients)), message.as_bytes())
 
 
-def parties(written: str | Sequence[str]) -> list[Party]:
+def parse_addresses(written: str | Sequence[str]) -> list[NamedAddress]:
     """Stricter than a mail program, which would guess: here a guess would change who gets the mail."""
     text = written if isinstance(written, str) else ",".join(written)
     entries = [entry.strip() for entry in _BETWEEN_SEPARATORS.findall(text) if entry.strip()]
@@ -81,17 +81,17 @@ def parties(written: str | Sequence[str]) -> list[Party]:
     return [_party(entry) for entry in entries or [""]]
 
 
-def one_party(written: str) -> Party:
+def parse_address(written: str) -> NamedAddress:
     return _party(written.strip())
 
 
-def _party(entry: str) -> Party:
+def _party(entry: str) -> NamedAddress:
     if len(entry) > _LONGEST_ENTRY or not (match := _ENTRY.fullmatch(entry)):
         raise InvalidInput(
             f"{shorten(entry, 80)!r} is not a mail address. "
             "Write it as ann@example.org or Ann Lee <ann@example.org>."
         )
-    return Party(" ".join((match["name"] or "").strip('"').split()), match["bare"] or match["inner"])
+    return NamedAddress(" ".join((match["name"] or "").strip('"').split()), match["bare"] or match["inner"])
 
 
 def _subject_header(subject: str) -> str:

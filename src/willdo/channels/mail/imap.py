@@ -12,7 +12,7 @@ import imap_tools
 from imap_tools import AND, BaseMailBox, MailMessage
 from imap_tools.utils import quote
 
-from willdo.channels.mail.account import Server
+from willdo.channels.mail.mailbox import MailServer
 from willdo.core.errors import InvalidInput, NotFound, ToolError, Unavailable
 from willdo.core.values import JsonObject
 
@@ -21,7 +21,7 @@ _STEP_SECONDS = 30
 _FAULTS = (imap_tools.ImapToolsError, imaplib.IMAP4.error, OSError, UnicodeError)
 
 
-def search(server: Server, folder: str, wanted: JsonObject, limit: int, zone: ZoneInfo) -> JsonObject:
+def search(server: MailServer, folder: str, wanted: JsonObject, limit: int, zone: ZoneInfo) -> JsonObject:
     criteria, phrases = _criteria(wanted), _phrases(wanted)
     with _opened(server, folder) as mailbox:
         uids = _matching(mailbox, criteria, phrases)
@@ -30,7 +30,7 @@ def search(server: Server, folder: str, wanted: JsonObject, limit: int, zone: Zo
     return {"total": len(uids), "mails": [_heading(mail, zone) for mail in found]}
 
 
-def read(server: Server, folder: str, uid: int, zone: ZoneInfo) -> JsonObject:
+def read(server: MailServer, folder: str, uid: int, zone: ZoneInfo) -> JsonObject:
     with _opened(server, folder) as mailbox:
         sizes = [mail.size_rfc822 for mail in _fetch(mailbox, [str(uid)], headers_only=True)]
         is_large = any(size > READ_BYTES for size in sizes)
@@ -55,7 +55,7 @@ def _opening_of(mailbox: BaseMailBox, uid: int) -> list[MailMessage]:
 
 
 @contextmanager
-def _opened(server: Server, folder: str) -> Iterator[BaseMailBox]:
+def _opened(server: MailServer, folder: str) -> Iterator[BaseMailBox]:
     mailbox = None
     try:
         mailbox = _connect(server)
@@ -73,14 +73,14 @@ def _opened(server: Server, folder: str) -> Iterator[BaseMailBox]:
                 mailbox.logout()
 
 
-def _connect(server: Server) -> BaseMailBox:
+def _connect(server: MailServer) -> BaseMailBox:
     if server.security == "none":
         return imap_tools.MailBoxUnencrypted(server.host, server.port, _STEP_SECONDS)
     kind = imap_tools.MailBox if server.security == "tls" else imap_tools.MailBoxStartTls
     return kind(server.host, server.port, _STEP_SECONDS, ssl_context=server.trust())
 
 
-def _sign_in(mailbox: BaseMailBox, server: Server) -> None:
+def _sign_in(mailbox: BaseMailBox, server: MailServer) -> None:
     password = server.password or ""
     login = mailbox.login if (server.username + password).isascii() else mailbox.login_utf8
     try:

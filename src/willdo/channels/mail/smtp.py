@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import aiosmtplib
 
-from willdo.channels.mail.account import Server
 from willdo.channels.mail.compose import Mail
+from willdo.channels.mail.mailbox import MailServer
 from willdo.core.errors import OutcomeUnknown, ToolError, Unavailable, WilldoError
 
 _STEP_SECONDS = 60
@@ -16,7 +16,7 @@ _GOODBYE_SECONDS = 2
 _FAULTS = (aiosmtplib.SMTPException, OSError, ValueError)
 
 
-async def send(server: Server, mail: Mail) -> None:
+async def send(server: MailServer, mail: Mail) -> None:
     """Only after `OutcomeUnknown` may someone have got it. `Unavailable` is worth another try."""
     client = aiosmtplib.SMTP(
         hostname=server.host,
@@ -38,7 +38,7 @@ async def send(server: Server, mail: Mail) -> None:
         client.close()
 
 
-async def _address(client: aiosmtplib.SMTP, server: Server, mail: Mail) -> None:
+async def _address(client: aiosmtplib.SMTP, server: MailServer, mail: Mail) -> None:
     """One refused recipient stops the mail for all, since less than was approved is not what was approved."""
     try:
         async with asyncio.timeout(_STEP_SECONDS):
@@ -64,7 +64,7 @@ async def _address(client: aiosmtplib.SMTP, server: Server, mail: Mail) -> None:
         ) from None
 
 
-async def _hand_over(client: aiosmtplib.SMTP, server: Server, mail: Mail) -> None:
+async def _hand_over(client: aiosmtplib.SMTP, server: MailServer, mail: Mail) -> None:
     try:
         await client.data(mail.content, timeout=_TAKING_SECONDS)
     except _FAULTS as error:
@@ -78,6 +78,6 @@ async def _say_goodbye(client: aiosmtplib.SMTP) -> None:
         await client.quit(timeout=_GOODBYE_SECONDS)
 
 
-def _refusal(server: Server, what: str, error: aiosmtplib.SMTPResponseException) -> WilldoError:
+def _refusal(server: MailServer, what: str, error: aiosmtplib.SMTPResponseException) -> WilldoError:
     kind = ToolError if error.code >= 500 else Unavailable
     return kind(f"{server} refused {what} ({error.code} {error.message}), so nothing was sent.")

@@ -7,9 +7,8 @@ from datetime import timedelta
 import telegram
 from telegram.request import HTTPXRequest
 
-from willdo.channels.letters import TryLater
-from willdo.channels.telegram.styled import Styled, units
-from willdo.channels.telegram.wire import Post, Press, Update
+from willdo.channels.outbox import RetryLater
+from willdo.channels.telegram.messages import Post, Press, Styled, Update, units
 from willdo.core.errors import ToolError
 from willdo.core.redaction import redact
 
@@ -18,7 +17,7 @@ POLL_SECONDS = 50
 _DIRECT = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 
 
-class Api:
+class TelegramApi:
     def __init__(self, token: str, api_url: str) -> None:
         self._bot_id = token.partition(":")[0]
         self._http = HTTPXRequest(read_timeout=15, httpx_kwargs={"mounts": dict.fromkeys(_DIRECT)})
@@ -99,13 +98,13 @@ def _translated() -> Iterator[None]:
     except telegram.error.RetryAfter as error:
         wait = error.retry_after
         seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
-        raise TryLater("Telegram asked willdo to slow down.", seconds) from None
+        raise RetryLater("Telegram asked willdo to slow down.", seconds) from None
     except telegram.error.InvalidToken:
-        raise TryLater("Telegram does not know the bot's token. Check `telegram.token`.") from None
+        raise RetryLater("Telegram does not know the bot's token. Check `telegram.token`.") from None
     except telegram.error.Conflict as error:
         mend = "Stop the other program, or give willdo a bot of its own."
-        raise TryLater(f"Something else is using this bot ({error.message}). {mend}") from None
+        raise RetryLater(f"Something else is using this bot ({error.message}). {mend}") from None
     except (telegram.error.BadRequest, telegram.error.Forbidden) as error:
         raise ToolError(f"Telegram refused it ({error.message}).") from None
     except telegram.error.TelegramError as error:
-        raise TryLater(f"Telegram could not be reached ({redact(error.message)}).") from None
+        raise RetryLater(f"Telegram could not be reached ({redact(error.message)}).") from None

@@ -1,17 +1,26 @@
 """Turns that are said in a chat. Each run names its chat, so any node can send the reply at any time."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import sqlalchemy as sa
 
+from willdo.core.config import Config
 from willdo.core.messages import Message, Role
-from willdo.core.values import new_id
+from willdo.core.values import new_id, shorten
 from willdo.runs.chat import ChatInput, take_in
+from willdo.runs.jobs import active_jobs
 from willdo.runs.kind import with_outcome
 from willdo.runs.service import Runs
-from willdo.store import channels, deliveries, runs
+from willdo.runs.turns import Turns
+from willdo.schedules.views import ScheduleView, moment_in_words, view_of, zone_of
+from willdo.store import channels, deliveries, runs, schedules
 from willdo.store.channels import Channel
 from willdo.store.database import Tx
 from willdo.store.deliveries import NewDelivery
+from willdo.store.paging import Slice
 from willdo.store.runs import Run, RunStatus
+from willdo.store.schedules import ScheduleStatus
 
 
 def start_turn(tx: Tx, service: Runs, channel: Channel, text: str) -> None:
@@ -26,7 +35,7 @@ def start_thread(tx: Tx, channel: Channel) -> str:
     return thread_id
 
 
-def carry_reply(tx: Tx, run: Run) -> bool:
+def send_turn_reply(tx: Tx, run: Run) -> bool:
     """Called in the transaction that ends any turn. False unless it came from a chat that is still paired."""
     channel = _chat_of(tx, run)
     if channel and run.status is not RunStatus.CANCELLED:
@@ -38,7 +47,7 @@ def reply(tx: Tx, channel: Channel, text: str) -> None:
     deliveries.add(tx, NewDelivery(owner=channel.owner, channel_id=channel.id, text=text))
 
 
-def chats_at_work(tx: Tx) -> set[int]:
+def chats_with_active_turns(tx: Tx) -> set[int]:
     run = runs.table.c
     working = sa.select(runs.table).where(
         run.status.in_([RunStatus.QUEUED, RunStatus.RUNNING]), run.background == sa.false()
@@ -48,3 +57,69 @@ def chats_at_work(tx: Tx) -> set[int]:
 
 def _chat_of(tx: Tx, run: Run) -> Channel | None:
     return channels.find(tx, run.owner, origin) if (origin := run.spec.get("reply_to")) else None
+
+
+MENU = {
+    "jobs": "What is going on in the background",
+    "schedules": "What is scheduled",
+    "cancel": "Stop the reply in progress, or a job",
+    "new": "Start a new conversation",
+    "help": "What I can do here",
+}
+MOST_LISTED = 30
+
+
+@dataclass(frozen=True)
+class Commands:
+    service: Runs
+    config: Config
+
+    def run(self, tx: Tx, channel: Channel, text: str) -> str:
+        word, *rest = text.split(maxsplit=1)
+        # `/cancel_ID` can be tapped, and `/cancel ID` is what people type.
+        name, _, attached = word[1:].partition("@")[0].lower().partition("_")
+        match name:
+            case "jobs":
+                return _listing(_job_lines(tx, channel.owner), "No job is running.")
+            case "schedules":
+                return _listing(self._schedule_lines(tx, channel.owner), "Nothing is scheduled.")
+            case "cancel":
+                return self._cancel(tx, channel, attached or "".join(rest).strip().lower())
+            case "new":
+                start_thread(tx, channel)
+                return "This is a new conversation."
+        return "\n".join(["Say what you want in plain words, or:", *(f"/{one} {MENU[one]}" for one in MENU)])
+
+    def _schedule_lines(self, tx: Tx, owner: str) -> list[str]:
+        zone, statuses = zone_of(tx, owner, self.config), set(ScheduleStatus) - {ScheduleStatus.FINISHED}
+        listed = schedules.listed(tx, owner, Slice(limit=MOST_LISTED + 1), *statuses).items
+        return [_schedule_line(view_of(tx, schedule, zone)) for schedule in listed]
+
+    def _cancel(self, tx: Tx, channel: Channel, run_id: str) -> str:
+        if run_id:
+            run = self.service.cancel_in(tx, channel.owner, run_id)
+            return f"Cancelled: {shorten(run.request, 100)}\n\n{with_outcome(tx, run, '')}"
+        place = {"thread_id": channel.thread_id or "", "kind": Turns.name}
+        turns = runs.listed(tx, channel.owner, Slice(), active=True, **place).items
+        if ended := [self.service.cancel_in(tx, channel.owner, turn.id) for turn in turns]:
+            return "\n\n".join(f"Cancelled.\n\n{with_outcome(tx, turn, '')}" for turn in ended)
+        jobs = _job_lines(tx, channel.owner)
+        return f"Which job?\n\n{_listing(jobs, '')}" if jobs else "There is nothing to cancel."
+
+
+def _job_lines(tx: Tx, owner: str) -> list[str]:
+    return [
+        f"{job.goal} ({f'waiting: {job.question}' if job.question else job.status}) /cancel_{job.id}"
+        for job in active_jobs(tx, owner, MOST_LISTED + 1)
+    ]
+
+
+def _schedule_line(view: ScheduleView) -> str:
+    is_live = view.status is ScheduleStatus.ACTIVE and view.fires
+    standing = f"next {moment_in_words(view.fires[0])}" if is_live else view.status
+    return f"{view.title}: {view.description} ({standing})"
+
+
+def _listing(lines: Sequence[str], when_empty: str) -> str:
+    shown = "\n".join(f"- {' '.join(line.split())}" for line in lines[:MOST_LISTED])
+    return f"{shown}\n\nThe page has the rest." if len(lines) > MOST_LISTED else shown or when_empty

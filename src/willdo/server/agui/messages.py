@@ -11,7 +11,7 @@ from willdo.core.values import Json, JsonObject, as_text
 from willdo.runs.chat import ChatInput
 from willdo.runs.outcome import Outcome
 from willdo.server.views import OutcomeView
-from willdo.tools.results import parsed
+from willdo.tools.results import json_or_text
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +137,7 @@ def _from_client(message: ag.Message) -> Message | None:
 
 
 def _call(call: ag.ToolCall) -> ToolCall:
-    args = parsed(call.function.arguments)
+    args = json_or_text(call.function.arguments)
     return ToolCall(id=call.id, name=call.function.name, args=args if isinstance(args, dict) else {})
 
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from willdo.core.values import JsonObject, Record
 from willdo.server.identity import Me
 from willdo.server.params import Body
-from willdo.skills.library import Entry, Library
-from willdo.skills.skill import read_skill, skill_name, tidy
+from willdo.skills.library import InstalledSkill, SkillLibrary
+from willdo.skills.skill import normalise_files, read_skill, skill_name
 from willdo.store import skills
 from willdo.store.paging import Page
 from willdo.store.skills import StoredSkill, Version
@@ -49,7 +49,7 @@ class SkillFiles(Body):
     """Its name, if `SKILL.md` gives none."""
 
 
-def routes(library: Library) -> APIRouter:
+def routes(library: SkillLibrary) -> APIRouter:
     router, db = APIRouter(prefix="/api/skills", tags=["skills"]), library.db
 
     @router.get("")
@@ -62,7 +62,7 @@ def routes(library: Library) -> APIRouter:
     @router.post("", status_code=201)
     async def import_skill(me: Me, given: SkillFiles) -> SkillSummary:
         """Checked, tested and live at once. A name that is there already gets a new version."""
-        files = tidy(given.files)
+        files = normalise_files(given.files)
         skill = await asyncio.to_thread(read_skill, files, given.folder)
         return _summary(await library.install(me.id, skill, files, "Imported"))
 
@@ -88,6 +88,6 @@ def routes(library: Library) -> APIRouter:
     return router
 
 
-def _summary(entry: Entry) -> SkillSummary:
+def _summary(entry: InstalledSkill) -> SkillSummary:
     folder = str(entry.folder) if entry.folder else None
     return SkillSummary(**dict(entry.skill), tool=entry.skill.tool_name, version=entry.version, folder=folder)

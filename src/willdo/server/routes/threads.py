@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from willdo.core.values import Record
-from willdo.memory.erasing import empty_log
+from willdo.memory.traces import truncate_wal
 from willdo.runs.chat import active_turn, remove_thread
 from willdo.runs.outcome import OutcomeLine
 from willdo.runs.service import Runs
@@ -68,7 +68,7 @@ def routes(service: Runs) -> APIRouter:
     @router.delete("/{thread_id:path}", status_code=204)
     async def delete_thread(me: Me, thread_id: str) -> None:
         await db.write(remove_thread, service, me.id, thread_id)
-        await asyncio.to_thread(empty_log, db)
+        await asyncio.to_thread(truncate_wal, db)
 
     return router
 

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from fastapi import APIRouter
 
 from willdo.core.errors import InvalidInput, NotFound
-from willdo.memory.erasing import empty_log
-from willdo.memory.traces import Trace, note_id, traces_of_memory, traces_of_thread
+from willdo.memory.traces import Trace, note_id, traces_of_memory, traces_of_thread, truncate_wal
 from willdo.runs.service import Runs
 from willdo.server.identity import Me
 from willdo.store import notices, people, runs
@@ -20,7 +19,7 @@ def routes(service: Runs) -> APIRouter:
 
     async def erase(remove: Callable[[Tx, str, str], None], owner: str, which: str) -> None:
         await db.write(remove, owner, which)
-        await asyncio.to_thread(empty_log, db)
+        await asyncio.to_thread(truncate_wal, db)
 
     def remove_run(tx: Tx, owner: str, run_id: str) -> None:
         if not runs.get(tx, owner, run_id, lock=True).finished_at:

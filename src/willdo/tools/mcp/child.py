@@ -18,7 +18,7 @@ from mcp import StdioServerParameters, stdio_client
 
 from willdo.core.errors import Unavailable
 from willdo.core.redaction import redact
-from willdo.tools.mcp.entry import Program
+from willdo.tools.mcp.config import StdioTarget
 
 _LOG_BYTES = 5_000_000
 _START_MARK = "--- started by willdo ---"
@@ -42,7 +42,7 @@ exec "$@" 4<&-
 
 
 @asynccontextmanager
-async def run_child(program: Program, log: Path) -> AsyncIterator[Any]:
+async def run_child(program: StdioTarget, log: Path) -> AsyncIterator[Any]:
     """The streams to and from the running program."""
     command_line = _command_line(program)
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | dict(program.env)
@@ -52,7 +52,7 @@ async def run_child(program: Program, log: Path) -> AsyncIterator[Any]:
             yield streams
 
 
-def last_words(log: Path) -> str:
+def stderr_tail(log: Path) -> str:
     """The last lines that the program wrote to standard error since it was started."""
     if not log.is_file():
         return ""
@@ -87,7 +87,7 @@ def _copy_redacted(pipe: int, file: BinaryIO) -> None:
                 file.write(redact(line).encode())
 
 
-def _command_line(program: Program) -> list[str]:
+def _command_line(program: StdioTarget) -> list[str]:
     if program.cwd and not Path(program.cwd).is_dir():
         raise Unavailable(f"Its cwd, {program.cwd}, is not a folder. Mend it in mcp.json.")
     if _exists(program.command, program):
@@ -102,7 +102,7 @@ def _command_line(program: Program) -> list[str]:
     )
 
 
-def _exists(command: str, program: Program) -> bool:
+def _exists(command: str, program: StdioTarget) -> bool:
     place = Path(program.cwd or ".", command).absolute() if os.sep in command else command
     return shutil.which(str(place), path=program.env.get("PATH")) is not None
 

@@ -5,29 +5,30 @@ import contextvars
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import anyio
 
 from willdo.core.config import Config
-from willdo.core.errors import Unavailable
+from willdo.core.errors import InvalidInput, Unavailable
 from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject
-from willdo.tools.mcp.entry import Endpoint, Entry, Era, Program
-from willdo.tools.mcp.listing import Listing, read_listing
-from willdo.tools.tool import RunContext
+from willdo.tools.mcp.config import HttpTarget, ProtocolMode, ServerEntry, StdioTarget
+from willdo.tools.schemas import normalise_schema, usable_schema
+from willdo.tools.tool import Effect, Reads, RunContext, Tool
 
 if TYPE_CHECKING:
-    from willdo.tools.mcp.link import Link
-    from willdo.tools.mcp.sign_in import SignIn
+    from willdo.tools.mcp.session import McpSession, OAuthSignIn
 
 log = logging.getLogger(__name__)
+
 
 _OPENING_SECONDS = 300
 """A first `npx` or `uvx` has a download to make."""
@@ -47,19 +48,21 @@ class ServerState(StrEnum):
     INVALID = "invalid"
 
 
-class Connection:
-    def __init__(self, name: str, entry: Entry, config: Config, sign_in: "Callable[[], SignIn]") -> None:
+class ServerConnection:
+    def __init__(
+        self, name: str, entry: ServerEntry, config: Config, sign_in: "Callable[[], OAuthSignIn]"
+    ) -> None:
         self.name = name
         self.entry = entry
         self.state = ServerState.CONNECTING
         self.error: str | None = None
         self.sign_in_url: str | None = None
-        self.listing = Listing()
+        self.listing = ToolListing()
         """Kept while the server is down, so that a model calls the tool and is told why it cannot work."""
         self.log_file = config.home.folder / "logs" / f"mcp-{quote(name, safe='')[:100]}.log"
         self._config = config
         self._sign_in = sign_in
-        self._link: Link | None = None
+        self._link: McpSession | None = None
         self._described: list[Json] = []
         self._began = time.monotonic()
         self._failed_at = -math.inf
@@ -90,7 +93,7 @@ class Connection:
         # It never reached the tool, as when the server had ended an idle session, so any call may go again.
         return await (await self.ready()).call(tool, args, context)
 
-    async def ready(self) -> "Link":
+    async def ready(self) -> "McpSession":
         """Waits for the attempt under way, or brings the next one forward."""
         if self._link and not self._link.is_lost:
             return self._link
@@ -130,7 +133,7 @@ class Connection:
 
     async def _supervise(self) -> None:
         with self._lifetime:
-            await asyncio.to_thread(import_module, "willdo.tools.mcp.link")
+            await asyncio.to_thread(import_module, "willdo.tools.mcp.session")
             rest = _SHORTEST_REST
             while True:
                 began = time.monotonic()
@@ -147,10 +150,12 @@ class Connection:
         """Connects as the entry says, or else in the other way that the server's refusal points to."""
         target, era = self.entry.target, self.entry.era
         link, error = await self._use(target, era)
-        if error and not link.has_served and era is Era.LEGACY and link.refused_handshake(error):
-            link, error = await self._use(target, Era.MODERN)
-        if isinstance(target, Endpoint) and not link.has_served and link.refused_transport():
-            older, its_error = await self._use(replace(target, is_sse=True), Era.LEGACY, _GUESS_SECONDS)
+        if error and not link.has_served and era is ProtocolMode.LEGACY and link.refused_handshake(error):
+            link, error = await self._use(target, ProtocolMode.MODERN)
+        if isinstance(target, HttpTarget) and not link.has_served and link.refused_transport():
+            older, its_error = await self._use(
+                replace(target, is_sse=True), ProtocolMode.LEGACY, _GUESS_SECONDS
+            )
             # Otherwise the address is likely wrong, which the first refusal says best.
             if older.has_served or older.wants_sign_in(its_error):
                 link, error = older, its_error
@@ -161,12 +166,12 @@ class Connection:
             self._went_down(str(no_link), link.has_served)
 
     async def _use(
-        self, target: Program | Endpoint, era: Era, seconds: float = _OPENING_SECONDS
-    ) -> "tuple[Link, Exception | None]":
+        self, target: StdioTarget | HttpTarget, era: ProtocolMode, seconds: float = _OPENING_SECONDS
+    ) -> "tuple[McpSession, Exception | None]":
         """One link from start to end, and what ended it."""
-        from willdo.tools.mcp.link import Link
+        from willdo.tools.mcp.session import McpSession
 
-        link = Link(self.name, target, self.log_file, self._sign_in())
+        link = McpSession(self.name, target, self.log_file, self._sign_in())
         try:
             await self._hold(link, era, seconds)
         except Exception as error:
@@ -175,7 +180,7 @@ class Connection:
             self._link = None
         return link, None
 
-    async def _hold(self, link: "Link", era: Era, seconds: float) -> None:
+    async def _hold(self, link: "McpSession", era: ProtocolMode, seconds: float) -> None:
         with anyio.move_on_after(seconds) as opening:
             async with link.open(era):
                 await self._list(link)
@@ -190,7 +195,7 @@ class Connection:
         if opening.cancelled_caught:
             raise TimeoutError(f"It did not answer in {seconds} s.")
 
-    async def _list(self, link: "Link") -> None:
+    async def _list(self, link: "McpSession") -> None:
         described = await link.list_tools()
         if described != self._described:
             self.listing = await asyncio.to_thread(
@@ -214,3 +219,65 @@ class Connection:
         self.state, self.error = state, error
         self._changed.set()
         self._changed = asyncio.Event()
+
+
+@dataclass(frozen=True)
+class ToolListing:
+    tools: tuple[Tool, ...] = ()
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """Tools' names, with the reason why each cannot be used."""
+
+
+def read_listing(
+    server: str, described: Sequence[Json], call: Callable[..., Any], offers: Callable[[str], bool]
+) -> ToolListing:
+    """`call` takes the server's own name for a tool, then what a handler takes."""
+    tools: dict[str, Tool] = {}
+    set_aside: dict[str, str] = {}
+    for number, one in enumerate(described, 1):
+        own_name = one.get("name") if isinstance(one, dict) else None
+        if not own_name or not isinstance(own_name, str):
+            set_aside[f"{server} tool {number}"] = "It has no name."
+            continue
+        name = f"{server}.{own_name}"
+        try:
+            if not offers(own_name):
+                raise InvalidInput("It is switched off in mcp.json.")
+            tools.setdefault(name, _tool(name, one, partial(call, own_name)))
+        except InvalidInput as error:
+            set_aside[name] = str(error)
+    return ToolListing(tuple(tools.values()), set_aside)
+
+
+def _tool(name: str, described: JsonObject, handler: Callable[..., Any]) -> Tool:
+    if _table(described, "execution").get("taskSupport") == "required":
+        raise InvalidInput("It runs only as an MCP task, which willdo does not support.")
+    hints = _table(described, "annotations")
+    title = str(described.get("title") or hints.get("title") or "")
+    return Tool(
+        name=name,
+        description=str(described.get("description") or title).strip(),
+        parameters=normalise_schema(described.get("inputSchema")),
+        output=_output(described.get("outputSchema")),
+        handler=handler,
+        effect=_effect(hints),
+        reads=frozenset(Reads),
+        keywords=title,
+    )
+
+
+def _output(schema: Json) -> JsonObject | None:
+    """It is only a hint for the planner, so a bad one costs nothing but itself."""
+    with suppress(InvalidInput):
+        return usable_schema(schema) if schema else None
+    return None
+
+
+def _table(described: JsonObject, key: str) -> JsonObject:
+    return table if isinstance(table := described.get(key), dict) else {}
+
+
+def _effect(hints: JsonObject) -> Effect:
+    if hints.get("readOnlyHint") is True:
+        return Effect.READ_ONLY
+    return Effect.IDEMPOTENT if hints.get("idempotentHint") is True else Effect.UNSAFE

@@ -18,15 +18,14 @@ from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, Unavailable
 from willdo.core.home import file_stamp, read_text, write_private
 from willdo.core.values import Json, JsonObject, Record
-from willdo.tools.catalogue import Source, wire_form
-from willdo.tools.mcp.connection import Connection, ServerState
-from willdo.tools.mcp.entry import Entry, read_entry
-from willdo.tools.mcp.server_list import ServerList
-from willdo.tools.policy import may_use, without_server
+from willdo.tools.catalogue import ToolSource, wire_name
+from willdo.tools.mcp.config import McpConfigFile, ServerEntry, read_entry
+from willdo.tools.mcp.connection import ServerConnection, ServerState
+from willdo.tools.policy import may_use, settings_without_server
 from willdo.tools.tool import RunContext, Tool
 
 if TYPE_CHECKING:
-    from willdo.tools.mcp.sign_in import SignIn
+    from willdo.tools.mcp.session import OAuthSignIn
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class ServerStatus(Record):
     """For the owner's eyes only: whoever opens it signs willdo in with their own account."""
 
 
-class McpServers(Source):
+class McpServers(ToolSource):
     def __init__(
         self,
         config: Config,
@@ -59,9 +58,9 @@ class McpServers(Source):
         self._environment = os.environ if environment is None else environment
         self._is_running = False
         self._stamp: tuple[int, ...] | None = None
-        self._servers: dict[str, Connection | ServerStatus] = {}
+        self._servers: dict[str, ServerConnection | ServerStatus] = {}
         self._entry_problems: list[str] = []
-        self._closing: dict[asyncio.Task[None], Connection] = {}
+        self._closing: dict[asyncio.Task[None], ServerConnection] = {}
         self._withdrawals: set[asyncio.Future[None]] = set()
         self._joined: dict[tuple[str, ...], tuple[list[tuple[Tool, ...]], tuple[Tool, ...]]] = {}
 
@@ -83,11 +82,11 @@ class McpServers(Source):
         if not re.fullmatch(r"[\w-]{1,40}", name) or "__" in name:
             raise InvalidInput("A server's name is up to 40 letters, digits, hyphens and single underscores.")
         self._read_entry(name, entry)
-        ServerList(self._config.home.mcp).add(name, entry)
+        McpConfigFile(self._config.home.mcp).add(name, entry)
         self._follow_file()
 
     async def remove(self, name: str) -> None:
-        servers = ServerList(self._config.home.mcp)
+        servers = McpConfigFile(self._config.home.mcp)
         if name in servers.entries:
             self._withdraw_rules(name)
         servers.remove(name)
@@ -96,9 +95,9 @@ class McpServers(Source):
 
     async def finish_sign_in(self, callback_url: str) -> str:
         """Takes the whole address that the browser came back to, and gives the server's name."""
-        await asyncio.to_thread(import_module, "willdo.tools.mcp.sign_in")
+        await asyncio.to_thread(import_module, "willdo.tools.mcp.session")
         name = await self._sign_in.finish(callback_url)
-        if isinstance(server := self._servers.get(name), Connection):
+        if isinstance(server := self._servers.get(name), ServerConnection):
             server.retry()
         return name
 
@@ -112,7 +111,7 @@ class McpServers(Source):
 
     async def wait_for(self, owner: str, name: str) -> None:
         servers = self._usable_by(owner)
-        named = [one for one in servers if name.startswith((f"{one.name}.", wire_form(f"{one.name}.")))]
+        named = [one for one in servers if name.startswith((f"{one.name}.", wire_name(f"{one.name}.")))]
         server = max(named, key=lambda one: len(one.name), default=None)
         if isinstance(server, ServerStatus):
             raise Unavailable(server.error or f"The MCP server {server.name} is disabled in mcp.json.")
@@ -129,15 +128,15 @@ class McpServers(Source):
         return {s.name: s.error for s in self._usable_by(owner) if s.error or s.state == "connecting"}
 
     @cached_property
-    def _sign_in(self) -> "SignIn":
-        from willdo.tools.mcp.sign_in import SignIn
+    def _sign_in(self) -> "OAuthSignIn":
+        from willdo.tools.mcp.session import OAuthSignIn
 
-        return SignIn(self._config.home, self._base_url)
+        return OAuthSignIn(self._config.home, self._base_url)
 
-    def _connections(self, owner: str) -> list[Connection]:
-        return [server for server in self._usable_by(owner) if isinstance(server, Connection)]
+    def _connections(self, owner: str) -> list[ServerConnection]:
+        return [server for server in self._usable_by(owner) if isinstance(server, ServerConnection)]
 
-    def _usable_by(self, owner: str) -> list[Connection | ServerStatus]:
+    def _usable_by(self, owner: str) -> list[ServerConnection | ServerStatus]:
         self._follow_file()
         settings = self._config.settings.tools
         return [server for name, server in self._servers.items() if may_use(settings, owner, name)]
@@ -147,7 +146,7 @@ class McpServers(Source):
         if self._is_running and stamp != self._stamp:
             self._stamp, self.problem = stamp, None
             try:
-                servers = ServerList(self._config.home.mcp)
+                servers = McpConfigFile(self._config.home.mcp)
                 # An editor may empty the file, or move it away, for a moment while it saves.
                 if servers.is_blank and self._servers:
                     raise InvalidInput(
@@ -164,7 +163,7 @@ class McpServers(Source):
         self._entry_problems = []
         servers = {name: self._server(name, written) for name, written in entries.items()}
         for name, earlier in self._servers.items():
-            if isinstance(earlier, Connection) and servers.get(name) is not earlier:
+            if isinstance(earlier, ServerConnection) and servers.get(name) is not earlier:
                 self._closing[task := earlier.retire()] = earlier
                 task.add_done_callback(self._closing.pop)
         self._servers = servers
@@ -186,16 +185,16 @@ class McpServers(Source):
             write_private(record, json.dumps(list(self._servers)))
 
     def _withdraw_rules(self, name: str) -> None:
-        if changes := without_server(self._config.settings.tools, name):
+        if changes := settings_without_server(self._config.settings.tools, name):
             self._config.update(changes)
             log.warning("The MCP server %s is removed, and so are its rules in %s.", name, ", ".join(changes))
 
-    def _server(self, name: str, written: Json) -> Connection | ServerStatus:
+    def _server(self, name: str, written: Json) -> ServerConnection | ServerStatus:
         earlier = self._servers.get(name)
         try:
             entry = self._read_entry(name, written)
         except InvalidInput as error:
-            if not isinstance(earlier, Connection):
+            if not isinstance(earlier, ServerConnection):
                 log.warning("%s", error)
                 return ServerStatus(name=name, state=ServerState.INVALID, error=str(error))
             self._entry_problems.append(f"{error} Its last good entry stays in force.")
@@ -203,18 +202,18 @@ class McpServers(Source):
             return earlier
         if entry is None:
             return ServerStatus(name=name, state=ServerState.DISABLED)
-        if isinstance(earlier, Connection) and earlier.entry == entry:
+        if isinstance(earlier, ServerConnection) and earlier.entry == entry:
             return earlier
-        return Connection(name, entry, self._config, lambda: self._sign_in)
+        return ServerConnection(name, entry, self._config, lambda: self._sign_in)
 
-    def _read_entry(self, name: str, written: Json) -> Entry | None:
+    def _read_entry(self, name: str, written: Json) -> ServerEntry | None:
         try:
             return read_entry(written, self._environment)
         except InvalidInput as error:
             raise InvalidInput(f"{self._config.home.mcp}, server {name}: {error}") from None
 
 
-def _status(server: Connection | ServerStatus) -> ServerStatus:
+def _status(server: ServerConnection | ServerStatus) -> ServerStatus:
     if isinstance(server, ServerStatus):
         return server
     return ServerStatus(

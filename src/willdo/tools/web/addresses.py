@@ -25,7 +25,7 @@ _CLOSING = ".,;:!?)]}'”’"  # noqa: RUF001
 _NAT64 = "64:ff9b::/96"
 
 
-def web_address(text: str) -> URL:
+def parse_url(text: str) -> URL:
     """An address as people type it. One without a scheme is https."""
     text = text.strip()
     with suppress(InvalidURL, ValueError):
@@ -40,7 +40,7 @@ async def permitted_ips(url: URL, allow_private: Iterable[str], resolve: Resolve
         ips = await resolve(url.raw_host.decode())
     except (OSError, UnicodeError):
         raise ToolError(f"{url.host} was not found. Check the address.") from None
-    if all(map(is_public, ips)) or is_among(url, allow_private):
+    if all(map(is_public, ips)) or matches_host(url, allow_private):
         return ips
     raise ToolError(
         f"{url.host} is a private address, so it was not fetched. "
@@ -49,7 +49,7 @@ async def permitted_ips(url: URL, allow_private: Iterable[str], resolve: Resolve
 
 
 def check_host(url: URL, hosts: Sequence[str]) -> None:
-    if not is_among(url, hosts):
+    if not matches_host(url, hosts):
         raise ToolError(f"{url.netloc.decode()} is not among the declared hosts ({', '.join(hosts)}).")
 
 
@@ -68,28 +68,28 @@ def is_public(ip: str) -> bool:
     return address.is_global and not address.is_multicast and not address.is_reserved
 
 
-def is_among(url: URL, hosts: Iterable[str]) -> bool:
+def matches_host(url: URL, hosts: Iterable[str]) -> bool:
     """A host is a name, `name:port` or `*.name`."""
     return any(_is_host(url, host.strip()) for host in hosts)
 
 
-def is_written_in(url: URL, text: str) -> bool:
+def appears_in(url: URL, text: str) -> bool:
     """Whether the text holds this very address, whatever its scheme and the punctuation around it."""
     for word in _address_words(text):
         if url.host not in word.lower():
             continue
         for written in (word, word.rstrip(".,;:!?"), word.rstrip(_CLOSING)):
             with suppress(InvalidInput):
-                if _place(web_address(written)) == _place(url):
+                if _place(parse_url(written)) == _place(url):
                     return True
     return False
 
 
-def addresses_in(text: str) -> list[URL]:
+def urls_in(text: str) -> list[URL]:
     found = []
     for word in _address_words(text):
         with suppress(InvalidInput):
-            found.append(web_address(word.rstrip(_CLOSING)))
+            found.append(parse_url(word.rstrip(_CLOSING)))
     return found
 
 
@@ -106,7 +106,7 @@ def _address_words(text: str) -> Iterator[str]:
 def _is_host(url: URL, host: str) -> bool:
     name = host.removeprefix("*.")
     try:
-        wanted = web_address(name)
+        wanted = parse_url(name)
     except InvalidInput:
         return url.host == name  # A bare IPv6 address.
     written_port = re.search(r":(\d+)/?$", name)

@@ -19,11 +19,11 @@ from willdo.core.values import Json, JsonObject
 from willdo.store import calls, messages, questions, runs
 from willdo.store.calls import StoredCall
 from willdo.store.database import Database, Tx
-from willdo.tools.builtin.stored_results import QUERY
+from willdo.tools.builtin import QUERY
+from willdo.tools.search import terms
 from willdo.tools.tool import Reads, RunContext
 from willdo.tools.web import FETCH, SEARCH
-from willdo.tools.web.addresses import addresses_in, is_written_in, web_address
-from willdo.tools.words import terms
+from willdo.tools.web.addresses import appears_in, parse_url, urls_in
 
 _RECENT_MESSAGES = 50
 _RECENT_RUNS = 50
@@ -35,7 +35,7 @@ _SEARCH_REASON = (
 )
 
 
-class Leaks:
+class LeakChecks:
     """Each method is a tool's `concern`."""
 
     def __init__(self, db: Database) -> None:
@@ -44,16 +44,16 @@ class Leaks:
     async def by_fetching(self, args: JsonObject, context: RunContext) -> str | None:
         if Reads.PRIVATE not in context.has_read:
             return None
-        return await self._by_any([web_address(args["url"])], context)
+        return await self._by_any([parse_url(args["url"])], context)
 
     async def by_an_argument(self, args: JsonObject, context: RunContext) -> str | None:
         """For a server's read-only tool, which may fetch an address that it is given."""
         texts = [text for text in _texts(args) if re.match(r"(?i)\s*https?://", text)]
-        return await self._by_any([url for text in texts for url in addresses_in(text)], context)
+        return await self._by_any([url for text in texts for url in urls_in(text)], context)
 
     async def by_passing_on(self, args: JsonObject, context: RunContext) -> str | None:
         """For a tool that hands words to another run, which will take them for the person's own."""
-        return await self._by_any([url for text in _texts(args) for url in addresses_in(text)], context)
+        return await self._by_any([url for text in _texts(args) for url in urls_in(text)], context)
 
     async def by_searching(self, args: JsonObject, context: RunContext) -> str | None:
         if Reads.PRIVATE not in context.has_read:
@@ -66,7 +66,7 @@ class Leaks:
             return None
         words = await self._db.read(_own_words, context.owner, context.run_id)
         for url in urls:
-            if not await asyncio.to_thread(is_written_in, url, words) and not await self._was_found(
+            if not await asyncio.to_thread(appears_in, url, words) and not await self._was_found(
                 url, context
             ):
                 return _ADDRESS_REASON
@@ -76,10 +76,10 @@ class Leaks:
         """The first call to mention the address must have returned it, or already have fetched it."""
         for call in await self._db.read(_calls_mentioning, url.host, context):
             sent, is_done = "\n".join(_texts(call.args)), call.status is CallStatus.DONE
-            if is_written_in(url, sent):
+            if appears_in(url, sent):
                 return is_done and call.tool == FETCH
             returned = "\n".join(_texts([call.result, call.text]))
-            if is_done and await asyncio.to_thread(is_written_in, url, returned):
+            if is_done and await asyncio.to_thread(appears_in, url, returned):
                 may_be_an_echo = call.tool not in (FETCH, SEARCH) and url.host in sent.lower()
                 if not may_be_an_echo and await _reports_the_world(call.tool, context):
                     return True

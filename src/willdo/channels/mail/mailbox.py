@@ -1,15 +1,100 @@
-"""The mail tools: `send_email` for everyone, and the two that read for those who have a mailbox."""
+"""Who may use the mailbox, and how its servers are reached."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import ssl
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from willdo.channels.mail.account import may_read, reading_server, sending_server
-from willdo.channels.mail.compose import Mail, compose
+from willdo.channels.mail.compose import Mail, compose, parse_address
+from willdo.channels.outbox import OutboundMessage, SendResult
+from willdo.core.clock import Clock
 from willdo.core.config import Config
+from willdo.core.errors import Conflict, Forbidden
+from willdo.core.settings.mail import MailSettings, Security
 from willdo.core.values import Json, JsonObject, derived_id
 from willdo.runs.task_types import TaskType
-from willdo.tools.catalogue import Source
+from willdo.store import people
+from willdo.store.channels import Channel, ChannelKind, NewChannel
+from willdo.tools.catalogue import ToolSource
 from willdo.tools.tool import Effect, Reads, RunContext, Tool
+
+
+@dataclass(frozen=True)
+class MailServer:
+    host: str
+    port: int
+    security: Security
+    username: str
+    password: str | None = field(repr=False)
+    ca_file: Path | None
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
+
+    def trust(self) -> ssl.SSLContext:
+        try:
+            return ssl.create_default_context(cafile=self.ca_file and self.ca_file.expanduser())
+        except OSError as error:
+            raise Conflict(f"`mail.ca_file` cannot be read as PEM certificates ({error}). Mend it.") from None
+
+
+def sending_server(mail: MailSettings, owner: str) -> MailServer:
+    if not (mail.smtp_host and mail.address):
+        raise Conflict(
+            "Mail is not set up. An admin can set `mail.address`, `mail.smtp_host` and `mail.password` "
+            "in config.toml, and `mail.smtp_port` if it is not 587."
+        )
+    if not _is_among(owner, mail.senders):
+        raise Forbidden("The mailbox is not yours to send from. An admin can add you to `mail.senders`.")
+    security = mail.smtp_security or ("tls" if mail.smtp_port == 465 else "starttls")
+    return _server(mail, mail.smtp_host, mail.smtp_port, security)
+
+
+def reading_server(mail: MailSettings, owner: str) -> MailServer:
+    if not may_read(mail, owner):
+        raise Forbidden("You have no mailbox to read. An admin can set `mail.imap_host` and `mail.readers`.")
+    if not (mail.password and (mail.username or mail.address)):
+        raise Conflict("Reading mail needs `mail.address` and `mail.password`. An admin can set them.")
+    security = mail.imap_security or ("tls" if mail.imap_port == 993 else "starttls")
+    return _server(mail, mail.imap_host or "", mail.imap_port, security)
+
+
+def may_read(mail: MailSettings, owner: str) -> bool:
+    return bool(mail.imap_host) and _is_among(owner, mail.readers)
+
+
+def _is_among(owner: str, names: Iterable[str]) -> bool:
+    return owner == people.OWNER or any(name.strip().casefold() in ("*", owner.casefold()) for name in names)
+
+
+def _server(mail: MailSettings, host: str, port: int, security: Security) -> MailServer:
+    username = mail.username or (mail.address or "").rpartition("<")[2].rstrip(">")
+    password = mail.password.get_secret_value() if mail.password else None
+    return MailServer(host, port, security, username, password, mail.ca_file)
+
+
+@dataclass(frozen=True)
+class MailChannels:
+    config: Config
+    clock: Clock
+
+    async def admit(self, owner: str, written: str) -> NewChannel:
+        sending_server(self.config.settings.mail, owner)
+        address = parse_address(written).address
+        return NewChannel(owner=owner, kind=ChannelKind.MAIL, address=address.lower(), label=address)
+
+    async def send(self, channel: Channel, letter: OutboundMessage) -> SendResult:
+        from willdo.channels.mail import smtp
+
+        settings = self.config.settings.mail
+        server, subject = sending_server(settings, channel.owner), f"[willdo] {letter.title}"
+        # The label keeps the address's letter case, which only the receiving server may ignore.
+        sender, to, body = settings.address or "", channel.label, letter.one_way_text
+        mail = compose(sender, to, subject, body, date=self.clock(), key=letter.id, automatic=True)
+        await smtp.send(server, mail)
+        return SendResult()
+
 
 EMAIL = TaskType("email", "I'll draft that mail in the background, and come back to you.")
 MOST_FOUND = 50
@@ -74,7 +159,7 @@ def send_tool(config: Config) -> Tool:
     )
 
 
-class ReadingTools(Source):
+class MailReadingTools(ToolSource):
     def __init__(self, config: Config) -> None:
         self._config = config
         found = {"total": {"type": "integer"}, "mails": {"type": "array", "items": _object(_HEADING)}}

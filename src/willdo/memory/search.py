@@ -1,4 +1,4 @@
-"""Finds what was said in a person's threads."""
+"""The words of a request that are worth searching for."""
 
 import re
 from collections.abc import Sequence
@@ -10,13 +10,26 @@ from willdo.core.clock import SKEW
 from willdo.core.values import Record
 from willdo.store import full_text, messages, runs, threads
 from willdo.store.database import Tx
+from willdo.tools.search import terms
+
+_WORD = re.compile(r"[^\W_]{2,60}")
+STEM_CHARACTERS = 5
+_MOST_WORDS = 16
+_CHARACTERS_AT_EACH_END = 1_000
+
+
+def search_words(text: str) -> list[str]:
+    """A long request says what it wants at its start or its end, and its longer words are the rarer."""
+    ends = f"{text[:_CHARACTERS_AT_EACH_END]} {text[-_CHARACTERS_AT_EACH_END:]}"
+    words = [word for word in dict.fromkeys(_WORD.findall(ends.lower())) if not word.isalpha() or terms(word)]
+    return sorted(words, key=len, reverse=True)[:_MOST_WORDS]
+
 
 _EXCERPT_CHARACTERS = 400
 _LEAD_CHARACTERS = 100
-_STEM_CHARACTERS = 5
 
 
-class Passage(Record):
+class MessageMatch(Record):
     thread_id: str
     title: str
     role: str
@@ -24,7 +37,7 @@ class Passage(Record):
     created_at: datetime
 
 
-def passages(tx: Tx, owner: str, words: Sequence[str], run_id: str, limit: int) -> list[Passage]:
+def search_messages(tx: Tx, owner: str, words: Sequence[str], run_id: str, limit: int) -> list[MessageMatch]:
     """Best first, from before this run: the message that asks for the search would match best of all."""
     said, thread = messages.table.c, threads.table.c
     is_indexed = said.role != sa.literal_column("'tool'")
@@ -42,13 +55,13 @@ def passages(tx: Tx, owner: str, words: Sequence[str], run_id: str, limit: int) 
     query = sa.select(said.seq, said.thread_id, said.role, said.text, said.created_at, title)
     rows = tx.execute(query.join_from(messages.table, threads.table).where(is_kept)).all()
     return [
-        Passage.model_validate(row._asdict() | {"text": _around(row.text, words)})
+        MessageMatch.model_validate(row._asdict() | {"text": _around(row.text, words)})
         for row in sorted(rows, key=lambda row: best.index(row.seq))
     ]
 
 
 def _around(text: str, words: Sequence[str]) -> str:
-    found = (re.search(rf"\b{re.escape(word[:_STEM_CHARACTERS])}", text, re.IGNORECASE) for word in words)
+    found = (re.search(rf"\b{re.escape(word[:STEM_CHARACTERS])}", text, re.IGNORECASE) for word in words)
     start = next((max(hit.start() - _LEAD_CHARACTERS, 0) for hit in found if hit), 0)
     start = min(start, max(len(text) - _EXCERPT_CHARACTERS, 0))
     end = start + _EXCERPT_CHARACTERS

@@ -2,11 +2,15 @@
 
 import asyncio
 import base64
-from collections import Counter
+import codecs
+import re
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 from urllib.parse import quote
 from weakref import WeakValueDictionary
 
@@ -17,7 +21,6 @@ from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, new_id, shorten
 from willdo.store.database import Database, Tx
 from willdo.store.revisions import Undoable, quoted, record
-from willdo.tools.builtin.text_files import LEGACY, TextFile
 from willdo.tools.schemas import TEXT, list_of, object_of
 from willdo.tools.tool import Effect, Reads, RunContext, Tool
 
@@ -213,3 +216,61 @@ def _list(root: Path, path: Path) -> Json:
     for entry in entries[:ENTRIES_LISTED]:
         listing["folders" if entry.is_dir() else "files"].append(entry.relative_to(root).as_posix())
     return listing | ({"left_out": len(entries) - ENTRIES_LISTED} if len(entries) > ENTRIES_LISTED else {})
+
+
+UTF_8 = "utf-8"
+LEGACY = "windows-1252"
+"""What a file is taken for if it has no byte order mark and is not UTF-8."""
+# The mark of UTF-32 begins with that of UTF-16, so it is tried first.
+_MARKS = {
+    codecs.BOM_UTF8: UTF_8,
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_LINE_END = re.compile(r"(\r\n|\n|\r)")
+
+
+@dataclass(frozen=True)
+class TextFile:
+    written: str
+    """With its own line ends."""
+    encoding: str
+    mark: bytes = b""
+
+    @classmethod
+    def of(cls, data: bytes) -> Self | None:
+        """None for bytes that are not text."""
+        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+        with suppress(UnicodeDecodeError):
+            return cls(data[len(mark) :].decode(_MARKS.get(mark, UTF_8)), _MARKS.get(mark, UTF_8), mark)
+        return None if mark or b"\0" in data else cls(data.decode(LEGACY, errors="replace"), LEGACY)
+
+    @property
+    def text(self) -> str:
+        """With a line feed for each line end."""
+        return _LINE_END.sub("\n", self.written)
+
+    def rewritten(self, text: str) -> bytes:
+        text = self._with_own_line_ends(text.removeprefix("\ufeff") if self.mark else text)
+        try:
+            return self.mark + text.encode(self.encoding)
+        except UnicodeEncodeError as error:
+            raise InvalidInput(
+                f"The file is not UTF-8, and its encoding has no {error.object[error.start]!r}. "
+                "Save it as UTF-8 first, or write to another name."
+            ) from None
+
+    def _with_own_line_ends(self, text: str) -> str:
+        """In a file of mixed line ends, a line that stays keeps its own, and a new one gets the commonest."""
+        old, new = _LINE_END.split(self.written), _LINE_END.split(text)
+        if not (counts := Counter(old[1::2])):
+            return text
+        usual = counts.most_common(1)[0][0]
+        own: dict[str, deque[str]] = defaultdict(deque)
+        if len(counts) > 1:
+            for line, end in zip(old[::2], old[1::2], strict=False):
+                own[line].append(end)
+        new[1::2] = [own[line].popleft() if own.get(line) else usual for line in new[:-1:2]]
+        return "".join(new)

@@ -1,0 +1,409 @@
+"""OAuth for servers at a URL. The owner signs in once, and the SDK keeps the tokens fresh."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import httpx2
+from mcp import Client, types
+from mcp.client.oauth import AuthorizationRequiredError, FileOAuthStore, OAuthApp, OAuthError, UserAuth
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from willdo import __version__
+from willdo.core.calls import ToolResult
+from willdo.core.errors import InvalidInput, OutcomeUnknown, TooLarge, ToolError, Unavailable, WilldoError
+from willdo.core.home import Home
+from willdo.core.limits import RESULT_CHARACTERS
+from willdo.core.redaction import keep_secret, redact
+from willdo.core.values import Json, JsonObject, as_text, shorten
+from willdo.tools.mcp.child import run_child, stderr_tail
+from willdo.tools.mcp.config import HttpTarget, ProtocolMode, StdioTarget
+from willdo.tools.mcp.elicitation import CURRENT_CALL, OpenCall, OpenCalls
+from willdo.tools.results import json_or_text, reported_error
+from willdo.tools.tool import RunContext
+
+# A sign-in is not tied to one browser, since its link may be opened from the terminal or on a phone.
+_OWNER = "owner"
+
+
+class OAuthSignIn:
+    def __init__(self, home: Home, base_url: str) -> None:
+        self._base_url = base_url.rstrip("/")
+        self._app = OAuthApp(
+            "willdo",
+            store=FileOAuthStore(home.oauth, encryption_key=None),
+            # One address for each issuer, so that no server can get hold of another's code.
+            redirect_uri=f"{self._base_url}/oauth/{{issuer_hash}}/callback",
+        )
+
+    def auth(self, url: str) -> UserAuth:
+        return self._app.auth(url, user_id=_OWNER)
+
+    async def link(self, server: str, need: AuthorizationRequiredError) -> str:
+        try:
+            request = await need.start_authorization(session_id=_OWNER, data={"server": server})
+        except OAuthError as error:
+            raise Unavailable(
+                f'It wants credentials, and signing in cannot start ({error}). Give it a key under "headers".'
+            ) from None
+        return request.url
+
+    async def finish(self, callback_url: str) -> str:
+        """The name of the server that is now signed in."""
+        called = urlsplit(callback_url)
+        # A proxy may have changed the scheme, host and leading path.
+        as_sent = f"{self._base_url}/oauth/{called.path.rpartition('/oauth/')[2]}?{called.query}"
+        try:
+            result = await self._app.finish_authorization(as_sent, user_id=_OWNER, session_id=_OWNER)
+        except OAuthError as error:
+            raise InvalidInput(f"Signing in failed: {error}. `willdo tools` shows a fresh link.") from None
+        return str(result.data["server"])
+
+    async def guard_tokens(self, url: str) -> None:
+        if tokens := await self.auth(url).get_tokens():
+            keep_secret(tokens.access_token)
+            keep_secret(tokens.refresh_token)
+
+
+class McpSession:
+    def __init__(
+        self, server: str, target: StdioTarget | HttpTarget, log_file: Path, sign_in: OAuthSignIn
+    ) -> None:
+        self.is_lost = False
+        self.has_served = False
+        self._server = server
+        self._target = target
+        self._log_file = log_file
+        self._sign_in = sign_in
+        self._news = asyncio.Event()
+        self._open_calls = OpenCalls()
+        self._pages = ToolListReader()
+        self._http_status: int | None = None
+        self._sign_in_need: AuthorizationRequiredError | None = None
+        self._client: Client
+
+    @asynccontextmanager
+    async def open(self, era: ProtocolMode) -> AsyncIterator[None]:
+        self._client = Client(
+            self._streams(),
+            mode="legacy" if era is ProtocolMode.LEGACY else "auto",
+            client_info=types.Implementation(name="willdo", version=__version__),
+            elicitation_callback=self._open_calls.elicit,
+            message_handler=self._on_message,
+            middleware=[self._pages.intercept],
+            # The effect has happened by then, so a result that strays from its schema is still the result.
+            validate_tool_results=False,
+        )
+        async with self._client:
+            listening = asyncio.create_task(self._listen())
+            try:
+                yield
+            finally:
+                listening.cancel()
+
+    async def list_tools(self) -> list[Json]:
+        return await self._pages.read(self._client)
+
+    async def tools_changed(self) -> bool:
+        """Waits until the server's tools change, or else the connection is lost."""
+        await self._news.wait()
+        self._news.clear()
+        for _ in range(40):
+            # Calls in flight get a moment to learn their own fate, which may be that they were never made.
+            if self.is_lost and self._open_calls.calls:
+                await asyncio.sleep(0.05)
+        return not self.is_lost
+
+    async def call(self, tool: str, args: JsonObject, context: RunContext) -> Json:
+        with self._open_calls.track(f"{self._server}.{tool}", context) as call:
+            try:
+                reply = await self._reply(tool, args)
+            except Exception as error:
+                if isinstance(error, AuthorizationRequiredError):
+                    self._sign_in_need = error
+                if was_rejected(error, call) and call.http_status not in (403, 429):
+                    self._lose()
+                raise classify_error(error, call) from error
+        return result_of(reply)
+
+    async def sign_in_url(self, error: BaseException | None) -> str | None:
+        need = self._sign_in_need or (error and innermost(error))
+        if isinstance(need, AuthorizationRequiredError):
+            return await self._sign_in.link(self._server, need)
+        return None
+
+    def wants_sign_in(self, error: BaseException | None) -> bool:
+        return error is not None and isinstance(innermost(error), AuthorizationRequiredError)
+
+    def refused_handshake(self, error: BaseException) -> bool:
+        return type(innermost(error)) is MCPError and self._http_status in (None, 200, 400)
+
+    def refused_transport(self) -> bool:
+        """How a server that knows only the older SSE transport answers the first request."""
+        return self._http_status in (400, 404, 405)
+
+    def explain(self, error: BaseException | None) -> str:
+        cause = describe(error) if error else "Connection closed."
+        if error and isinstance(innermost(error), Unavailable):
+            return cause
+        if isinstance(self._target, StdioTarget):
+            said = stderr_tail(self._log_file)
+            return f"{cause} It last wrote:\n{said}" if said else cause
+        if (self._http_status or 0) >= 400:
+            return f"It answered HTTP {self._http_status}. Check its url and headers in mcp.json."
+        return cause
+
+    async def _reply(self, tool: str, args: JsonObject) -> types.CallToolResult:
+        try:
+            return await self._client.call_tool(tool, args)
+        except MCPError as refusal:
+            if not await self._open_calls.overcome(refusal):
+                raise
+        return await self._client.call_tool(tool, args)
+
+    @asynccontextmanager
+    async def _streams(self) -> AsyncIterator[Any]:
+        if isinstance(self._target, StdioTarget):
+            transport = run_child(self._target, self._log_file)
+        else:
+            transport = http_streams(self._target, self._sign_in, self._on_response)
+        async with transport as (incoming, outgoing):
+            yield _CloseNotifyingStream(incoming, self._lose), outgoing
+
+    async def _on_response(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._http_status = response.status_code
+            if (call := CURRENT_CALL.get()) and not call.questions:
+                call.http_status = response.status_code
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._news.set()
+
+    async def _listen(self) -> None:
+        """In the newer protocol, a server tells of changes only on a stream that the client asks for."""
+        tools = self._client.server_capabilities.tools
+        if self._client.session.discover_result is None or not (tools and tools.list_changed):
+            return
+        while True:
+            with suppress(Exception):
+                async with self._client.listen(tools_list_changed=True) as changes:
+                    self._news.set()  # Nobody tells of a change from before this moment.
+                    async for _ in changes:
+                        self._news.set()
+            await asyncio.sleep(30)
+            self._news.set()
+
+    def _lose(self) -> None:
+        self.is_lost = True
+        self._news.set()
+
+
+class _CloseNotifyingStream:
+    """A stream that tells when it ends. The SDK says so only at the next call, which is then in doubt."""
+
+    def __init__(self, stream: Any, on_end: Callable[[], None]) -> None:
+        self._stream = stream
+        self._on_end = on_end
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def __aiter__(self) -> Any:
+        return aiter(self._stream)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._on_end()
+        await self._stream.aclose()
+
+
+_EVENT_BYTES = 4 * RESULT_CHARACTERS
+
+
+@asynccontextmanager
+async def http_streams(
+    endpoint: HttpTarget, sign_in: OAuthSignIn, on_response: Callable[[httpx2.Response], Awaitable[None]]
+) -> AsyncIterator[Any]:
+    """The streams to and from the server."""
+    url, headers = endpoint.url, dict(endpoint.headers)
+    has_credentials = "authorization" in map(str.lower, headers) or httpx2.URL(url).userinfo
+    auth = None if has_credentials else sign_in.auth(url)
+    if auth:
+        await sign_in.guard_tokens(url)
+    if endpoint.is_sse:
+        older = sse_client(url, headers, auth=auth, sse_read_timeout=86_400, max_sse_event_size=_EVENT_BYTES)
+        async with older as streams:
+            yield streams
+        return
+    http = httpx2.AsyncClient(
+        headers=headers,
+        auth=auth,
+        # The call path holds the deadline, and pauses it while a person is being asked.
+        timeout=httpx2.Timeout(30, read=None, pool=None),
+        limits=httpx2.Limits(max_connections=None),
+        event_hooks={"response": [on_response]},
+    )
+    transport = streamable_http_client(
+        url, http_client=http, max_sse_event_size=_EVENT_BYTES, keep_open_on_network_error=True
+    )
+    async with http, transport as streams:
+        yield streams
+
+
+TOOLS_PER_SERVER = 50_000
+_PAGES = 5_000
+
+
+class ToolListReader:
+    def __init__(self) -> None:
+        self._written: list[Json] = []
+
+    async def read(self, client: Client) -> list[Json]:
+        """The tools as the server wrote them."""
+        offers = client.server_capabilities
+        if offers.tools is None and (offers.resources or offers.prompts):
+            return []
+        tools: list[Json] = []
+        cursor: str | None = None
+        followed: set[str | None] = set()
+        # "" is a cursor like any other. A server that means the end by it starts again, or refuses it.
+        while cursor not in followed:
+            followed.add(cursor)
+            page, cursor = await self._page(client, cursor)
+            tools += page
+            if len(tools) > TOOLS_PER_SERVER or len(followed) > _PAGES:
+                raise TooLarge(f"Its list has over {TOOLS_PER_SERVER:,} tools or {_PAGES:,} pages.")
+        return tools
+
+    async def intercept(self, message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]) -> JsonObject:
+        """The client's middleware. It keeps the page, and shows the SDK only the sound tools."""
+        result = await call_next(message)
+        if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
+            return result
+        if CURRENT_CALL.get() is None:
+            self._written = tools
+        return result | {"tools": [_outline(tool) for tool in tools if _has_parameters(tool)]}
+
+    async def _page(self, client: Client, cursor: str | None) -> tuple[list[Json], str | None]:
+        try:
+            page = await client.list_tools(cursor=cursor)
+        except MCPError as error:
+            if cursor == "" and type(error) is MCPError:
+                return [], None
+            raise
+        # The SDK leaves out a tool whose arguments cannot go into the headers that it asks for.
+        kept = {tool.name for tool in page.tools}
+        return [
+            one for one in self._written if not _has_parameters(one) or one["name"] in kept
+        ], page.next_cursor
+
+
+def _has_parameters(tool: Json) -> bool:
+    schema = tool.get("inputSchema") if isinstance(tool, dict) else None
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    is_sound = isinstance(properties, dict) and all(isinstance(one, dict) for one in properties.values())
+    return is_sound and isinstance(tool.get("name"), str)
+
+
+def _outline(tool: JsonObject) -> JsonObject:
+    """All that the SDK needs of a tool: which of its arguments go into HTTP headers."""
+    return {
+        "name": tool["name"],
+        "inputSchema": {"type": "object", "properties": tool["inputSchema"]["properties"]},
+    }
+
+
+_ERROR_CHARACTERS = 2_000
+_ERA_HINTS = {
+    # What Python's SDK answers when a tool asks in the newer protocol's way on a connection of the older.
+    "Handler returned an invalid result.": ' If it asks questions, give it "protocol": "modern" in mcp.json.'
+}
+
+
+def result_of(reply: types.CallToolResult) -> Json:
+    """The structured content, else the text parsed as JSON, else the text.
+
+    Where the text says more than that result, both come in a `ToolResult`.
+    """
+    texts = [_text(block) for block in reply.content]
+    if reply.is_error:
+        said = "\n".join(texts) or as_text(reply.structured_content or "It failed and did not say why.")
+        raise ToolError(_safe(said))
+    result = _from_texts(texts) if reply.structured_content is None else reply.structured_content
+    if reply.structured_content is None:
+        text = texts[0] if len(texts) == 1 and texts[0] != as_text(result) else None
+        beside = None
+    else:
+        text = beside = None if _repeats(texts, result) else "\n".join(texts)
+    if error := reported_error(result):
+        raise ToolError(_safe("\n".join(filter(None, [error, beside]))))
+    return ToolResult(result, text) if text else result
+
+
+def classify_error(error: Exception, call: OpenCall) -> WilldoError:
+    """`Unavailable` only where the server surely did not act. Any doubt is a `OutcomeUnknown`."""
+    cause = _safe(describe(error)) + (f" (HTTP {call.http_status})" if (call.http_status or 0) >= 400 else "")
+    if was_rejected(error, call) and not call.questions:
+        return Unavailable(f"{call.tool} could not be called: {cause}")
+    is_refusal = type(error) is MCPError and error.code not in (types.CONNECTION_CLOSED, types.PARSE_ERROR)
+    if is_refusal and (call.http_status or 0) < 500:
+        return ToolError(cause + _ERA_HINTS.get(cause, ""))
+    return OutcomeUnknown(f"{call.tool} was called and no answer came: {cause}")
+
+
+def was_rejected(error: Exception, call: OpenCall) -> bool:
+    if isinstance(error, SessionNotFoundError | OAuthError) or call.http_status in (401, 403, 429):
+        return True
+    # A stream that broke after its first response also ends in a failure to connect, when it is resumed.
+    never_connected = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+    return isinstance(error, ConnectionClosedError) and never_connected and call.http_status is None
+
+
+def innermost(error: BaseException) -> BaseException:
+    return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def describe(error: BaseException) -> str:
+    error = innermost(error)
+    if isinstance(error.__cause__, httpx2.ConnectError):
+        error = error.__cause__
+    return (str(error).rstrip(".") or type(error).__name__) + "."
+
+
+def _from_texts(texts: list[str]) -> Json:
+    values = [json_or_text(text) for text in texts]
+    # Servers send a list of records as one block for each.
+    is_list = len(values) > 1 and all(isinstance(value, dict) for value in values)
+    return values if is_list else values[0] if len(values) == 1 else json_or_text("\n".join(texts))
+
+
+def _repeats(texts: list[str], structured: Json) -> bool:
+    """Whether the text blocks hold only the structured content, which Python's SDK may wrap as `result`."""
+    values = [json_or_text(text) for text in texts]
+    readings = [_from_texts(texts), "\n".join(texts), texts, values]
+    return not any(map(str.strip, texts)) or any(structured in (one, {"result": one}) for one in readings)
+
+
+def _text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return resource.text
+        case types.EmbeddedResource():
+            return f"[{block.resource.uri}: not text]"
+        case types.ResourceLink():
+            return f"[{block.name}: {block.uri}]"
+    return f"[{block.mime_type}: not text]"
+
+
+def _safe(message: str) -> str:
+    return shorten(redact(message), _ERROR_CHARACTERS)
