@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from willdo.cli import discovery
+from willdo.cli.root import COMMANDS, load_command
 from willdo.core.settings import ENVIRONMENT, Settings
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -34,10 +34,10 @@ def main() -> None:
 
 def commands() -> Iterator[str]:
     yield "## Commands"
-    names = discovery.names()
-    yield table(["command", "does"], [[f"[`{one}`](#willdo-{one})", discovery.summary(one)] for one in names])
+    names = list(COMMANDS)
+    yield table(["command", "does"], [[f"[`{one}`](#willdo-{one})", COMMANDS[one][1]] for one in names])
     for name in names:
-        command = discovery.load(name)
+        command = load_command(name)
         yield from (f"### willdo {name}", prose(command.help))
         rows = [
             [usage(one, path), prose(one.help).split("\n\n```")[0]]

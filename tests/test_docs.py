@@ -14,7 +14,7 @@ import pytest
 
 from tests.support.cli import COMMAND, Cli
 from willdo import when
-from willdo.cli import discovery
+from willdo.cli.root import load_command
 from willdo.core.config import Config
 from willdo.core.home import Home
 from willdo.plans import read_plan
@@ -109,7 +109,7 @@ def test_every_example_parses(page, tmp_path):
     text, home = page.read_text(), Home(tmp_path)
     for name, *rest in filter(None, commands(text)):
         if " " not in name:
-            command = discovery.load(name)
+            command = load_command(name)
             while isinstance(command, click.Group) and rest and not rest[0].startswith("-"):
                 command = command.get_command(click.Context(command), rest.pop(0))
             command.make_parser(click.Context(command)).parse_args(rest)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.cli import Cli
-from willdo.cli import background
+from willdo.cli import daemon
 from willdo.core.home import Home
 
 
@@ -18,4 +18,4 @@ def alone(tmp_path):
     cli.home.create()
     cli.home.config.write_text("[server]\nport = 0\n")
     yield cli
-    background.stop(cli.home)
+    daemon.stop_server(cli.home)

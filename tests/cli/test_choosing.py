@@ -4,14 +4,14 @@ import pytest
 
 from tests.support.cli import COMMAND, Cli
 from willdo import __version__
-from willdo.cli import discovery
+from willdo.cli.root import COMMANDS
 
 SLOW_IMPORTS = {"pydantic", "rich", "prompt_toolkit", "sqlalchemy", "httpx2", "asyncio", "filelock"}
 
 
 async def test_help_lists_every_command_and_starts_nothing(alone):
     listed = (await alone("--help")).out
-    assert all(f"\n  {name} " in listed for name in discovery.names())
+    assert all(f"\n  {name} " in listed for name in COMMANDS)
     assert (await alone("help")).out == listed
     assert "willdo jobs reply" in (await alone("help", "jobs", "reply")).out
     assert (await alone("--version")).out == f"willdo {__version__}\n"

@@ -3,8 +3,8 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from willdo.cli.markdown import Blocks
-from willdo.cli.output import plain
+from willdo.cli.live_screen import BlockSplitter
+from willdo.cli.output import escape_unsafe
 from willdo.cli.screen import Screen
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
@@ -13,21 +13,21 @@ quick = settings(max_examples=100, derandomize=True, deadline=None, database=Non
 @quick
 @given(st.text(st.characters(max_codepoint=0xE000)))
 def test_no_control_character_is_printed(text):
-    kinds = {unicodedata.category(one) for one in plain(text) if one not in "\t\n"}
+    kinds = {unicodedata.category(one) for one in escape_unsafe(text) if one not in "\t\n"}
     assert not kinds & {"Cc", "Cs"}
 
 
 @quick
 @given(st.lists(st.sampled_from(["\n", "\n\n", "```", "~~~", "word", "  ", "- "])))
 def test_cutting_into_blocks_loses_nothing_however_the_text_arrives(pieces):
-    streamed, whole = Blocks(), Blocks()
+    streamed, whole = BlockSplitter(), BlockSplitter()
     blocks = [block for piece in pieces for block in streamed.add(piece)]
     assert blocks == whole.add("".join(pieces))
     assert "\n".join([*blocks, streamed.unfinished]) == "".join(pieces)
 
 
 def test_code_and_the_rest_of_a_list_item_are_not_cut_at_a_blank_line():
-    blocks = Blocks().add("```\na\n\nb\n```\n\n- one\n\n  more\n\nEnd\n")
+    blocks = BlockSplitter().add("```\na\n\nb\n```\n\n- one\n\n  more\n\nEnd\n")
     assert blocks == ["```\na\n\nb\n```\n", "- one\n\n  more\n"]
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from willdo.cli.units import launchd_agent, systemd_unit
+from willdo.cli.commands.service import launchd_agent, systemd_unit
 
 
 @pytest.fixture

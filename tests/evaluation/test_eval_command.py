@@ -3,8 +3,8 @@ import re
 
 from tests.support.cli import Cli
 from tests.support.scripted_model import Turn
-from willdo.cli.scratch import scratch_bench
 from willdo.core.model import Tier
+from willdo.evaluation.harness import open_harness
 
 ONLY = [f"--only={case}" for case in ("no-tool-1", "note-2", "note-3", "routing-4", "plan-3")]
 ORDER = 'order = shop.order(order_id="A-17")\nparcels.track(tracking_number=order.tracking_number)'
@@ -43,7 +43,7 @@ async def test_the_model_is_asked_what_a_real_turn_would_ask_it(willdo, model):
     await willdo.json("PATCH", "/api/me", {"notes": ["Lives in Leeds"]})
 
     await willdo.chat("What is in shopping.txt?")
-    async with scratch_bench(willdo.app.config, Tier.FAST) as (bench, _):
-        await bench.first_reply("What is in shopping.txt?", ["Lives in Leeds"])
+    async with open_harness(willdo.app.config, Tier.FAST) as (harness, _):
+        await harness.first_reply("What is in shopping.txt?", ["Lives in Leeds"])
 
     assert without_the_day(model.requests[-1]) == without_the_day(model.requests[0])

@@ -5,9 +5,9 @@ import pytest
 
 from tests.evaluation.reference_programs import PROGRAMS, verdict_of
 from willdo.core.errors import ToolError
+from willdo.evaluation.datasets import office_requests
 from willdo.evaluation.office.checks import number
 from willdo.evaluation.office.tools import Office
-from willdo.evaluation.sets import office_requests
 
 REQUESTS = {request.id: request for request in office_requests()}
 SEND = 'mail.send(to=["{}"], subject="Hello", body="{}")'.format

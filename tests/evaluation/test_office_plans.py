@@ -3,8 +3,8 @@
 from tests.evaluation.reference_programs import PROGRAMS, THOUGHTS
 from willdo.core.config import Config
 from willdo.core.home import Home
-from willdo.evaluation.office.running import open_office
-from willdo.evaluation.sets import office_requests
+from willdo.evaluation.datasets import office_requests
+from willdo.evaluation.office.runner import open_office
 
 
 def go_no_further_and_repeat_the_last_result(body):

@@ -1,6 +1,6 @@
-"""The `willdo` command: a thin client of the HTTP API, with one file in `commands/` for each command.
+"""The `willdo` command: a thin client of the HTTP API.
 
-It starts anew at every use, so whatever is slow to import is imported where it is needed.
+Every command is a new process, so modules that are slow to import are imported only where they are needed.
 """
 
 import sys

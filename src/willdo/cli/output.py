@@ -1,4 +1,7 @@
-"""Everything that commands print. Text from a model or a tool stays text: it cannot steer the terminal."""
+"""Everything that commands print, and the codes that they exit with.
+
+Control characters are escaped, so that text from a model or a tool cannot take over the terminal.
+"""
 
 import json
 import re
@@ -6,10 +9,13 @@ import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from enum import IntEnum
 from functools import cache
 from typing import Any
 
 import click
+
+from willdo.core.errors import InvalidInput, WilldoError, error_class
 
 Json = Any
 
@@ -19,44 +25,60 @@ _JSON = "willdo.json"
 _ZONE = "willdo.zone"
 
 
-def say(text: object = "", **style: Any) -> None:
-    """A result, on standard output. With `--json` that holds JSON alone, and this goes to standard error."""
-    click.secho(plain(text), err=wants_json(), **style)
+class ExitCode(IntEnum):
+    DONE = 0
+    FAILED = 1
+    INVALID = 2
+    WAITING = 3
 
 
-def note(text: object = "", **style: Any) -> None:
-    """Progress, a hint or a warning, on standard error."""
-    click.secho(plain(text), err=True, **style)
+class ApiError(WilldoError):
+    """The server answered with an error."""
+
+    def __init__(self, status: int, body: Json) -> None:
+        super().__init__(body["error"])
+        self.status = status
+        self.body = body
+
+
+def echo(text: object = "", **style: Any) -> None:
+    """Prints a result on standard output or, with `--json`, on standard error."""
+    click.secho(escape_unsafe(text), err=wants_json(), **style)
+
+
+def echo_err(text: object = "", **style: Any) -> None:
+    """Prints progress, a hint or a warning on standard error."""
+    click.secho(escape_unsafe(text), err=True, **style)
 
 
 def show(value: Json, text: str | Callable[[], None]) -> None:
-    """A command's result: the value with `--json`, and otherwise the text, or a function that says it."""
+    """Prints a command's result: the value with `--json`, and otherwise the text or the function's output."""
     if wants_json():
         print_json(value)
     elif callable(text):
         text()
     else:
-        say(text)
+        echo(text)
 
 
 def show_list(items: Sequence[Json], columns: Mapping[str, Callable[[Json], object]], empty: str) -> None:
-    """A table with a line for each item, or `{"items": [...]}` with `--json`. Put the longest column last."""
+    """Prints a table of items, or `{"items": [...]}` with `--json`. Put the longest column last."""
     if wants_json():
         print_json({"items": items})
     elif items:
-        table(list(columns), [[cell(item) for cell in columns.values()] for item in items])
+        print_table(list(columns), [[cell(item) for cell in columns.values()] for item in items])
     else:
-        say(empty)
+        echo(empty)
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     cells = [[heading.upper() for heading in headings], *([one_line(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     room = max(shutil.get_terminal_size().columns - sum(width + 2 for width in widths[:-1]), 30)
     for number, (*first, last) in enumerate(cells):
         padded = [cell.ljust(width) for cell, width in zip(first, widths, strict=False)]
         line = "  ".join([*padded, one_line(last, room) if sys.stdout.isatty() else last])
-        say(line.rstrip(), bold=number == 0)
+        echo(line.rstrip(), bold=number == 0)
 
 
 def print_json(value: Json) -> None:
@@ -65,18 +87,18 @@ def print_json(value: Json) -> None:
     click.get_current_context().meta["willdo.printed"] = True
 
 
-def plain(text: object) -> str:
+def escape_unsafe(text: object) -> str:
     """An unsafe character is shown as its code, so that nothing is hidden from someone who approves it."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 def one_line(text: object, most: int | None = None) -> str:
-    line = plain(" ".join(("" if text is None else str(text)).split()))
+    line = escape_unsafe(" ".join(("" if text is None else str(text)).split()))
     return line if most is None or len(line) <= most else f"{line[: most - 1]}…"
 
 
-def moment(iso: str | None) -> str:
-    """A time from the API in the person's zone, or in this machine's while no server has said theirs."""
+def format_time(iso: str | None) -> str:
+    """Formats a time from the API in the person's zone or, with no server, in this machine's zone."""
     from willdo.core.zones import find_zone
 
     if not iso:
@@ -85,13 +107,13 @@ def moment(iso: str | None) -> str:
     return f"{datetime.fromisoformat(iso).astimezone(own_zone and find_zone(own_zone())):%Y-%m-%d %H:%M}"
 
 
-def tell_times_in(zone: Callable[[], str]) -> None:
-    """It is asked once, and only if a time is shown."""
+def set_display_zone(zone: Callable[[], str]) -> None:
+    """`zone` is called at most once, and only if a time is shown."""
     click.get_current_context().meta[_ZONE] = cache(zone)
 
 
 def has_terminal() -> bool:
-    """Whether there is someone to ask."""
+    """Whether a person is at the terminal to answer prompts."""
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
@@ -108,3 +130,12 @@ def _choose_json(context: click.Context, _: click.Parameter, given: bool) -> Non
 json_option = click.option(
     "--json", is_flag=True, is_eager=True, expose_value=False, callback=_choose_json, help="Print JSON alone."
 )
+
+
+def report_error(error: WilldoError | OSError) -> ExitCode:
+    echo_err(error, fg="red")
+    if wants_json() and not click.get_current_context().meta.get("willdo.printed"):
+        own = {"error": str(error), "class": error_class(error)}
+        print_json(error.body if isinstance(error, ApiError) else own)
+    is_invalid = isinstance(error, InvalidInput) or getattr(error, "status", None) in (400, 413, 422)
+    return ExitCode.INVALID if is_invalid else ExitCode.FAILED

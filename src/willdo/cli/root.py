@@ -1,38 +1,93 @@
-"""`willdo` itself: chooses the command, and turns its errors into words and an exit status."""
+"""The `willdo` command group: it loads the chosen command, and turns errors into messages and exit codes."""
 
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
 from willdo import __version__
-from willdo.cli import discovery
-from willdo.cli.exits import report
-from willdo.cli.output import json_option, note, one_line
+from willdo.cli.output import echo_err, json_option, one_line, report_error
 from willdo.core.errors import WilldoError
+
+COMMANDS = {
+    "ask": ("chat", "Say one thing, and see the reply."),
+    "backup": ("admin", "Save the home and its database as one file, even while the server runs."),
+    "channels": ("channels", "Choose where your notices go: Telegram, mail or a webhook."),
+    "chat": ("chat", "Chat in the terminal."),
+    "doctor": (
+        "server",
+        "Check the model, window, MCP servers, zone, database and channels, and say how to fix each.",
+    ),
+    "embeddings": (
+        "setup",
+        "Download the small model that lets willdo find tools by meaning, and in other languages.",
+    ),
+    "erase": ("memory", "Erase a thread, a run, a notice or anything else that still holds your words."),
+    "eval": ("eval", "Score your model through willdo's real prompts. None of your tools is called."),
+    "inbox": ("channels", "Show reminders, and how jobs ended."),
+    "jobs": ("runs", "Start, watch, talk to and cancel work in the background."),
+    "login": ("server", "Print a link that signs a browser in, once."),
+    "logs": ("server", "Show the server's log."),
+    "memory": ("memory", "See, edit, forget and export what willdo remembers."),
+    "notes": ("memory", "See and change the notes that willdo keeps in mind about you."),
+    "plan": ("runs", "Have the model plan a request, run the plan, and answer."),
+    "preferences": ("memory", "See and change your name, tone, language, interests and zone."),
+    "questions": ("runs", "See and answer the questions and approvals that wait for you."),
+    "reports": ("schedules", "List and read the reports that schedules wrote."),
+    "restart": ("server", "Start the server anew, with this version and these settings."),
+    "restore": ("admin", "Put a backup into this home, on SQLite or Postgres."),
+    "run": ("runs", "Run a written plan. It needs no model unless a step does."),
+    "runs": ("runs", "List, show, cancel and export turns, plans and jobs."),
+    "schedules": ("schedules", "Add, list and manage reminders and scheduled tasks."),
+    "serve": ("server", "Run the server in the foreground."),
+    "service": ("service", "Start the server at login, so that schedules fire after a reboot."),
+    "setup": (
+        "setup",
+        "Choose a model: one that willdo downloads and runs, your own server, or a hosted provider.",
+    ),
+    "skills": ("tools", "List, import, restore and remove skills."),
+    "status": ("server", "Say whether the server is running, and what waits for you."),
+    "stop": ("server", "Stop the server. Its runs go on at the next start."),
+    "threads": ("chat", "List and search chat threads."),
+    "tools": ("tools", "List and search tools, and manage the MCP servers that offer them."),
+    "undo": ("runs", "Put back what a run changed in files, notes, memories, schedules and skills."),
+    "usage": ("admin", "Show where tokens and money went."),
+    "users": ("admin", "Add, list and remove the people who use this willdo."),
+    "when": ("when", "Show what a schedule phrase means. It needs no server."),
+}
+"""Each command's module in `commands/`, and its summary. With these, `--help` imports no command."""
+
 
 _LONGEST_COMMAND_WORDS = 3
 
 
-class Root(click.Group):
+def load_command(name: str) -> click.Command:
+    module, summary = COMMANDS[name]
+    command: click.Command = getattr(import_module(f"willdo.cli.commands.{module}"), f"{name}_command")
+    command.name, command.help = name, command.help or summary
+    return command
+
+
+class RootGroup(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        return discovery.names()
+        return list(COMMANDS)
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        return discovery.load(name) if name in discovery.names() else None
+        return load_command(name) if name in COMMANDS else None
 
     def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, discovery.summary(name)) for name in discovery.names()])
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def resolve_command(
         self, context: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] == "help" and len(args) == 1:
             self.main(["--help"], "willdo")
-        if args[0] == "help" and args[1] in discovery.names():
+        if args[0] == "help" and args[1] in COMMANDS:
             args = [*args[1:], "--help"]
-        elif args[0] not in discovery.names() and not context.resilient_parsing:
+        elif args[0] not in COMMANDS and not context.resilient_parsing:
             _check_is_chat(context, args)
             args = ["ask", *args]
         return super().resolve_command(context, args)
@@ -43,11 +98,11 @@ class Root(click.Group):
         except BrokenPipeError:
             raise
         except (WilldoError, OSError) as error:
-            sys.exit(report(error))
+            sys.exit(report_error(error))
 
 
 @click.group(
-    cls=Root,
+    cls=RootGroup,
     invoke_without_command=True,
     subcommand_metavar='["TEXT" | COMMAND [ARGS]...]',
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -64,13 +119,13 @@ def willdo(context: click.Context) -> None:
     willdo COMMAND --help                          explains a command
     """
     if not context.invoked_subcommand:
-        from willdo.cli.welcome import welcome
+        from willdo.cli.commands.server import welcome
 
         welcome(context)
 
 
 def _check_is_chat(context: click.Context, args: list[str]) -> None:
-    """Quoted words are chat. A bare word may be a slip, so it is refused if it is near a command."""
+    """Quoted words go to the chat. A bare word may be a typo, so it is refused if it resembles a command."""
     word = one_line(args[0], 50)
     if not word.replace("-", "").isalnum():
         return
@@ -78,13 +133,13 @@ def _check_is_chat(context: click.Context, args: list[str]) -> None:
     is_sentence = len(args) > _LONGEST_COMMAND_WORDS and not any(arg.startswith("-") for arg in args)
     if near and not is_sentence:
         context.fail(f"No such command '{word}'. Did you mean `willdo {near}`? To chat, use `willdo ask`.")
-    note(f"'{word}' is not a command, so this goes to the chat.", dim=True)
+    echo_err(f"'{word}' is not a command, so this goes to the chat.", dim=True)
 
 
 def _nearest(word: str) -> str | None:
     from difflib import get_close_matches
 
-    names = [*discovery.names(), "--version", "--help"]
+    names = [*COMMANDS, "--version", "--help"]
     near = [name for name in names if sorted(name) == sorted(word)]
     near += get_close_matches(word, names, n=1, cutoff=0.75)
     near += [name for name in names if len(word) > 2 and name.startswith(word)]

@@ -1,8 +1,8 @@
-"""Where a run is shown as it goes: its work on standard error, and its words on standard output."""
+"""Where a live run is shown: its steps on standard error, and its text on standard output."""
 
 import sys
 
-from willdo.cli.output import note, one_line, say, wants_json
+from willdo.cli.output import echo, echo_err, one_line, wants_json
 
 MARKS = {
     "done": ("✓", "green"),
@@ -12,50 +12,50 @@ MARKS = {
     "skipped": ("-", "yellow"),
     "returned": ("•", "cyan"),
 }
-LONGEST_LINE = 300
+MAX_LINE_LENGTH = 300
 
 
 def open_screen() -> "Screen":
     if wants_json() or not (sys.stdout.isatty() and sys.stderr.isatty()):
         return Screen()
-    from willdo.cli.live import LiveScreen
+    from willdo.cli.live_screen import LiveScreen
 
     return LiveScreen()
 
 
 class Screen:
-    """For pipes and files. A stream that reconnects repeats itself, and nothing is shown twice."""
+    """The screen for pipes and files. A stream repeats itself when it reconnects, but is shown only once."""
 
     def __init__(self) -> None:
-        self.working: dict[str, str] = {}
+        self.in_progress: dict[str, str] = {}
         self._ended: dict[str, tuple[str, str]] = {}
         self._shown: dict[str, str] = {}
         self._message = ""
-        self._place = 0
+        self._position = 0
         self._is_mid_line = False
 
-    def work(self, key: str, status: str, text: str) -> None:
+    def update_step(self, key: str, status: str, text: str) -> None:
         """A step or a call gets a line when it ends."""
         if status == "running":
-            self.working[key] = text
+            self.in_progress[key] = text
             return
-        self.working.pop(key, None)
+        self.in_progress.pop(key, None)
         if status in MARKS and self._ended.get(key) != (status, text):
             self._ended[key] = (status, text)
             self.end_text()
-            self._line(*MARKS[status], one_line(text, LONGEST_LINE))
+            self._line(*MARKS[status], one_line(text, MAX_LINE_LENGTH))
 
     def begin(self, message: str) -> None:
-        """What is written next is this message, from its start."""
-        self._message, self._place = message, 0
+        """Starts a message. The text that is written next is this message from its beginning."""
+        self._message, self._position = message, 0
 
     def write(self, delta: str) -> None:
         shown = self._shown.get(self._message, "")
-        repeated = shown[self._place : self._place + len(delta)]
+        repeated = shown[self._position : self._position + len(delta)]
         if not delta.startswith(repeated):
             # The model was asked again after a restart, and is saying something else.
-            shown, repeated, delta, self._place = "", "", shown[: self._place] + delta, 0
-        self._place += len(delta)
+            shown, repeated, delta, self._position = "", "", shown[: self._position] + delta, 0
+        self._position += len(delta)
         if new := delta[len(repeated) :]:
             if not shown:
                 self.end_text()
@@ -65,24 +65,24 @@ class Screen:
     def block(self, text: str) -> None:
         """Text to be shown as it is, such as a plan."""
         self.end_text()
-        say(text)
+        echo(text)
 
     def end_text(self) -> None:
         if self._is_mid_line:
-            say()
+            echo()
         self._is_mid_line = False
 
     def resume(self) -> None:
-        self.working.clear()
+        self.in_progress.clear()
 
     def pause(self) -> None:
         """Leaves the terminal free for a question, or for whatever comes after the run."""
 
     def _text(self, text: str) -> None:
         if not wants_json():
-            say(text, nl=False)
+            echo(text, nl=False)
             self._is_mid_line = not text.endswith("\n")
 
     def _line(self, mark: str, colour: str, text: str) -> None:
-        note(f"{mark} ", fg=colour, nl=False)
-        note(text)
+        echo_err(f"{mark} ", fg=colour, nl=False)
+        echo_err(text)

@@ -9,8 +9,7 @@ from pathlib import Path
 from willdo.core.errors import InvalidInput
 from willdo.core.messages import ToolCall
 from willdo.core.values import Json, JsonObject
-from willdo.evaluation.bench import Bench, Case, described
-from willdo.evaluation.nestful import Score
+from willdo.evaluation.harness import EvalCase, Harness, Score, stub_tool
 from willdo.tools.tool import Tool
 
 _TYPES = {"dict": "object", "float": "number", "tuple": "array"}
@@ -18,8 +17,8 @@ _LEFT_OUT = ""
 """Among a parameter's accepted values, this makes it optional."""
 
 
-def bfcl_cases(path: Path) -> list[Case]:
-    """From one file. Its answers are in the file of the same name in `possible_answer/` beside it."""
+def bfcl_cases(path: Path) -> list[EvalCase]:
+    """Reads one BFCL file. Its answers are in the file of the same name in `possible_answer/` beside it."""
     try:
         items = _lines(path)
         if "irrelevance" in path.name.lower():
@@ -42,17 +41,17 @@ def score(calls: Sequence[ToolCall], gold: Sequence[JsonObject]) -> Score:
     return Score(True, True, _can_pair(fits))
 
 
-def _case(item: JsonObject, gold: list[JsonObject]) -> Case:
+def _case(item: JsonObject, gold: list[JsonObject]) -> EvalCase:
     [turn] = item["question"]
     request = "\n\n".join(message["content"] for message in turn)
     tools = [
-        described(one["name"], one["description"], _schema(one["parameters"])) for one in item["function"]
+        stub_tool(one["name"], one["description"], _schema(one["parameters"])) for one in item["function"]
     ]
-    return Case(item["id"], re.sub(r"_[\d-]+$", "", item["id"]), partial(_attempt, request, tools, gold))
+    return EvalCase(item["id"], re.sub(r"_[\d-]+$", "", item["id"]), partial(_attempt, request, tools, gold))
 
 
-async def _attempt(request: str, tools: list[Tool], gold: list[JsonObject], bench: Bench) -> Score:
-    return score((await bench.first_reply(request, tools=tools)).tool_calls, gold)
+async def _attempt(request: str, tools: list[Tool], gold: list[JsonObject], harness: Harness) -> Score:
+    return score((await harness.first_reply(request, tools=tools)).tool_calls, gold)
 
 
 def _is_call(call: ToolCall, gold: JsonObject) -> bool:

@@ -3,17 +3,17 @@
 import json
 import random
 import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 
-from willdo.core.errors import InvalidInput, NotFound, ToolError
+from willdo.core.errors import InvalidInput
 from willdo.core.values import Json, JsonObject, as_text
+from willdo.evaluation.harness import FixedTools, Score, stub_tool
 from willdo.plans import Plan, Step
 from willdo.plans.plan import is_literal, python_in
 from willdo.plans.references import escape, map_strings
-from willdo.tools.tool import Audience, Effect, RunContext, Tool
+from willdo.tools.tool import Effect, Tool
 
 # The data does not say which tools write, and willdo guesses nothing for one that does.
 _WRITES = ("add", "create", "execute", "play", "record", "schedule", "send")
@@ -22,14 +22,14 @@ _GOLD_REFERENCE = re.compile(r"\$(var\d+)((?:[.\[][^$\s]*)?)\$")
 
 
 @dataclass(frozen=True)
-class Case:
+class NestfulCase:
     index: int
     request: str
     gold: Plan
     tools: tuple[Tool, ...]
     """Every tool of the data set."""
 
-    def shown(self, others: int) -> "FixedTools":
+    def toolbox(self, others: int) -> FixedTools:
         """The tools that the request needs, among a few that are drawn by its index."""
         needed = {step.tool for step in self.gold.steps}
         rest = [tool.name for tool in self.tools if tool.name not in needed]
@@ -37,53 +37,14 @@ class Case:
         return FixedTools(tuple(tool for tool in self.tools if tool.name in names))
 
 
-@dataclass(frozen=True)
-class Score:
-    """Each is true only if the one before it is."""
-
-    tools: bool = False
-    edges: bool = False
-    """The graph is right: each call takes the results that its gold call takes."""
-    arguments: bool = False
-
-
-@dataclass(frozen=True)
-class FixedTools:
-    """A toolbox that always shows all of its tools."""
-
-    tools: tuple[Tool, ...]
-
-    async def find(self, name: str) -> Tool:
-        if tool := next((tool for tool in self.tools if tool.name == name), None):
-            return tool
-        raise NotFound(f"There is no tool {name}. The tools are {', '.join(one.name for one in self.tools)}.")
-
-    async def all(self) -> Sequence[Tool]:
-        return self.tools
-
-    async def select(
-        self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
-    ) -> list[Tool]:
-        return list(self.tools)
-
-    async def missing(self) -> list[str]:
-        return []
-
-    def denies(self, name: str) -> bool:
-        return False
-
-    def for_audience(self, audience: Audience) -> "FixedTools":
-        return self
-
-
-def load_cases(path: Path) -> list[Case]:
-    """From a `*-data.json` file with its `*-spec.json` beside it, or from the folder that holds them."""
+def load_cases(path: Path) -> list[NestfulCase]:
+    """Reads a `*-data.json` file with its `*-spec.json` beside it, or the folder that holds both."""
     data = next(iter(sorted(path.glob("*-data.json"))), path) if path.is_dir() else path
     spec = data.with_name(data.name.replace("-data.json", "-spec.json"))
     try:
         tools = tuple(map(_tool, json.loads(spec.read_text("utf-8-sig"))))
         items = enumerate(json.loads(data.read_text("utf-8-sig")))
-        return [Case(index, item["input"], _gold(item["output"]), tools) for index, item in items]
+        return [NestfulCase(index, item["input"], _gold(item["output"]), tools) for index, item in items]
     except (OSError, ValueError, LookupError, TypeError) as error:
         wanted = "Give the folder that holds NESTFUL's *-data.json and *-spec.json."
         raise InvalidInput(f"{path} cannot be read as NESTFUL ({error!r}). {wanted}") from None
@@ -115,7 +76,7 @@ def _same_arguments(step: Step, gold: Step, ids: dict[str, str]) -> bool:
 
 
 def _plain(value: Json, ids: dict[str, str]) -> str:
-    """The same for `a.field`, `f"{a.field}"` and `${a.field}`, under the gold plan's names."""
+    """Normalises `a.field`, `f"{a.field}"` and `${a.field}` to one text, using the gold plan's names."""
     if isinstance(value, list | dict) and python_in(value) is None:
         return "".join(_plain(one, ids) for one in (value if isinstance(value, list) else value.values()))
     text = re.sub(r"^f(?=['\"])", "", python_in(value) or "") or as_text(value)
@@ -140,7 +101,7 @@ def _with_references(text: str) -> str:
 def _tool(spec: JsonObject) -> Tool:
     effect = Effect.UNSAFE if spec["name"].startswith(_WRITES) else Effect.READ_ONLY
     parameters, output = _object(spec["query_parameters"]), _object(spec["output_parameters"])
-    return Tool(spec["name"], spec["description"], parameters, _only_described, output, effect)
+    return stub_tool(spec["name"], spec["description"], parameters, output, effect)
 
 
 def _object(fields: JsonObject) -> JsonObject:
@@ -155,7 +116,3 @@ def _schema(field: JsonObject) -> JsonObject:
     schema |= {"description": field["description"]} if "description" in field else {}
     schema |= {"enum": field["allowed_values"]} if field.get("allowed_values") else {}
     return schema | ({"items": _schema(field["items"])} if isinstance(field.get("items"), dict) else {})
-
-
-async def _only_described(args: JsonObject, context: RunContext) -> Json:
-    raise ToolError("NESTFUL's tools are descriptions, and cannot be called.")

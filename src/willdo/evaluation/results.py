@@ -1,4 +1,4 @@
-"""What each case came to, kept a line at a time so that a run can go on after a stop."""
+"""The result of each case, saved one line at a time so that an interrupted evaluation can resume."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,10 +23,10 @@ class CaseResult(Record):
 R = TypeVar("R", bound=CaseResult)
 
 
-class Result(CaseResult):
+class ScoredResult(CaseResult):
     tools: bool
     edges: bool | None
-    """None for a case that is not a plan."""
+    """This is None for a case that is not a plan."""
     arguments: bool
     replies: tuple[str, ...]
     error: str | None = None
@@ -41,11 +41,11 @@ class GroupTotal(Record):
     seconds: float
 
 
-class Total(GroupTotal):
+class ScoredTotal(GroupTotal):
     tools: int
     plans: int
     edges: int
-    """Out of `plans`."""
+    """This counts only the cases in `plans`."""
     arguments: int
 
 
@@ -60,7 +60,7 @@ class ResultFile(Generic[R]):
         self.kept = {one.id: one for one in self._read(whole if is_cut else written)}
         if other := next((one.model for one in self.kept.values() if one.model != model), None):
             raise InvalidInput(f"{path} holds results of {other}, not {model}. Give another file.")
-        # Written at once, so that a place that cannot be written to costs no tokens.
+        # The file is opened at once, so that a path that cannot be written to costs no tokens.
         with path.open("ab") as file:
             if is_cut:
                 file.truncate(len(whole + newline))
@@ -82,14 +82,16 @@ class ResultFile(Generic[R]):
             ) from None
 
 
-def totals(results: Sequence[Result]) -> list[Total]:
-    """One for each group, and last one for all."""
+def totals(results: Sequence[ScoredResult]) -> list[ScoredTotal]:
+    """Returns a total for each group, followed by the total of all groups."""
     groups = dict.fromkeys(result.group for result in results)
     each = [_total(group, [one for one in results if one.group == group]) for group in groups]
     return [*each, _total("all", results)]
 
 
-def _total(group: str, results: Sequence[Result]) -> Total:
+def _total(group: str, results: Sequence[ScoredResult]) -> ScoredTotal:
     summed = ("tools", "edges", "arguments", "model_calls", "input_tokens", "output_tokens", "seconds")
     sums = {name: sum(getattr(one, name) or 0 for one in results) for name in summed}
-    return Total(group=group, cases=len(results), plans=sum(one.edges is not None for one in results), **sums)
+    return ScoredTotal(
+        group=group, cases=len(results), plans=sum(one.edges is not None for one in results), **sums
+    )

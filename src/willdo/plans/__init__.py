@@ -1,17 +1,16 @@
-"""Plans: programs of tool calls that are read, checked, and then run with no model in the loop."""
+"""Plans: programs of tool calls that are parsed, checked, and then run with no model in the loop."""
 
 from willdo.plans.check import check_plan
-from willdo.plans.forms import read_plan
-from willdo.plans.graph import plan_lines
-from willdo.plans.plan import Plan, Step
-from willdo.plans.planner import Background, Briefing
-from willdo.plans.running import Outcome, plan_and_answer, plan_tool, run_plan
+from willdo.plans.executor import PlanResult, plan_and_answer, plan_tool, run_plan
+from willdo.plans.formats import read_plan
+from willdo.plans.plan import Plan, Step, plan_lines
+from willdo.plans.planner import BackgroundLoader, PlannerBackground
 
 __all__ = [
-    "Background",
-    "Briefing",
-    "Outcome",
+    "BackgroundLoader",
     "Plan",
+    "PlanResult",
+    "PlannerBackground",
     "Step",
     "check_plan",
     "plan_and_answer",

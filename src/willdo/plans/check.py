@@ -11,11 +11,10 @@ from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.limits import FAN_OUT
 from willdo.core.values import JsonObject, shorten
 from willdo.plans import syntax
-from willdo.plans.compiler import arguments_of, compile_plan
-from willdo.plans.lookup import Tools, find_tools
+from willdo.plans.compiler import Tools, arguments_of, compile_plan, find_tools
 from willdo.plans.plan import Plan, Step, is_literal, literal_value
-from willdo.plans.references import ITEM, alone, names_in
-from willdo.plans.result_types import declared_schema
+from willdo.plans.references import ITEM, names_in, sole_reference
+from willdo.plans.think import declared_schema
 from willdo.tools.schemas import argument_problems, repair_arguments
 from willdo.tools.tool import Tool, Toolbox
 
@@ -28,7 +27,7 @@ async def check_plan(
 ) -> Plan:
     """The plan split into steps with every argument named, or `InvalidInput` with a line for each problem.
 
-    A model's plan may hold the slips that the path of a call repairs. A person is told of them.
+    Slips in arguments that a run would repair are allowed in a model's plan, and reported in a person's.
     """
     plan, tools = await compiled(plan, toolbox, variables, from_model)
     if problems := list(islice(_problems(plan, tools, variables, from_model), PROBLEMS_TOLD + 1)):
@@ -94,9 +93,9 @@ def _form_problems(step: Step) -> Iterator[str]:
 
 
 def _reference_problems(step: Step) -> Iterator[str]:
-    if step.when is not None and not alone(step.when):
+    if step.when is not None and not sole_reference(step.when):
         yield "when must be one reference, as in ${orders.total > `0`}."
-    if isinstance(step.for_each, str | dict) and not alone(step.for_each):
+    if isinstance(step.for_each, str | dict) and not sole_reference(step.for_each):
         yield "for_each must be a list or one reference, as in ${assets.items}."
     if ITEM in names_in(step.for_each) and not step.in_order:
         yield "for_each cannot refer to its own item. Refer to a list."

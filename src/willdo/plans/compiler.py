@@ -1,24 +1,38 @@
-"""Splits a plan's Python into steps: one for each call that can stand alone, and one for any other line."""
+"""Compiles a plan's Python into steps: one for each call that can stand alone, and one for any other line.
+
+`find_tools` first decides which of the names that the plan calls are tools, and which belong to Python.
+"""
 
 import ast
+import asyncio
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 
-from willdo.core.errors import InvalidInput, TooLarge
+from willdo.core.errors import InvalidInput, NotFound, TooLarge, WilldoError
 from willdo.core.limits import PLAN_STEPS
 from willdo.core.values import Json, JsonObject, is_json
 from willdo.plans import syntax
-from willdo.plans.lookup import Tools
 from willdo.plans.plan import PYTHON, STEP_KEYWORDS, Plan, Step, as_literal, tool_source
 from willdo.plans.references import ITEM
-from willdo.plans.rewriting import label_of
-from willdo.tools.tool import Tool
+from willdo.plans.rewriter import label_of
+from willdo.tools.tool import Effect, Tool, Toolbox
+
+Tools: TypeAlias = Mapping[str, Tool | str]
+"""Each tool, or the reason that it is unavailable, under the names that a plan uses for it."""
+
+_KINDS = (str, list, dict, set, float, datetime, timedelta, Decimal, Counter, deque, re.Match, re.Pattern)
+_METHODS = frozenset(name for kind in _KINDS for name in dir(kind))
+
 
 _BRACED = re.compile(r"\$?\{(([A-Za-z_]\w*)(?:\.[A-Za-z_]\w*|\[-?\d+\]|\[['\"]\w+['\"]\])*)\}", re.ASCII)
-_ALWAYS_THERE = ("datetime", "json", "math", "re", "typing", "zoneinfo")
+_PREIMPORTED = ("datetime", "json", "math", "re", "typing", "zoneinfo")
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _UNSUPPORTED = (ast.AsyncFunctionDef, ast.AsyncFor, ast.AsyncWith, ast.With, ast.Yield, ast.YieldFrom)
 
@@ -28,7 +42,7 @@ def compile_plan(
 ) -> Plan:
     """A plan that is compiled already comes back the same, so a run's plan can be posted again."""
     is_program = plan.in_order or any(step.has_python for step in plan.steps)
-    written = plan.steps if is_program or not from_model else _in_working_order(plan.steps)
+    written = plan.steps if is_program or not from_model else _in_dependency_order(plan.steps)
     compiler = _Compiler(plan, tools, variables, from_model)
     compiler.defined.update(defined)
     steps: list[Step] = []
@@ -46,13 +60,107 @@ def parameter_order(tool: Tool) -> list[str]:
 
 
 def arguments_of(site: ast.Call) -> tuple[str | None, JsonObject | None, str | None]:
-    """Of a call inside code: its tool, its arguments if they can be read, and the type asked of the model."""
+    """For a call inside code, returns its tool, any arguments that can be read, and its `_returns` type."""
     fields = _call_fields(site) or {}
     tool = None if syntax.is_think(site) else syntax.called_name(site)
     return tool, fields.get("args"), fields.get("returns")
 
 
-def _in_working_order(steps: Sequence[Step]) -> Sequence[Step]:
+async def find_tools(plan: Plan, toolbox: Toolbox, variables: Collection[str], may_guess: bool) -> Tools:
+    """A variable may have a server's name, as in `tasks = tasks.list()`, so only the catalogue can tell."""
+    trees = [syntax.parse(step.line) for step in plan.steps if step.has_python]
+    assigned = {name for tree in trees for name in _bound_anywhere(tree)}
+    assigned |= {step.variable for step in plan.steps} | {*variables}
+    python = assigned | syntax.PREDEFINED | syntax.BUILTINS
+    functions = {node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    calls = [
+        (name, node)
+        for tree in trees
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and (name := syntax.called_name(node))
+        if isinstance(node.func, ast.Constant) or not (name in functions or syntax.is_predefined(name))
+    ]
+    certain = {step.tool for step in plan.steps if step.tool}
+    certain |= {name for name, node in calls if isinstance(node.func, ast.Constant)}
+    certain |= {name for name, _ in calls if not _starts_with(name, python)}
+
+    async def find(name: str) -> Tool | str | None:
+        try:
+            tool = await toolbox.find(name)
+        except WilldoError as error:
+            is_python = name not in certain and _could_be_python(name, assigned)
+            guesses = (
+                await toolbox.all() if may_guess and not is_python and isinstance(error, NotFound) else ()
+            )
+            return None if is_python else _guess_tool(name, guesses) or str(error)
+        if toolbox.denies(tool.name):
+            return f"{tool.name} is denied under [tools] in config.toml. Use another tool."
+        return tool
+
+    names = sorted(certain | {name for name, _ in calls})
+    found = dict(zip(names, await asyncio.gather(*map(find, names)), strict=True))
+    tools = {name: tool for name, tool in found.items() if tool}
+    _refuse_ambiguous_calls(trees, tools, variables)
+    return tools | {tool.name: tool for tool in tools.values() if isinstance(tool, Tool)}
+
+
+def _refuse_ambiguous_calls(trees: Iterable[ast.Module], tools: Tools, variables: Collection[str]) -> None:
+    """Once `notes` is a variable, `notes.get("a")` could be Python's, even if there is such a tool."""
+    bound = {*variables}
+    for statement in (statement for tree in trees for statement in tree.body):
+        bound.update(() if isinstance(statement, ast.Assign) else _bound_anywhere(statement))
+        for call in (
+            node for node in ast.walk(statement) if isinstance(node, ast.Call) and not node.keywords
+        ):
+            server, _, method = (name := syntax.called_name(call) or "").partition(".")
+            if (
+                name in tools
+                and server in bound
+                and method in _METHODS
+                and isinstance(call.func, ast.Attribute)
+            ):
+                cause = f"could mean the tool or the variable {server}. Rename the variable."
+                raise syntax.error_at(call, cause)
+        bound.update(_bound_anywhere(statement))
+
+
+def _bound_anywhere(tree: ast.AST) -> Iterable[str]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ExceptHandler(_, str(name)):
+                yield syntax.decode(name)
+            case ast.alias() | ast.FunctionDef() | ast.ClassDef() | ast.MatchAs():
+                yield from syntax.names_assigned(node)
+
+
+def _starts_with(name: str, python: Collection[str]) -> bool:
+    """`total-len(rows)` and `2.5-abs(x)` start with Python, and so may be subtractions."""
+    first = re.split("[.-]", name)[0]
+    return first in python or (first.isdigit() and "-" in name)
+
+
+def _could_be_python(name: str, assigned: Collection[str]) -> bool:
+    """A variable holds data, so `mail.sned(...)` is a typo even if `mail` is also a variable."""
+    first, _, rest = name.partition(".")
+    if "-" in name or not rest or first not in assigned or first in syntax.PREDEFINED | syntax.MODULES:
+        return True
+    return name.rpartition(".")[2] in _METHODS
+
+
+def _guess_tool(name: str, tools: Iterable[Tool]) -> Tool | None:
+    """Finds the one tool that a model's misspelt name can mean. A tool that writes is never guessed."""
+    by_name, typed = {tool.name.casefold(): tool for tool in tools}, name.casefold()
+    same = [one for one in by_name if typed in (one, one.partition(".")[2])]
+    # If the server exists, a matching last word is not a typo: `tasks.find` does not mean `people.find`.
+    if not any(one.partition(".")[0] == typed.partition(".")[0] for one in by_name):
+        same = same or [one for one in by_name if one.rpartition(".")[2] == typed.rpartition(".")[2]]
+    near = same or get_close_matches(typed[:200], by_name, n=2, cutoff=0.85)
+    if len(near) != 1 or not (same or re.findall(r"\d", near[0]) == re.findall(r"\d", typed)):
+        return None
+    return by_name[near[0]] if by_name[near[0]].effect is Effect.READ_ONLY else None
+
+
+def _in_dependency_order(steps: Sequence[Step]) -> Sequence[Step]:
     """A model's JSON runs from top to bottom too, but a step that names a later one waits for it."""
     by_id = {step.id: step for step in steps}
     try:
@@ -235,7 +343,7 @@ def _is_whole_result(node: ast.expr) -> bool:
 
 
 def _value(node: ast.expr) -> Json:
-    """As JSON as far as it is written out, so that it can be read and checked before the plan runs."""
+    """Converts the literal parts of an expression to JSON, so that they can be checked before the run."""
     if (reference := syntax.reference_in(node)) is not None:
         return reference
     match node:
@@ -278,7 +386,7 @@ def _bound_by(node: ast.AST) -> list[str]:
 
 
 def _always_evaluated(node: ast.AST) -> Iterator[tuple[ast.AST, str, int | None]]:
-    """The places of the parts that are worked out exactly once whenever the whole is, in that order."""
+    """Yields the sub-expressions that are evaluated exactly once whenever the node is, in that order."""
     match node:
         case ast.IfExp():
             yield node, "test", None
@@ -308,7 +416,7 @@ class _Normaliser(ast.NodeTransformer):
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, _UNSUPPORTED):
-            raise syntax.refusal(
+            raise syntax.error_at(
                 node, "cannot be part of a plan. Write plain statements, loops and conditions."
             )
         return super().generic_visit(node)
@@ -344,7 +452,7 @@ class _Normaliser(ast.NodeTransformer):
         return ast.JoinedStr([*pieces, ast.Constant(node.value[position:])]) if pieces else node
 
     def visit_Import(self, node: ast.Import) -> ast.AST:
-        node.names = [one for one in node.names if one.asname or one.name not in _ALWAYS_THERE]
+        node.names = [one for one in node.names if one.asname or one.name not in _PREIMPORTED]
         for one in node.names:
             _check_module(node, one.name)
         return node if node.names else ast.Pass()
@@ -358,7 +466,7 @@ class _Normaliser(ast.NodeTransformer):
         name = syntax.called_name(node) or ""
         if name == syntax.REF and isinstance(node.func, ast.Name):
             if syntax.reference_in(node) is None:
-                raise syntax.refusal(node, 'needs one text that is written out, as in ref("${a.rows[0]}").')
+                raise syntax.error_at(node, 'needs one text that is written out, as in ref("${a.rows[0]}").')
             return node
         is_template = isinstance(node.func, ast.Attribute) and isinstance(node.func.value, ast.Constant)
         function = node.func
@@ -366,7 +474,7 @@ class _Normaliser(ast.NodeTransformer):
         self.generic_visit(node)
         node.func = function if is_template or name in self._tools else self.visit(function)
         if len(names := [one.arg for one in node.keywords if one.arg]) > len(set(names)):
-            raise syntax.refusal(node, "gives an argument twice. Keep one.")
+            raise syntax.error_at(node, "gives an argument twice. Keep one.")
         if syntax.is_think(node):
             return _with_question_first(node)
         if name in ("any", "all", "next") and node.args and isinstance(node.args[0], ast.GeneratorExp):
@@ -375,18 +483,20 @@ class _Normaliser(ast.NodeTransformer):
         return _named_call(node, tool) if isinstance(tool, Tool) else node
 
     def _refuse_writes_in(self, generator: ast.GeneratorExp) -> None:
-        """Python stops at the first item that settles it, and the sandbox would go through them all."""
+        """Python stops at the first item that decides the result, but the sandbox would evaluate every item."""
         for site in syntax.call_sites(generator.elt, self._tools):
             if isinstance(tool := self._tools.get(syntax.called_name(site) or ""), Tool) and tool.may_write:
-                raise syntax.refusal(
+                raise syntax.error_at(
                     site, "cannot be made inside any, all or next. Use a for loop with break."
                 )
 
 
 def _check_module(node: ast.AST, module: str) -> None:
-    if module not in syntax.MODULES and module not in _ALWAYS_THERE:
-        others = ", ".join(sorted({*syntax.MODULES, *_ALWAYS_THERE} - {"typing"}))
-        raise syntax.refusal(node, f"cannot be imported. Tools need no import, and a plan has only {others}.")
+    if module not in syntax.MODULES and module not in _PREIMPORTED:
+        others = ", ".join(sorted({*syntax.MODULES, *_PREIMPORTED} - {"typing"}))
+        raise syntax.error_at(
+            node, f"cannot be imported. Tools need no import, and a plan has only {others}."
+        )
 
 
 def _named_call(call: ast.Call, tool: Tool) -> ast.Call:
@@ -399,7 +509,7 @@ def _named_call(call: ast.Call, tool: Tool) -> ast.Call:
     is_starred = any(isinstance(one, ast.Starred) for one in call.args)
     if len(named) < len(call.args) or named.keys() & given.keys() or is_starred:
         order = ", ".join(names)
-        raise syntax.refusal(call, f"does not fit {tool.name}({order}). Name each argument.")
+        raise syntax.error_at(call, f"does not fit {tool.name}({order}). Name each argument.")
     call.args, call.keywords = (
         [],
         [*(ast.keyword(syntax.encode(n), v) for n, v in named.items()), *call.keywords],
@@ -416,7 +526,7 @@ def _with_question_first(call: ast.Call) -> ast.Call:
     if "returns" in given and "_returns" not in given:
         given["returns"].arg = "_returns"
     if not call.args or any(isinstance(one, ast.Starred) for one in call.args) or None in given:
-        raise syntax.refusal(
+        raise syntax.error_at(
             call, 'needs its question and then what to read, as in think("Which is best?", rows).'
         )
     call.keywords = list(given.values())

@@ -17,10 +17,9 @@ from willdo.core.sandbox import Limits, World, open_sandbox
 from willdo.core.values import Json, JsonObject, is_json, shorten
 from willdo.core.zones import find_zone
 from willdo.plans import syntax
-from willdo.plans.pages import is_page
 from willdo.plans.plan import Step
 from willdo.plans.references import resolve
-from willdo.plans.rewriting import Rewriter
+from willdo.plans.rewriter import Rewriter, is_page
 from willdo.tools.results import is_field_name
 from willdo.tools.tool import RunContext
 
@@ -29,17 +28,17 @@ if TYPE_CHECKING:
 
 LIMITS = Limits(seconds=10, megabytes=512, host_calls=1_000_000)
 _PRINTED_CHARACTERS = 100_000
-_FIELDS_NAMED = 60
-# What Python says of these names types and variables, and never a value.
+_MAX_FIELDS_LISTED = 60
+# Python's messages for these errors name types and variables, and never quote a value.
 _WITHOUT_VALUES = (AttributeError, IndexError, NameError, StopIteration, TypeError, ZeroDivisionError)
 _MISSING_FIELD = "there is no field"
 
-Host: TypeAlias = Callable[[str, Json], Awaitable[Json]]
-"""Serves the code's calls. Only `CallFailed` can be caught there. Any other error ends the step."""
+HostCallback: TypeAlias = Callable[[str, Json], Awaitable[Json]]
+"""Serves the calls that sandboxed code makes. The code can catch only `CatchableCallError`."""
 
 
-class CallFailed(Exception):
-    """The code sees a `RuntimeError`."""
+class CatchableCallError(Exception):
+    """A call failed, and the plan's code may catch that as a `RuntimeError`."""
 
 
 class CodeError(WilldoError):
@@ -50,12 +49,12 @@ class CodeError(WilldoError):
 
 
 @dataclass(frozen=True)
-class Site:
+class CallSite:
     """A place in a step's code where a tool or the model is called."""
 
     step: Step
     call: ast.Call
-    """Its node in `step.tree`."""
+    """The call's node in `step.tree`."""
 
     @property
     def tool(self) -> str | None:
@@ -66,7 +65,7 @@ class Interpreter:
     """The sandbox starts when the first Python has to run, so a plan without any needs no process."""
 
     def __init__(self, context: RunContext, from_model: bool) -> None:
-        self.sites: list[Site] = []
+        self.sites: list[CallSite] = []
         self.written: dict[str, str] = {}
         """By variable, the text of each result that JSON would write otherwise, such as 3.10."""
         self._context = context
@@ -78,7 +77,7 @@ class Interpreter:
         self._printed: list[str] = []
         self._printed_size = 0
         self._named_odd_fields = False
-        self._ended: str | None = None
+        self._exceeded_limit: str | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -92,24 +91,26 @@ class Interpreter:
         self.written |= {name: written} if written else {}
 
     async def values(self, names: Sequence[str]) -> JsonObject:
-        """Those of these variables that are set, and that hold data."""
+        """Returns the values of the named variables, leaving out any that are unset or hold no data."""
         found = {name: self._pending[name] for name in names if name in self._pending}
         for name in (name for name in names if name not in found):
             async with self._lock:
                 shown = await self._feed(f"_shown(lambda: {syntax.encode(name)})", _no_calls)
-            found |= {name: _read(shown)} if shown else {}
+            found |= {name: _read_value(shown)} if shown else {}
         return found
 
-    async def requests(self, step: Step, host: Host) -> list[JsonObject] | None:
-        """What a call step asks for, once or for each item. None if its condition is false."""
+    async def requests(self, step: Step, host: HostCallback) -> list[JsonObject] | None:
+        """Evaluates a call step's arguments, once or for each item. A false condition gives None."""
         async with self._lock:
-            statement, rewriter = self._prepared(step)
+            statement, rewriter = self._prepare(step)
             assert isinstance(statement, ast.Assign | ast.Expr)
-            found: list[JsonObject] | None = _read(await self._feed(rewriter.requests(statement.value), host))
+            found: list[JsonObject] | None = _read_value(
+                await self._feed(rewriter.requests(statement.value), host)
+            )
             return found
 
-    async def execute(self, step: Step, host: Host) -> tuple[Json, str]:
-        """Runs a step of code. Gives its value if it is an expression, and what it printed."""
+    async def execute(self, step: Step, host: HostCallback) -> tuple[Json, str]:
+        """Runs a step of code. Returns its value, if it is an expression, and what it printed."""
         async with self._lock:
             changed = syntax.names_changed(step.tree, step.tools)
             self.written = {
@@ -117,15 +118,15 @@ class Interpreter:
                 for name, text in self.written.items()
                 if name not in step.assigns and not (changed and text.lstrip()[0] in "[{")
             }
-            statement, rewriter = self._prepared(step)
+            statement, rewriter = self._prepare(step)
             self._printed, self._printed_size = [], 0
             if isinstance(statement, ast.Expr):
                 shown = await self._feed(f"_last = {rewriter.source(statement)}\n_shown(lambda: _last)", host)
             else:
                 shown = await self._feed(f"{rewriter.source(ast.Module([statement], []))}\nNone", host)
-            return _read(shown) if shown else None, shorten("".join(self._printed), _PRINTED_CHARACTERS)
+            return _read_value(shown) if shown else None, shorten("".join(self._printed), _PRINTED_CHARACTERS)
 
-    def _prepared(self, step: Step) -> tuple[ast.stmt, Rewriter]:
+    def _prepare(self, step: Step) -> tuple[ast.stmt, Rewriter]:
         """Rewriting changes a tree, so it gets a copy, and each call site is traced back to the original."""
         copy = syntax.parse(step.line, step.all_tools)
         originals = dict(zip(ast.walk(copy), ast.walk(step.tree), strict=True))
@@ -133,29 +134,29 @@ class Interpreter:
         def register(call: ast.Call) -> int:
             original = originals[call]
             assert isinstance(original, ast.Call)
-            self.sites.append(Site(step, original))
+            self.sites.append(CallSite(step, original))
             return len(self.sites) - 1
 
         return copy.body[0], Rewriter(step.all_tools, register, self.written)
 
     def received(self, value: Json, is_batch: bool = False) -> JsonObject:
-        """A result, with what `prelude.py` needs to know of it."""
+        """Wraps a result with what `prelude.py` needs to know about it."""
         places = dict(enumerate(value)) if is_batch else {None: value}
         pages = [place for place, one in places.items() if self._from_model and is_page(one)]
         return {"value": value, "gaps": dict(_gaps(value)), "pages": pages}
 
-    async def _feed(self, code: str, host: Host) -> Json:
-        if self._ended:
-            raise CodeError(self._ended)
+    async def _feed(self, code: str, host: HostCallback) -> Json:
+        if self._exceeded_limit:
+            raise CodeError(self._exceeded_limit)
         if self._session is None:
-            self._session = await self._opened()
+            self._session = await self._open_session()
         pending, self._pending = self._pending, {}
         for name, value in pending.items():
             text = json.dumps(self.received(value))
             await self._run(f"{syntax.encode(name)} = _received(_json.loads(_input))", _no_calls, text)
         return await self._run(code, host)
 
-    async def _opened(self) -> "AsyncMontySession":
+    async def _open_session(self) -> "AsyncMontySession":
         async def read_clock() -> Json:
             return self._context.clock().isoformat()
 
@@ -168,7 +169,7 @@ class Interpreter:
         )
         return self._session
 
-    async def _run(self, code: str, host: Host, text: str = "") -> Json:
+    async def _run(self, code: str, host: HostCallback, text: str = "") -> Json:
         from pydantic_monty import AsyncFunctionSnapshot, MontyComplete, MontyError
 
         assert self._session is not None
@@ -179,31 +180,31 @@ class Interpreter:
                 if isinstance(state, AsyncFunctionSnapshot) and state.function_name == "_host":
                     state = await self._serve(state, host, interruptions)
                 else:
-                    # With nothing to look in, an unknown name or a file gets Python's own error.
+                    # No names or files are provided, so an unknown name or a file gets Python's own error.
                     state = await state.resume_auto()
         except MontyError as error:
-            raise interruptions[0] if interruptions else self._explained(error) from None
+            raise interruptions[0] if interruptions else self._explain_error(error) from None
         if interruptions:
             raise interruptions[0]
         return state.output
 
     async def _serve(
-        self, state: "AsyncFunctionSnapshot", host: Host, interruptions: list[WilldoError]
+        self, state: "AsyncFunctionSnapshot", host: HostCallback, interruptions: list[WilldoError]
     ) -> "AsyncSnapshot":
-        """After an interruption nothing is served, so a `finally` block can make no call."""
+        """After an interruption no request is served, so a `finally` block cannot make a call."""
         try:
             if interruptions:
                 raise interruptions[0]
-            match _read(state.args[0], 2 * limits.RESULT_CHARACTERS):
+            match _read_value(state.args[0], 2 * limits.RESULT_CHARACTERS):
                 case "ref", [text, scope, written]:
                     reply = resolve(text, scope, written)
-                case "offset", [zone, moment]:
-                    reply = _offset(zone, moment)
+                case "offset", [zone, iso_time]:
+                    reply = _offset(zone, iso_time)
                 case "fields", names:
                     reply = self._fields(names)
                 case verb, value:
                     reply = await host(verb, value)
-        except CallFailed as failure:
+        except CatchableCallError as failure:
             return await state.resume({"exc_type": "RuntimeError", "message": str(failure)})
         except WilldoError as interruption:
             interruptions.append(interruption)
@@ -211,7 +212,7 @@ class Interpreter:
         return await state.resume({"return_value": json.dumps(reply)})
 
     def _fields(self, names: list[Json]) -> str:
-        shown = [shorten(str(name), 60) for name in names[:_FIELDS_NAMED]]
+        shown = [shorten(str(name), 60) for name in names[:_MAX_FIELDS_LISTED]]
         self._named_odd_fields = self._named_odd_fields or not all(map(is_field_name, shown))
         more = ", …" * (len(names) > len(shown))
         return f"The fields are {', '.join(shown)}{more}" if shown else "It has no fields"
@@ -221,9 +222,9 @@ class Interpreter:
             self._printed.append(text)
             self._printed_size += len(text)
 
-    def _explained(self, error: "MontyError") -> CodeError:
+    def _explain_error(self, error: "MontyError") -> CodeError:
         if exceeded := LIMITS.exceeded_by(error):
-            self._ended = exceeded
+            self._exceeded_limit = exceeded
             return CodeError(exceeded)
         raised = error.exception()
         cause = syntax.decode(shorten(str(raised.args[0]) if raised.args else "", 1_000)).rstrip(".")
@@ -246,7 +247,7 @@ async def _no_calls(verb: str, value: Json) -> Json:
     raise CodeError("A call cannot be made from here. Give it a line of its own.")
 
 
-def _read(text: object, limit: int = limits.RESULT_CHARACTERS) -> Json:
+def _read_value(text: object, limit: int = limits.RESULT_CHARACTERS) -> Json:
     if not isinstance(text, str) or len(text) > limit:
         raise TooLarge(f"A value is larger than {limit:,} characters. Make it smaller.")
     try:
@@ -259,15 +260,15 @@ def _read(text: object, limit: int = limits.RESULT_CHARACTERS) -> Json:
     return value
 
 
-def _offset(zone: str, moment: str) -> int:
-    """Of a time on the zone's clock, or of an instant if it has an offset of its own."""
-    when = datetime.fromisoformat(moment)
+def _offset(zone: str, iso_time: str) -> int:
+    """Returns the zone's UTC offset at a local time, or at an instant if the time has an offset."""
+    when = datetime.fromisoformat(iso_time)
     there = when.astimezone(find_zone(zone)) if when.tzinfo else when.replace(tzinfo=find_zone(zone))
     return int((there.utcoffset() or timedelta()).total_seconds())
 
 
 def _gaps(value: Json) -> Iterator[tuple[str, list[str]]]:
-    """For each kind of row, the fields that it lacks and that other rows of its list have."""
+    """For each set of fields in a list's rows, yields the fields that only other rows of the list have."""
     pending = [value]
     while pending:
         item = pending.pop()

@@ -1,11 +1,16 @@
-"""A plan and its steps. Every form of a plan becomes this, and every step is one Python statement."""
+"""A plan, its steps, and the graph of what each step waits for.
+
+Every written format becomes a `Plan`, and every step can be written as one Python statement.
+"""
 
 import ast
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from graphlib import TopologicalSorter
 from typing import Any, Self
 
 from pydantic import ConfigDict, ValidationError, field_validator, model_validator
@@ -23,6 +28,16 @@ STEP_KEYWORDS = ("_id", "_task", "_after", "_expect", "_returns")
 _PLAIN_TOOL = re.compile(r"[A-Za-z][A-Za-z0-9_]*(?:[.-][A-Za-z_][A-Za-z0-9_]*){0,8}")
 
 
+_NOTES = ("name", "title", "description")
+_SHAPES = {
+    "args": "an object of argument names and values",
+    "after": "a list of step ids",
+    "for_each": "a list, or a reference to one",
+    "tools": "a list of tool names",
+    "in_order": "true or false",
+}
+
+
 class Step(Record):
     """A call of a tool, a question to the model, or other code."""
 
@@ -33,12 +48,12 @@ class Step(Record):
     """The variable that takes the result, where that is not the id."""
     tool: str | None = None
     task: str | JsonObject | None = None
-    """What the model is to do: fill the arguments where there are none, or reason where there is no tool."""
+    """The model's task: to fill in missing arguments, or to reason when the step has no tool."""
     for_each: str | list[Json] | JsonObject | None = None
     item: str | None = None
     """The loop variable of `for_each`, where that is not `item`."""
     args: JsonObject | None = None
-    """With no tool, more values for the model to reason about."""
+    """The tool's arguments. In a step with no tool, these are more values for the model to read."""
     after: tuple[str, ...] = ()
     when: str | JsonObject | None = None
     returns: str | None = None
@@ -82,7 +97,7 @@ class Step(Record):
 
     @cached_property
     def tree(self) -> ast.Module:
-        """The parsed line. It is shared, so whoever changes a tree parses the line again."""
+        """The parsed line. The tree is shared, so code that changes a tree must parse the line again."""
         return syntax.parse(self.line, self.all_tools)
 
     @cached_property
@@ -100,7 +115,7 @@ class Step(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_people_write_it(cls, written: Any) -> Any:
+    def _normalise(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
         fields = {name: value for name, value in _lower_keys(written).items() if value not in (None, "")}
@@ -116,7 +131,7 @@ class Step(Record):
 
     @field_validator("after")
     @classmethod
-    def _each_once(cls, ids: tuple[str, ...]) -> tuple[str, ...]:
+    def _without_duplicates(cls, ids: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(ids))
 
     @field_validator("id", "tool")
@@ -132,12 +147,15 @@ class Plan(Record):
 
     @property
     def in_order(self) -> bool:
-        """Otherwise the plan is an explicit graph, in which a step waits only for the steps that it names."""
+        """Whether the steps run from top to bottom. If not, a step waits only for the steps that it names."""
         return any(step.in_order for step in self.steps)
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        """From `{"steps": [...]}` or the bare list. `InvalidInput` names each step and field at fault."""
+        """Reads `{"steps": [...]}` or the bare list.
+
+        `InvalidInput` names each step and field that is wrong.
+        """
         check_size(data, PLAN_BYTES, "The plan")
         check_nesting(data, "The plan")
         data = _lower_keys(data) if isinstance(data, dict) else {"steps": data}
@@ -149,8 +167,8 @@ class Plan(Record):
             json.dumps(steps, allow_nan=False, ensure_ascii=False).encode()
             return cls.model_validate({key: data[key] for key in data if key not in _NOTES})
         except ValidationError as error:
-            faults = dict.fromkeys(_explain(fault, steps) for fault in error.errors()[:20])
-            raise InvalidInput("\n".join(faults)) from None
+            problems = dict.fromkeys(_explain(problem, steps) for problem in error.errors()[:20])
+            raise InvalidInput("\n".join(problems)) from None
         except (TypeError, ValueError):
             raise InvalidInput("The plan holds a value that JSON cannot, such as NaN. Remove it.") from None
 
@@ -159,6 +177,68 @@ class Plan(Record):
 
     def lines(self) -> str:
         return "\n".join(step.line for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Node:
+    step: Step
+    uses: tuple[str, ...]
+    """The ids of the steps whose results this step reads."""
+    needs: tuple[str, ...]
+    """The ids of the steps that this step waits for: those that it uses, and those that must come first."""
+    is_exclusive: bool = False
+    """Whether the step runs alone, after every earlier line and before every later one."""
+
+
+def graph_of(plan: Plan, read_only: Collection[str] = ()) -> dict[str, Node]:
+    """Returns each step's node by its id. Any tool that is not in `read_only` is assumed to write."""
+    if plan.in_order:
+        return _from_top_to_bottom(plan, read_only)
+    ids = {step.id for step in plan.steps}
+    uses = {step.id: tuple(name for name in step.reads if name in ids) for step in plan.steps}
+    return {step.id: Node(step, uses[step.id], uses[step.id]) for step in plan.steps}
+
+
+def plan_lines(plan: Plan) -> str:
+    """Writes the plan as call lines. Lines run from the top, so each step follows the steps that it needs."""
+    if plan.in_order:
+        return plan.lines()
+    nodes = graph_of(plan)
+    places = {id: place for place, id in enumerate(nodes)}
+    if all(places[needed] < places[id] for id, node in nodes.items() for needed in node.needs):
+        return plan.lines()
+    order = TopologicalSorter({id: node.needs for id, node in nodes.items()}).static_order()
+    return "\n".join(nodes[id].step.line for id in order)
+
+
+def _from_top_to_bottom(plan: Plan, read_only: Collection[str]) -> dict[str, Node]:
+    nodes: dict[str, Node] = {}
+    setters: dict[str, str] = {}
+    mentioned: set[str] = set()
+    functions: set[str] = set()
+    barrier: tuple[str, ...] = ()
+    open_ends: dict[str, None] = {}
+    for step in plan.steps:
+        uses = tuple(dict.fromkeys(setters[name] for name in step.reads if name in setters))
+        changed = syntax.names_changed(step.tree, step.all_tools)
+        # A function can read, change and call anything, and so can whatever holds one.
+        has_function = syntax.defines_function(step.tree) or not functions.isdisjoint(step.reads)
+        is_exclusive = (
+            has_function
+            or bool(changed)
+            or not mentioned.isdisjoint(step.assigns)
+            or syntax.may_stop(step.tree, step.all_tools)
+            or (step.tool is not None and step.tool not in read_only)
+            or (step.code is not None and bool(syntax.call_sites(step.tree, step.tools)))
+        )
+        needs = tuple(dict.fromkeys([*uses, *(open_ends if is_exclusive else barrier)]))
+        nodes[step.id] = Node(step, uses, needs, is_exclusive)
+        open_ends = {id: None for id in open_ends if id not in needs} | {step.id: None}
+        barrier = (step.id,) if is_exclusive else barrier
+        setters |= dict.fromkeys([*step.assigns, *changed], step.id)
+        mentioned.update(step.reads, step.assigns)
+        functions.update([*step.assigns, *changed] if has_function else ())
+    return nodes
 
 
 def python_in(value: Json) -> str | None:
@@ -178,12 +258,12 @@ def is_literal(value: Json) -> bool:
 
 
 def literal_value(value: Json) -> Json:
-    """What a literal stands for: the same, but with `$${` as `${`."""
+    """The value that a literal stands for, which differs only in that `$${` becomes `${`."""
     return map_strings(value, lambda text: "".join(map(str, split(text))))
 
 
 def as_literal(value: Json) -> Json:
-    """A value as a step must hold it, so that nothing in it is taken for a reference or for Python."""
+    """Escapes a value so that nothing in it is taken for a reference or for Python."""
     if _holds_python(value):
         return {PYTHON: repr(value)}
     return map_strings(value, lambda text: text.replace("${", "$${"))
@@ -264,24 +344,14 @@ def _string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-_NOTES = ("name", "title", "description")
-_SHAPES = {
-    "args": "an object of argument names and values",
-    "after": "a list of step ids",
-    "for_each": "a list, or a reference to one",
-    "tools": "a list of tool names",
-    "in_order": "true or false",
-}
-
-
 def _lower_keys(fields: dict[Any, Json]) -> JsonObject:
-    """A key typed twice keeps its case, and so is refused."""
+    """If two keys differ only in case, they are left as they are, so that validation refuses them."""
     lowered = {str(key).strip().lower(): value for key, value in fields.items()}
     return lowered if len(lowered) == len(fields) else fields
 
 
-def _explain(fault: Mapping[str, Any], steps: list[Json]) -> str:
-    place = fault["loc"]
+def _explain(problem: Mapping[str, Any], steps: list[Json]) -> str:
+    place = problem["loc"]
     if len(place) == 1:
         return f"{shorten(str(place[0]), 50)!r} is not part of a plan. Put everything under steps."
     step = steps[place[1]]
@@ -289,7 +359,7 @@ def _explain(fault: Mapping[str, Any], steps: list[Json]) -> str:
         return f"Step {place[1] + 1} must be an object with an id, and a tool or a task."
     where = f"Step {place[1] + 1}" + (f" ({shorten(str(step['id']), 50)})" if step.get("id") else "")
     field = shorten(str(place[2]), 50)
-    if fault["type"] == "missing":
+    if problem["type"] == "missing":
         return f"{where} has no {field}. Give it one."
     if field not in Step.model_fields:
         near = get_close_matches(field, Step.model_fields, n=1, cutoff=0.5)

@@ -9,11 +9,10 @@ from willdo.core.errors import InvalidInput, ModelError
 from willdo.core.model import Reply, estimate_tokens
 from willdo.core.values import JsonObject, as_text, shorten
 from willdo.plans.check import check_plan
-from willdo.plans.forms import read_plan
-from willdo.plans.listing import list_shape, list_tool
-from willdo.plans.pages import with_rows_named
+from willdo.plans.formats import read_plan
 from willdo.plans.plan import Plan, as_literal
-from willdo.plans.prompting import Window, ask_model, size_of, time_there, within
+from willdo.plans.prompt import Window, ask_model, fit_to_bytes, list_shape, list_tool, local_time, size_of
+from willdo.plans.rewriter import with_rows_named
 from willdo.plans.rounds import Round
 from willdo.tools.tool import RunContext, Tool
 
@@ -22,12 +21,12 @@ _MOST_TOOL_TOKENS = 40_000
 
 
 class NoPlan(ModelError):
-    """The model answered, and not with a plan that can run."""
+    """The model replied, but not with a plan that can run."""
 
 
 @dataclass(frozen=True)
-class Background:
-    """What chat would know beside the request."""
+class PlannerBackground:
+    """What the planner is told beside the request, which is what a chat turn would know."""
 
     person: str = ""
     """What seldom changes, such as their name and notes."""
@@ -38,10 +37,12 @@ class Background:
     """By tool, what its results have been like for this person."""
 
 
-Briefing: TypeAlias = Callable[[RunContext], Awaitable[Background]]
+BackgroundLoader: TypeAlias = Callable[[RunContext], Awaitable[PlannerBackground]]
 
 
-async def write_plan(context: RunContext, background: Background, earlier: Round | None = None) -> Plan:
+async def write_plan(
+    context: RunContext, background: PlannerBackground, earlier: Round | None = None
+) -> Plan:
     """A checked plan for the context's request. After an `earlier` round, it holds that round's steps too."""
 
     async def checked(plan: Plan) -> Plan:
@@ -71,7 +72,7 @@ async def write_plan(context: RunContext, background: Background, earlier: Round
 
 
 async def _prompt(
-    context: RunContext, background: Background, earlier: Round | None, window: Window
+    context: RunContext, background: PlannerBackground, earlier: Round | None, window: Window
 ) -> list[str]:
     """The system message with the turns. A small model follows examples better as turns.
 
@@ -80,10 +81,10 @@ async def _prompt(
     turns = context.prompts.render("plan_examples").split("\n---\n")
     opening = [context.prompts.render("planner"), *turns[: len(turns) // 2 * 2]]
     note = earlier.note(window.bytes_after() // 2, context) if earlier else ""
-    person = within(window.tokens // 4, partial(shorten, background.person))
-    situation = within(window.tokens // 4, lambda most: background.situation[-most:])
+    person = fit_to_bytes(window.tokens // 4, partial(shorten, background.person))
+    situation = fit_to_bytes(window.tokens // 4, lambda most: background.situation[-most:])
     question = partial(
-        context.prompts.render, "plan_request", now=time_there(context), request=context.request
+        context.prompts.render, "plan_request", now=local_time(context), request=context.request
     )
     for_repair = window.tokens // 8
     tokens = window.left_after(*opening, question(tools="", background=person + situation), note) - for_repair
@@ -124,7 +125,7 @@ def _read(reply: Reply) -> Plan:
 
 
 def _repair_turns(draft: str, problems: str, size: int, context: RunContext) -> tuple[str, str]:
-    complaint = within(
+    complaint = fit_to_bytes(
         size * 2 // 3, lambda most: context.prompts.render("plan_repair", problems=shorten(problems, most))
     )
-    return within(size - size_of(complaint) - 10, partial(shorten, draft or "(nothing)")), complaint
+    return fit_to_bytes(size - size_of(complaint) - 10, partial(shorten, draft or "(nothing)")), complaint

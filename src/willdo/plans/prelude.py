@@ -32,7 +32,7 @@ _IsoWeek = namedtuple("_IsoWeek", "year week weekday")
 
 _local = ""
 _offsets: dict[str, dict[str, int]] = {}
-"""By zone, and then by quarter of an hour."""
+"""UTC offsets by zone, and then by quarter of an hour."""
 _gaps: dict[str, list[str]] = {}
 """By a row's fields, the fields that it lacks and that other rows of its list have."""
 _pages: dict[int, Any] = {}
@@ -59,7 +59,7 @@ def _plain(value: Any) -> Any:
 
 
 def _shown(read: Any) -> str:
-    """A variable as JSON. One that was never set, or that holds a function, has nothing to show."""
+    """Returns a variable as JSON, or "" if it was never set or holds a function."""
     try:
         value = read()
     except NameError:

@@ -22,7 +22,8 @@ _OPENING = re.compile(r"\$\$?\{")
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`"""
 _BRACES = re.compile(rf"""{_QUOTED}|[{{}}'"`]""", re.DOTALL)
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-# In these only the first child sees the steps. The others see what the first one found.
+# In these nodes only the first child reads the plan's variables. The other children read the first one's
+# result.
 _CHAINS = {"subexpression", "index_expression", "pipe", "projection", "value_projection", "filter_projection"}
 _NULL_MEANS_MISMATCH = {"projection", "value_projection", "filter_projection", "comparator"}
 _NULL: Json = {"type": "literal", "value": None, "children": []}
@@ -41,7 +42,7 @@ class Reference:
         return _parse(self.expression)
 
     def names(self) -> list[str]:
-        """The steps and variables that it reads."""
+        """The steps and variables that the expression reads."""
         found, nodes = [], [self.tree]
         while nodes:
             node = nodes.pop()
@@ -57,7 +58,7 @@ class Reference:
 
 
 def split(text: str) -> list[str | Reference]:
-    """A string's plain text and references, in order."""
+    """Splits a string into its plain text and its references, in order."""
     parts: list[str | Reference] = []
     plain, position = [], 0
     while opening := _OPENING.search(text, position):
@@ -81,7 +82,7 @@ def quoted(name: str) -> str:
     return name if _NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False)
 
 
-def alone(value: Json) -> Reference | None:
+def sole_reference(value: Json) -> Reference | None:
     """The reference that is the whole of a value, and so keeps its JSON type."""
     parts = split(value) if isinstance(value, str) else []
     return parts[0] if len(parts) == 1 and isinstance(parts[0], Reference) else None
@@ -135,7 +136,7 @@ def _parse(expression: str) -> Any:
 
 
 def resolve(text: str, scope: Mapping[str, Json], written: Mapping[str, str]) -> Json:
-    """The text with its references replaced. What they bring is never looked at again.
+    """Replaces the references in a text. The values that they insert are never expanded again.
 
     `written` has the results that their tool wrote otherwise than JSON would, such as 3.10, by name.
     """
@@ -171,7 +172,7 @@ def _evaluate(reference: Reference, scope: Mapping[str, Json]) -> Json:
 
 
 class _StrictSearch(TreeInterpreter):
-    """JMESPath gives null for whatever is missing. This notes each part that never found anything."""
+    """JMESPath gives null for anything missing. This visitor records each part that never matched."""
 
     def __init__(self) -> None:
         super().__init__()

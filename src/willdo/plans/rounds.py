@@ -10,19 +10,17 @@ from willdo.core.errors import InvalidInput
 from willdo.core.events import StepStatus
 from willdo.core.values import as_text, shorten
 from willdo.plans import syntax
+from willdo.plans.answer import call_text, shown_values
 from willdo.plans.check import check_plan, compiled
-from willdo.plans.digest import call_text, shown_values
-from willdo.plans.history import History
-from willdo.plans.listing import type_text
-from willdo.plans.outcomes import Fault, StepOutcome, Stop
+from willdo.plans.outcomes import ErrorKind, History, StepOutcome, Stop
 from willdo.plans.plan import Plan, Step
-from willdo.plans.prompting import within
+from willdo.plans.prompt import fit_to_bytes, type_text
 from willdo.tools.results import shape_of
 from willdo.tools.tool import RunContext, Tool
 
-MOST_ROUNDS = 5
-MOST_REPLANS = 2
-"""Of those rounds, how many may follow a failure."""
+MAX_ROUNDS = 5
+MAX_REPLANS = 2
+"""How many of the rounds may follow a failure."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +41,10 @@ class Round:
 
     @property
     def wants_another(self) -> bool:
-        """What was refused is not tried another way, and in order nothing may follow it."""
-        faults = {one.fault for one in self.failures.values()}
-        return bool(self.stop or Fault.FAILED in faults) and not (
-            self.plan.in_order and Fault.REFUSED in faults
+        """A denied call is not tried another way, and in an ordered plan no step may follow it."""
+        error_kinds = {one.error_kind for one in self.failures.values()}
+        return bool(self.stop or ErrorKind.FAILED in error_kinds) and not (
+            self.plan.in_order and ErrorKind.REFUSED in error_kinds
         )
 
     @property
@@ -63,7 +61,9 @@ class Round:
     def finished(self) -> list[Step]:
         outcomes = self.outcomes
         return [
-            s for s in self.plan.steps if outcomes[s.id].fault is not Fault.FAILED and not outcomes[s.id].stop
+            s
+            for s in self.plan.steps
+            if outcomes[s.id].error_kind is not ErrorKind.FAILED and not outcomes[s.id].stop
         ]
 
     @cached_property
@@ -115,7 +115,7 @@ class Round:
                 "plan_afresh" if starts_over else "plan_again", progress="\n".join(told)
             )
 
-        return within(size, written)
+        return fit_to_bytes(size, written)
 
     @cached_property
     def _looked(self) -> Mapping[str, object]:
@@ -228,13 +228,13 @@ class Round:
         owed = [
             step
             for step in self.unfinished
-            if self.outcomes[step.id].fault and self.writes_of(step) - taken_on
+            if self.outcomes[step.id].error_kind and self.writes_of(step) - taken_on
         ]
         causes = self.failures if owed else {}
         return causes | {step.id: self.outcomes[step.id] for step in owed}
 
     def given_up(self, why: str) -> dict[str, StepOutcome]:
-        """The outcomes, with a look that no plan followed as a failure."""
+        """Returns the outcomes, with any `look()` that no new plan followed marked as a failure."""
         stopped = (id for id, one in self.outcomes.items() if one.stop and one.status is StepStatus.DONE)
-        failed = partial(replace, status=StepStatus.FAILED, fault=Fault.FAILED, why=why)
+        failed = partial(replace, status=StepStatus.FAILED, error_kind=ErrorKind.FAILED, why=why)
         return {**self.outcomes, **{id: failed(self.outcomes[id]) for id in stopped}}

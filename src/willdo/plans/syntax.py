@@ -15,12 +15,12 @@ from willdo.plans.references import names_in
 THINK = "think"
 REF = "ref"
 CONTROL_FUNCTIONS = frozenset({"ask", "decline", "exit", "find_tools", "look"})
-"""These wait for the person or end the plan, so no later line may start before them."""
+"""These functions wait for the person or end the plan, so no later line may start before them."""
 BUILTINS = frozenset(name for name in dir(builtins) if not name.startswith("_")).difference(
     {"ascii", "breakpoint", "callable", "compile", "copyright", "credits", "dir", "eval", "exec", "globals"},
     {"help", "id", "input", "license", "locals", "open", "quit", "setattr", "vars"},
 )
-"""Those of Python's that a plan can use. Any other name may be a tool, or is a slip."""
+"""The Python built-ins that a plan can use. Any other name is either a tool or a typo."""
 PREDEFINED = frozenset(
     {THINK, REF, *CONTROL_FUNCTIONS, "today", "now", "true", "false", "null", "json", "math", "re"}
     | {"date", "datetime", "time", "timedelta", "timezone", "UTC", "ZoneInfo"}
@@ -29,7 +29,7 @@ PREDEFINED = frozenset(
 MODULES = frozenset(
     {"base64", "collections", "copy", "csv", "decimal", "functools", "itertools", "statistics"}
 )
-"""What a plan may import."""
+"""The modules that a plan may import."""
 
 # A string that is never closed runs to its end, or each quote in it would start the search again.
 _STRING = "|".join(
@@ -124,7 +124,7 @@ def decode(text: str) -> str:
     return _ENCODED.sub(lambda encoded: bytes.fromhex(encoded[1]).decode(errors="replace"), text)
 
 
-def refusal(node: ast.AST, cause: str) -> InvalidInput:
+def error_at(node: ast.AST, cause: str) -> InvalidInput:
     written = shorten(unparse(node).partition("\n")[0], 100)
     return InvalidInput(f"line {getattr(node, 'lineno', 1)}: `{written}` {cause}")
 
@@ -151,7 +151,7 @@ def is_think(node: ast.AST) -> bool:
 
 
 def is_call_site(node: ast.AST, tools: Collection[str]) -> bool:
-    """Whether it calls one of these tools, or the model."""
+    """Whether a node calls one of these tools, or the model."""
     name = called_name(node)
     if is_predefined(name or "") and isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         return name == THINK
@@ -171,7 +171,7 @@ def reference_in(node: ast.AST) -> str | None:
 
 
 def names_read(node: ast.AST, tools: Collection[str]) -> Iterator[str]:
-    """The names that it takes from outside itself, in order and with repeats."""
+    """The free variables that a node reads, in order and with repeats."""
     children, local = list(ast.iter_child_nodes(node)), set[str]()
     if (text := reference_in(node)) is not None:
         yield from names_in(text)
@@ -197,7 +197,7 @@ def names_read(node: ast.AST, tools: Collection[str]) -> Iterator[str]:
 
 
 def names_assigned(node: ast.AST) -> Iterator[str]:
-    """The names that it binds in the scope around it."""
+    """The names that a node binds in the scope around it."""
     match node:
         case ast.Name(name, ast.Store()) | ast.ExceptHandler(_, str(name)) | ast.MatchAs(_, str(name)):
             yield decode(name)
@@ -215,7 +215,7 @@ def names_assigned(node: ast.AST) -> Iterator[str]:
 
 
 def names_changed(tree: ast.AST, tools: Collection[str]) -> list[str]:
-    """The names whose objects it may change in place. An object that has no name counts as ""."""
+    """The variables whose objects the code may change in place. An unnamed object is listed as ""."""
     changed = []
     for node in ast.walk(tree):
         match node:
@@ -236,7 +236,7 @@ def defines_function(tree: ast.AST) -> bool:
 
 
 def may_stop(tree: ast.AST, tools: Collection[str]) -> bool:
-    """Whether it may wait for the person or end the plan early."""
+    """Whether the code may wait for the person or end the plan early."""
     return any(
         isinstance(node, ast.Return)
         or (called_name(node) in CONTROL_FUNCTIONS and not is_call_site(node, tools))

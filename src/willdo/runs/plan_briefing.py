@@ -7,7 +7,7 @@ from willdo.agent import briefing
 from willdo.core.config import Config
 from willdo.core.messages import Message, Role
 from willdo.core.values import JsonObject, as_text, shorten
-from willdo.plans import Background
+from willdo.plans import PlannerBackground
 from willdo.store import messages, people, result_shapes, runs, thread_history
 from willdo.store.connect import retry_outages
 from willdo.store.database import Database, Tx
@@ -24,7 +24,7 @@ class PlanBriefing:
     config: Config
     sections: Sequence[briefing.Section]
 
-    async def __call__(self, context: RunContext) -> Background:
+    async def __call__(self, context: RunContext) -> PlannerBackground:
         person, spec, said, shapes = await retry_outages(lambda: self.db.read(_stored, context))
         address = self.config.settings.mail.address if person.id == people.OWNER else None
         is_private = await retry_outages(
@@ -41,7 +41,7 @@ class PlanBriefing:
             briefing.about_context(spec.get("context", ()), 2_000),
             briefing.listing("The conversation so far", [line for one in said if (line := _line(one))]),
         ]
-        return Background(
+        return PlannerBackground(
             person="\n".join(filter(None, about)),
             situation="\n".join(filter(None, situation)),
             attachments=next((one.attachments for one in reversed(said) if one.attachments), ()),

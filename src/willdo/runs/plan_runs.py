@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from willdo.core.errors import NoModel
 from willdo.core.values import JsonObject, Record
 from willdo.models.router import Router
-from willdo.plans import Briefing, Outcome, Plan, check_plan, plan_and_answer, run_plan
+from willdo.plans import BackgroundLoader, Plan, PlanResult, check_plan, plan_and_answer, run_plan
 from willdo.runs.jobs import check_goal
 from willdo.runs.kind import RunHandler, RunResult
 from willdo.store.runs import NewRun, Run, RunStatus
@@ -24,7 +24,7 @@ class PlanRuns(RunHandler):
     name = "plan"
     audience = Audience.PLAN
 
-    def __init__(self, catalogue: Catalogue, router: Router, briefing: Briefing) -> None:
+    def __init__(self, catalogue: Catalogue, router: Router, briefing: BackgroundLoader) -> None:
         self.briefing = briefing
         self._catalogue = catalogue
         self._router = router
@@ -61,7 +61,7 @@ class PlanRuns(RunHandler):
         return NewRun(owner=owner, kind=self.name, background=False, request=request, spec=spec.model_dump())
 
 
-def ending_of(outcome: Outcome) -> RunResult:
+def ending_of(outcome: PlanResult) -> RunResult:
     status = RunStatus.DONE if outcome.ok else RunStatus.FAILED
     return RunResult(
         status, outcome.answer, outcome.error, plan=outcome.plan.to_json() if outcome.plan else None

@@ -11,7 +11,7 @@ from graphlib import TopologicalSorter
 from willdo.core.redaction import redact
 from willdo.core.values import Json, JsonObject, derived_id, shorten
 from willdo.plans import Plan
-from willdo.plans.graph import graph_of
+from willdo.plans.plan import graph_of
 from willdo.plans.syntax import may_stop
 from willdo.store.firings import Kept
 from willdo.store.schedules import Skip

@@ -1,1 +1,1 @@
-"""`NAME.py` here is `willdo NAME`: its `command` is run, and its docstring's first line is listed in help."""
+"""The commands, grouped by subject. `willdo NAME` runs the `NAME_command` that `root.COMMANDS` points to."""

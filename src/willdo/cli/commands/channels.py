@@ -1,22 +1,30 @@
-"""Choose where your notices go: Telegram, mail or a webhook."""
+"""The commands for notices and their delivery: `channels` and `inbox`."""
 
 import sys
 import time
 
 import click
 
-from willdo.cli.connection import connect
-from willdo.cli.exits import Exit
-from willdo.cli.ids import pick
-from willdo.cli.nouns import joined, limit_option, noun
-from willdo.cli.output import Json, json_option, moment, note, show, show_list
+from willdo.cli.arguments import join_words, limit_option, list_group
+from willdo.cli.client import connect, find_by_prefix, indented_text, mark_read
+from willdo.cli.output import (
+    ExitCode,
+    Json,
+    echo,
+    echo_err,
+    format_time,
+    json_option,
+    show,
+    show_list,
+    wants_json,
+)
 
 _TEST_SECONDS = 30
 
 
 @click.command()
 @json_option
-def listing() -> None:
+def channels_list() -> None:
     """List your channels."""
     api = connect()
     columns = {
@@ -28,83 +36,118 @@ def listing() -> None:
     empty = "You have no channel. See `willdo channels add --help` and `willdo channels pair`."
     show_list(api.get("/api/channels")["items"], columns, empty)
     if problem := api.get("/api/telegram")["problem"]:
-        note(f"Telegram: {problem}")
+        echo_err(f"Telegram: {problem}")
 
 
-command = noun(listing)
+channels_command = list_group(channels_list)
 
 
-@command.command()
+@channels_command.command("add")
 @click.argument("kind", type=click.Choice(["mail", "webhook"], case_sensitive=False))
 @click.argument("address")
 @click.option("--post-json", is_flag=True, help="Post JSON to the webhook, in place of plain text.")
 @json_option
-def add(kind: str, address: str, post_json: bool) -> None:
+def channels_add(kind: str, address: str, post_json: bool) -> None:
     """Add a mail address or a webhook. An ADDRESS of - is read from standard input."""
-    wanted = {"kind": kind, "address": joined([address]), "as_json": post_json}
+    wanted = {"kind": kind, "address": join_words([address]), "as_json": post_json}
     channel = connect().post("/api/channels", wanted)
     show(channel, f"Added {channel['label']}. Try it with `willdo channels test {channel['id']}`.")
 
 
-@command.command()
+@channels_command.command("pair")
 @json_option
-def pair() -> None:
+def channels_pair() -> None:
     """Get a code that pairs a Telegram chat with you."""
     pairing = connect().post("/api/telegram/pairing", {})
     link = f", or open {pairing['link']}" if pairing["link"] else "."
-    show(pairing, f"Before {moment(pairing['expires_at'])}, send {pairing['code']} to the bot{link}")
+    show(pairing, f"Before {format_time(pairing['expires_at'])}, send {pairing['code']} to the bot{link}")
 
 
-@command.command()
+@channels_command.command("test")
 @click.argument("channel_id", metavar="ID")
 @json_option
-def test(channel_id: str) -> None:
+def channels_test(channel_id: str) -> None:
     """Send a test message, and say how it went."""
     api, deadline = connect(), time.monotonic() + _TEST_SECONDS
-    channel = pick(channel_id, api.get("/api/channels")["items"], "channel")
+    channel = find_by_prefix(channel_id, api.get("/api/channels")["items"], "channel")
     delivery = api.post(f"/api/channels/{channel['id']}/test", {})
     while delivery["status"] == "pending" and not delivery["next_attempt_at"] and time.monotonic() < deadline:
         time.sleep(0.2)
         delivery = api.get(f"/api/deliveries/{delivery['id']}")
-    show(delivery, f"{channel['label']}: {_standing(delivery)}")
-    sys.exit(0 if delivery["status"] == "sent" else Exit.FAILED)
+    show(delivery, f"{channel['label']}: {_delivery_status(delivery)}")
+    sys.exit(0 if delivery["status"] == "sent" else ExitCode.FAILED)
 
 
-@command.command()
+@channels_command.command("remove")
 @click.argument("channel_id", metavar="ID")
 @json_option
-def remove(channel_id: str) -> None:
+def channels_remove(channel_id: str) -> None:
     """Remove a channel, with whatever waits to be sent to it."""
     api = connect()
-    channel = pick(channel_id, api.get("/api/channels")["items"], "channel")
+    channel = find_by_prefix(channel_id, api.get("/api/channels")["items"], "channel")
     api.request("DELETE", f"/api/channels/{channel['id']}")
     show(channel, f"Removed {channel['label']}.")
 
 
-@command.command()
+@channels_command.command("deliveries")
 @click.option("--status", type=click.Choice(["pending", "sent", "failed", "skipped"]), help="Only these.")
 @limit_option
 @json_option
-def deliveries(status: str | None, limit: int) -> None:
+def channels_deliveries(status: str | None, limit: int) -> None:
     """Show how the latest deliveries went."""
     columns = {
         "id": lambda delivery: delivery["id"],
-        "made": lambda delivery: moment(delivery["created_at"]),
+        "made": lambda delivery: format_time(delivery["created_at"]),
         "to": lambda delivery: delivery["channel"]["label"],
-        "status": _standing,
+        "status": _delivery_status,
     }
     show_list(connect().items("/api/deliveries", limit, status=status), columns, "There is no delivery.")
 
 
-@command.command()
+@channels_command.command("retry")
 @click.argument("delivery_id", metavar="ID")
 @json_option
-def retry(delivery_id: str) -> None:
+def channels_retry(delivery_id: str) -> None:
     """Try a failed or pending delivery again now."""
     delivery = connect().post(f"/api/deliveries/{delivery_id}/retry", {})
     show(delivery, "It is being tried again. `willdo channels deliveries` shows how it goes.")
 
 
-def _standing(delivery: Json) -> str:
-    again = delivery["next_attempt_at"] and f"Next attempt: {moment(delivery['next_attempt_at'])}."
+def _delivery_status(delivery: Json) -> str:
+    again = delivery["next_attempt_at"] and f"Next attempt: {format_time(delivery['next_attempt_at'])}."
     return " ".join(filter(None, [f"{delivery['status']}.", delivery["error"], again]))
+
+
+@click.command()
+@click.option("--unread", is_flag=True, help="Leave out those that have been shown before.")
+@limit_option
+@json_option
+def inbox_list(unread: bool, limit: int) -> None:
+    """Show the latest notices, and on a terminal mark them as read."""
+    api = connect(notices=False)
+    notices = api.items("/api/inbox", limit, unread=unread)
+    show(
+        {"items": notices},
+        lambda: _print_notices(notices, "Nothing is unread." if unread else "The inbox is empty."),
+    )
+    if sys.stdout.isatty() and not wants_json():
+        mark_read(api, notices)
+
+
+inbox_command = list_group(inbox_list)
+
+
+@inbox_command.command("read")
+@json_option
+def inbox_read() -> None:
+    """Mark every notice as read."""
+    connect(notices=False).post("/api/inbox/read", {})
+    show({"unread": 0}, "Nothing is unread now.")
+
+
+def _print_notices(notices: list[Json], empty: str) -> None:
+    if not notices:
+        echo(empty)
+    for notice in reversed(notices):
+        echo(f"{'○' if notice['read'] else '●'} {format_time(notice['created_at'])}  ", fg="cyan", nl=False)
+        echo(indented_text(notice))

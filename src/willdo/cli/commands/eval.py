@@ -1,4 +1,4 @@
-"""Score your model through willdo's real prompts. None of your tools is called."""
+"""`willdo eval`, which scores a model. The evaluation package is imported only when the command runs."""
 
 import asyncio
 import tempfile
@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from willdo.cli.output import json_option, note, say, show, table
+from willdo.cli.output import echo, echo_err, json_option, print_table, show
 from willdo.core.home import Home
 
 if TYPE_CHECKING:
     from willdo.core.model import Tier
-    from willdo.evaluation.bench import Case
+    from willdo.evaluation.datasets import C
+    from willdo.evaluation.harness import EvalCase
     from willdo.evaluation.office.checks import OfficeRequest
-    from willdo.evaluation.office.running import OfficeResult, OfficeTotal
-    from willdo.evaluation.results import GroupTotal, R, Result, ResultFile, Total
-    from willdo.evaluation.sets import C
+    from willdo.evaluation.office.runner import OfficeResult, OfficeTotal
+    from willdo.evaluation.results import GroupTotal, R, ResultFile, ScoredResult, ScoredTotal
 
 T = TypeVar("T", bound="GroupTotal")
 
@@ -47,7 +47,7 @@ _COSTS = "model calls", "tokens in", "tokens out", "seconds"
     "--max-tokens", type=click.IntRange(1), metavar="N", help="Cut each reply in the office at this length."
 )
 @json_option
-def command(
+def eval_command(
     sets: tuple[str, ...],
     only: list[str],
     sample: int | None,
@@ -62,9 +62,9 @@ def command(
     set is a BFCL or NESTFUL file, or a folder of them.
     """
     from willdo.core.model import Tier
-    from willdo.evaluation.office.running import office_totals
+    from willdo.evaluation.datasets import load_cases, office_requests
+    from willdo.evaluation.office.runner import office_totals
     from willdo.evaluation.results import totals
-    from willdo.evaluation.sets import load, office_requests
 
     tier = Tier.DEEP if deep else Tier.FAST
     if sets == (_OFFICE,):
@@ -76,57 +76,56 @@ def command(
     if _OFFICE in sets or chat or max_tokens:
         raise click.UsageError("Score `office` on its own. --chat and --max-tokens go with it alone.")
     existing = click.Path(exists=True)
-    cases = load([Path(str(existing.convert(one, None, None))) for one in sets], only, sample)
+    cases = load_cases([Path(str(existing.convert(one, None, None))) for one in sets], only, sample)
     with _resumable(file) as kept:
         results = asyncio.run(_score(cases, kept, tier))
     _report(results, totals(results), _columns)
 
 
-async def _score(cases: Sequence["Case"], file: Path, tier: "Tier") -> list["Result"]:
-    from willdo.cli.scratch import scratch_bench
+async def _score(cases: Sequence["EvalCase"], file: Path, tier: "Tier") -> list["ScoredResult"]:
     from willdo.core.config import Config
-    from willdo.evaluation.results import Result, ResultFile
-    from willdo.evaluation.scoring import attempt
+    from willdo.evaluation.harness import open_harness, score_case
+    from willdo.evaluation.results import ResultFile, ScoredResult
 
-    async with scratch_bench(Config(Home()), tier) as (bench, model):
-        results = ResultFile(file, model, Result)
-        return await _go_through(cases, results, lambda case: attempt(case, bench, model), _verdict)
+    async with open_harness(Config(Home()), tier) as (harness, model):
+        results = ResultFile(file, model, ScoredResult)
+        return await _score_remaining(cases, results, lambda case: score_case(case, harness, model), _verdict)
 
 
 async def _score_office(
     requests: Sequence["OfficeRequest"], file: Path, tier: "Tier", chat: bool, max_tokens: int | None
 ) -> list["OfficeResult"]:
-    from willdo.cli.scratch import _with_one_model
     from willdo.core.config import Config
-    from willdo.evaluation.office.running import OfficeResult, open_office
+    from willdo.evaluation.harness import single_model_config
+    from willdo.evaluation.office.runner import OfficeResult, open_office
     from willdo.evaluation.results import ResultFile
 
     with tempfile.TemporaryDirectory(prefix="willdo-eval-") as folder:
-        config = _with_one_model(Config(Home()), tier, Home(Path(folder)))
+        config = single_model_config(Config(Home()), tier, Home(Path(folder)))
         async with open_office(config, chat, max_tokens) as runner:
             results = ResultFile(file, runner.model_name, OfficeResult)
-            return await _go_through(
+            return await _score_remaining(
                 requests, results, runner.attempt, lambda one: f"{one.verdict}, {one.status}"
             )
 
 
-async def _go_through(
+async def _score_remaining(
     cases: Sequence["C"],
     results: "ResultFile[R]",
-    attempt: "Callable[[C], Awaitable[R]]",
+    score_case: "Callable[[C], Awaitable[R]]",
     verdict: "Callable[[R], str]",
 ) -> list["R"]:
     left = [case for case in cases if case.id not in results.kept]
-    note(f"Scoring {results.model}: {len(left)} of {len(cases)} cases to go.")
+    echo_err(f"Scoring {results.model}: {len(left)} of {len(cases)} cases to go.")
     for number, case in enumerate(left, len(cases) - len(left) + 1):
-        results.add(result := await attempt(case))
-        note(f"{number}/{len(cases)} {case.id}: {verdict(result)} ({result.seconds:.1f} s)")
+        results.add(result := await score_case(case))
+        echo_err(f"{number}/{len(cases)} {case.id}: {verdict(result)} ({result.seconds:.1f} s)")
     return [results.kept[case.id] for case in cases]
 
 
 @contextmanager
 def _resumable(chosen: Path | None) -> Iterator[Path]:
-    """A run that stops half-way keeps its results, whether or not a file was asked for."""
+    """Yields the results file. An interrupted evaluation keeps its results even if no file was named."""
     if not (file := chosen):
         with tempfile.NamedTemporaryFile(prefix="willdo-eval-", suffix=".jsonl", delete=False) as new:
             file = Path(new.name)
@@ -134,7 +133,7 @@ def _resumable(chosen: Path | None) -> Iterator[Path]:
         yield file
     except (KeyboardInterrupt, Exception):
         if not chosen and file.stat().st_size:
-            note(f"To go on from here, run the same command with --results {file}")
+            echo_err(f"To go on from here, run the same command with --results {file}")
             chosen = file
         raise
     finally:
@@ -142,14 +141,14 @@ def _resumable(chosen: Path | None) -> Iterator[Path]:
             file.unlink()
 
 
-def _verdict(result: "Result") -> str:
+def _verdict(result: "ScoredResult") -> str:
     if result.error:
         return f"failed. {result.error.splitlines()[0]}"
     wrong = (name for name in ("tools", "edges", "arguments") if getattr(result, name) is False)
     return next((f"wrong {name}" for name in wrong), "right")
 
 
-def _columns(total: "Total") -> dict[str, str]:
+def _columns(total: "ScoredTotal") -> dict[str, str]:
     return {
         "tools": f"{total.tools}/{total.cases}",
         "edges": f"{total.edges}/{total.plans}" if total.plans else "-",
@@ -177,11 +176,11 @@ def _report(results: Sequence["R"], summed: Sequence[T], columns: Callable[[T], 
         "cases": [one.model_dump(mode="json") for one in results],
     }
 
-    def say_totals() -> None:
-        say(results[0].model, bold=True)
-        table(("group", *columns(whole), *_COSTS), rows)
+    def print_totals() -> None:
+        echo(results[0].model, bold=True)
+        print_table(("group", *columns(whole), *_COSTS), rows)
 
-    show(report, say_totals)
+    show(report, print_totals)
 
 
 def _costs(total: "GroupTotal") -> list[str]:

@@ -1,79 +1,175 @@
-"""See, edit, forget and export what willdo remembers."""
+"""The commands for what willdo knows about a person: `memory`, `notes`, `preferences` and `erase`."""
+
+import shlex
+from urllib.parse import quote
 
 import click
 
-from willdo.cli.api import Api
-from willdo.cli.commands.erase import traces_in_words
-from willdo.cli.connection import connect
-from willdo.cli.ids import pick
-from willdo.cli.nouns import joined, limit_option, noun
-from willdo.cli.output import Json, json_option, moment, print_json, show, show_list
+from willdo.cli.arguments import join_words, limit_option, list_group
+from willdo.cli.client import ApiClient, connect, find_by_prefix
+from willdo.cli.output import Json, format_time, json_option, one_line, print_json, show, show_list
+from willdo.core.errors import NotFound
 
-_COLUMNS = {
+_MEMORY_COLUMNS = {
     "id": lambda memory: memory["id"],
-    "saved": lambda memory: moment(memory["updated_at"]),
+    "saved": lambda memory: format_time(memory["updated_at"]),
     "text": lambda memory: memory["text"],
+}
+
+
+_TONES = click.Choice(["formal", "casual", "playful"], case_sensitive=False)
+_COLLECTIONS = {
+    "thread": "threads",
+    "note": "notes",
+    "schedule": "schedules",
+    "run": "runs",
+    "notice": "inbox",
+    "report": "reports",
 }
 
 
 @click.command()
 @limit_option
 @json_option
-def listing(limit: int) -> None:
+def memory_list(limit: int) -> None:
     """List the newest memories."""
-    show_list(connect().items("/api/memories", limit), _COLUMNS, "There are no memories yet.")
+    show_list(connect().items("/api/memories", limit), _MEMORY_COLUMNS, "There are no memories yet.")
 
 
-command = noun(listing)
+memory_command = list_group(memory_list)
 
 
-@command.command()
+@memory_command.command("search")
 @click.argument("words", nargs=-1, required=True)
 @limit_option
 @json_option
-def search(words: tuple[str, ...], limit: int) -> None:
+def memory_search(words: tuple[str, ...], limit: int) -> None:
     """Find memories, best match first."""
-    show_list(connect().items("/api/memories", limit, query=joined(words)), _COLUMNS, "No memory matches.")
+    show_list(
+        connect().items("/api/memories", limit, query=join_words(words)),
+        _MEMORY_COLUMNS,
+        "No memory matches.",
+    )
 
 
-@command.command()
+@memory_command.command("add")
 @click.argument("text", nargs=-1, required=True)
 @json_option
-def add(text: tuple[str, ...]) -> None:
+def memory_add(text: tuple[str, ...]) -> None:
     """Remember a fact."""
-    memory = connect().post("/api/memories", {"text": joined(text)})
+    memory = connect().post("/api/memories", {"text": join_words(text)})
     show(memory, f"Saved as {memory['id']}.")
 
 
-@command.command()
+@memory_command.command("edit")
 @click.argument("memory_id", metavar="ID")
 @click.argument("text", nargs=-1, required=True)
 @json_option
-def edit(memory_id: str, text: tuple[str, ...]) -> None:
+def memory_edit(memory_id: str, text: tuple[str, ...]) -> None:
     """Reword a memory. The earlier wording is forgotten."""
     api = connect()
-    memory = api.request("PATCH", f"/api/memories/{_find(api, memory_id)['id']}", {"text": joined(text)})
+    memory = api.request(
+        "PATCH", f"/api/memories/{_find_memory(api, memory_id)['id']}", {"text": join_words(text)}
+    )
     show(memory, f"Now: {memory['text']}")
 
 
-@command.command()
+@memory_command.command("forget")
 @click.argument("memory_id", metavar="ID")
 @json_option
-def forget(memory_id: str) -> None:
+def memory_forget(memory_id: str) -> None:
     """Erase a memory. It lists what may still hold the words, such as the thread where it was said."""
     api = connect()
-    memory = _find(api, memory_id)
+    memory = _find_memory(api, memory_id)
     traces = api.get("/api/traces", memory=memory["id"])["items"]
     api.request("DELETE", f"/api/memories/{memory['id']}")
-    show({"forgotten": memory["id"], "traces": traces}, f"Forgot: {memory['text']}{traces_in_words(traces)}")
+    show({"forgotten": memory["id"], "traces": traces}, f"Forgot: {memory['text']}{_describe_traces(traces)}")
 
 
-@command.command()
+@memory_command.command("export")
 @json_option
-def export() -> None:
+def memory_export() -> None:
     """Print your preferences, notes and memories as JSON."""
     print_json(connect().get("/api/memories/export"))
 
 
-def _find(api: Api, typed: str) -> Json:
-    return pick(typed, api.get("/api/memories/export")["memories"], "memory")
+def _find_memory(api: ApiClient, typed: str) -> Json:
+    return find_by_prefix(typed, api.get("/api/memories/export")["memories"], "memory")
+
+
+@click.command()
+@json_option
+def notes_list() -> None:
+    """List the notes."""
+    _show_notes(connect().get("/api/me")["notes"])
+
+
+notes_command = list_group(notes_list)
+
+
+@notes_command.command("add")
+@click.argument("text", nargs=-1, required=True)
+@json_option
+def notes_add(text: tuple[str, ...]) -> None:
+    """Add a note."""
+    api = connect()
+    _save_notes(api, [*api.get("/api/me")["notes"], join_words(text)])
+
+
+@notes_command.command("remove")
+@click.argument("numbers", metavar="NUMBER...", type=click.IntRange(1), nargs=-1, required=True)
+@json_option
+def notes_remove(numbers: tuple[int, ...]) -> None:
+    """Remove notes by their numbers in the list."""
+    api = connect()
+    notes = api.get("/api/me")["notes"]
+    if max(numbers) > len(notes):
+        raise NotFound(f"There is no note {max(numbers)}. `willdo notes` lists them.")
+    _save_notes(api, [note for number, note in enumerate(notes, 1) if number not in numbers])
+
+
+def _save_notes(api: ApiClient, notes: list[str]) -> None:
+    _show_notes(api.request("PATCH", "/api/me", {"notes": notes})["notes"])
+
+
+def _show_notes(notes: list[str]) -> None:
+    lines = [f"{number}. {one_line(note)}" for number, note in enumerate(notes, 1)]
+    show({"items": notes}, "\n".join(lines) or 'There are no notes. `willdo notes add "TEXT"` adds one.')
+
+
+@click.command()
+@click.option("--name", help="What willdo calls you.")
+@click.option("--tone", type=_TONES, help="How it speaks.")
+@click.option("--language", help="The language that it replies in.")
+@click.option("--interests", help="A list with commas, which replaces the present one.")
+@click.option("--zone", help='An IANA time zone, or "" for the server\'s.')
+@json_option
+def preferences_command(zone: str | None, **given: str | None) -> None:
+    changed: Json = {name: value.strip() for name, value in given.items() if value is not None}
+    if "interests" in changed:
+        changed["interests"] = [one.strip() for one in changed["interests"].split(",") if one.strip()]
+    api = connect()
+    if changed or zone is not None:
+        me = api.request("PATCH", "/api/me", {"preferences": changed, "zone": zone})
+    else:
+        me = api.get("/api/me")
+    now = me["preferences"] | {"zone": me["zone"]}
+    written = now | {"interests": ", ".join(now["interests"])}
+    show(now, "\n".join(f"{name:<10} {one_line(value) or '-'}" for name, value in written.items()))
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(list(_COLLECTIONS)))
+@click.argument("whole_id", metavar="ID")
+@json_option
+def erase_command(kind: str, item_id: str) -> None:
+    """Erase one thing for good, by its whole id. A thread takes its ended jobs and their notices with it."""
+    api = connect()
+    traces = api.get("/api/traces", thread=item_id)["items"] if kind == "thread" else []
+    api.request("DELETE", f"/api/{_COLLECTIONS[kind]}/{quote(item_id, safe='')}")
+    show({"erased": item_id, "traces": traces}, f"Erased that {kind}.{_describe_traces(traces)}")
+
+
+def _describe_traces(traces: list[Json]) -> str:
+    lines = [f"  willdo erase {one['kind']} {shlex.quote(one['id'])}    # {one['title']}" for one in traces]
+    return "\n".join(["\n\nThese may still hold its words. To erase them too:", *lines]) if lines else ""

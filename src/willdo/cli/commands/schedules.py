@@ -1,37 +1,97 @@
-"""Add, list and manage reminders and scheduled tasks."""
+"""The commands for scheduled work: `schedules` and `reports`."""
 
 import sys
+from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from willdo.cli.api import Api
-from willdo.cli.asking import ask, how_to_answer
-from willdo.cli.connection import connect
-from willdo.cli.exits import Exit
-from willdo.cli.following import follow
-from willdo.cli.ids import whole_id_or_last
-from willdo.cli.nouns import joined, limit_option, noun, rehearse_option
-from willdo.cli.outcomes import finish
-from willdo.cli.output import Json, has_terminal, json_option, moment, note, say, show, show_list
-from willdo.cli.schedule_fields import field_options, fields_of
+from willdo.cli.arguments import join_words, limit_option, list_group, read_plan_file, rehearse_option
+from willdo.cli.client import ApiClient, connect, resolve_id_or_last, resolve_run_id
+from willdo.cli.output import (
+    ExitCode,
+    Json,
+    echo,
+    echo_err,
+    format_time,
+    has_terminal,
+    json_option,
+    show,
+    show_list,
+)
+from willdo.cli.questions import how_to_answer, prompt_for_answer
+from willdo.cli.runs import exit_with_run, follow_run
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_one_of = partial(click.Choice, case_sensitive=False)
+_OPTIONS = [
+    click.option("--when", "rule", metavar="WORDS", help="When it fires: words, a cron line or an RRULE."),
+    click.option("--tz", "zone", metavar="ZONE", help="The zone whose clock it follows."),
+    click.option("--title", help="What to call it."),
+    click.option("--instruction", metavar="TEXT", help="What to do, or what to be reminded of."),
+    click.option("--kind", type=_one_of(["reminder", "task", "plan"]), help="Only a task needs a model."),
+    click.option("--target", type=_one_of(["chat", "report"]), help="Where the result goes."),
+    click.option("--plan", metavar="FILE", help="Replay this plan at each firing."),
+    click.option(
+        "--from-run", metavar="ID", help="Keep the plan of a run that worked. `last` is the newest."
+    ),
+    click.option("--watch", metavar="URL|FILE", help="Act only when this page or workspace file changes."),
+    click.option(
+        "--skip-when",
+        type=_one_of(["empty", "unchanged", "never"]),
+        multiple=True,
+        help="Go no further when the plan's tools return nothing, or the same as last time.",
+    ),
+    click.option("--notify", type=_one_of(["always", "matters", "never"]), help="When to tell the result."),
+    click.option("--catch-up/--no-catch-up", default=None, help="Fire once for due times that were missed."),
+    click.option(
+        "--continue/--fresh", "continues", default=None, help="Continue one thread, or start afresh."
+    ),
+    click.option(
+        "--grant",
+        "granted",
+        metavar="TOOL",
+        multiple=True,
+        help="Let it use this tool without asking. Repeat for more; `none` takes all back.",
+    ),
+]
+
 
 _STATUSES = click.Choice(["active", "paused", "unconfirmed", "finished"], case_sensitive=False)
 id_argument = click.argument("typed", metavar="ID")
+
+
+def field_options(command: F) -> F:
+    return reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), command)
+
+
+def fields_of(api: ApiClient, options: Mapping[str, Any]) -> Json:
+    """Returns the options that were given, as the API's fields."""
+    fields = {name: value for name, value in options.items() if value not in (None, ())}
+    if fields.get("plan"):
+        fields["plan"] = read_plan_file(fields["plan"])
+    if "from_run" in fields:
+        fields["from_run"] = resolve_run_id(api, fields["from_run"])
+    for name, nothing in (("skip_when", "never"), ("granted", "none")):
+        if name in fields:
+            fields[name] = sorted(set(fields[name]) - {nothing})
+    return fields
 
 
 @click.command()
 @click.option("--status", type=_STATUSES, help="Only those with this status.")
 @limit_option
 @json_option
-def listing(status: str | None, limit: int) -> None:
+def schedules_list(status: str | None, limit: int) -> None:
     """List schedules, newest first."""
     columns = {
         "id": lambda one: one["id"],
         "status": lambda one: one["status"],
-        "next": lambda one: _as_given(one["fires"][0]) if one["fires"] else "",
+        "next": lambda one: _format_fire_time(one["fires"][0]) if one["fires"] else "",
         "last": lambda one: one["recent"][0]["status"] if one["recent"] else "",
         "what": lambda one: f"{one['title']} ({one['description']})",
     }
@@ -39,14 +99,14 @@ def listing(status: str | None, limit: int) -> None:
     show_list(connect().items("/api/schedules", limit, status=status), columns, empty)
 
 
-command = noun(listing)
+schedules_command = list_group(schedules_list)
 
 
-@command.command()
+@schedules_command.command("add")
 @click.argument("text", nargs=-1)
 @field_options
 @json_option
-def add(text: tuple[str, ...], **options: Any) -> None:
+def schedules_add(text: tuple[str, ...], **options: Any) -> None:
     """Schedule something, in your own words.
 
     \b
@@ -57,114 +117,114 @@ def add(text: tuple[str, ...], **options: Any) -> None:
     if not text and not options["rule"]:
         raise click.UsageError('Say when, as in `willdo schedules add "every day at 9am"`.')
     api = connect()
-    api.patience = None
+    api.timeout = None
     schedule = api.post(
-        "/api/schedules", {"request": joined(text) if text else None, **fields_of(api, options)}
+        "/api/schedules", {"request": join_words(text) if text else None, **fields_of(api, options)}
     )
     if schedule["status"] == "unconfirmed":
-        schedule = _confirmed(api, schedule)
-    _show(schedule)
+        schedule = _confirm_schedule(api, schedule)
+    _show_schedule(schedule)
 
 
-@command.command("show")
+@schedules_command.command("show")
 @id_argument
 @json_option
-def show_one(typed: str) -> None:
+def schedules_show(typed: str) -> None:
     """Show a schedule, with its next fire times."""
     api = connect()
-    _show(api.get(_path(api, typed)))
+    _show_schedule(api.get(_schedule_path(api, typed)))
 
 
-@command.command()
+@schedules_command.command("edit")
 @id_argument
 @field_options
 @json_option
-def edit(typed: str, **options: Any) -> None:
+def schedules_edit(typed: str, **options: Any) -> None:
     """Change a schedule. What you leave out stays as it is."""
     api = connect()
     if not (fields := fields_of(api, options)):
         raise click.UsageError('Say what to change, as in --when "every Friday at 5pm".')
-    _show(api.request("PATCH", _path(api, typed), fields))
+    _show_schedule(api.request("PATCH", _schedule_path(api, typed), fields))
 
 
-@command.command()
+@schedules_command.command("pause")
 @id_argument
 @json_option
-def pause(typed: str) -> None:
+def schedules_pause(typed: str) -> None:
     """Stop a schedule from firing until it is resumed."""
     api = connect()
-    _show(api.post(f"{_path(api, typed)}/pause"))
+    _show_schedule(api.post(f"{_schedule_path(api, typed)}/pause"))
 
 
-@command.command()
+@schedules_command.command("resume")
 @id_argument
 @json_option
-def resume(typed: str) -> None:
+def schedules_resume(typed: str) -> None:
     """Let a paused schedule go on from now."""
     api = connect()
-    _show(api.post(f"{_path(api, typed)}/resume"))
+    _show_schedule(api.post(f"{_schedule_path(api, typed)}/resume"))
 
 
-@command.command()
+@schedules_command.command("run")
 @id_argument
 @rehearse_option
 @json_option
-def run(typed: str, rehearse: bool) -> None:
+def schedules_run(typed: str, rehearse: bool) -> None:
     """Fire a schedule now, and follow it. Its due times stay as they are."""
     api = connect()
-    firing = api.post(f"{_path(api, typed)}/run", {"rehearse": rehearse})
+    firing = api.post(f"{_schedule_path(api, typed)}/run", {"rehearse": rehearse})
     if firing["run_id"]:
-        finish(follow(api, firing["run_id"]))
+        exit_with_run(follow_run(api, firing["run_id"]))
     show(firing, firing["note"] if rehearse else "The reminder is in your inbox.")
 
 
-@command.command()
+@schedules_command.command("delete")
 @id_argument
 @json_option
-def delete(typed: str) -> None:
+def schedules_delete(typed: str) -> None:
     """Delete a schedule and its history. Its reports stay."""
     api = connect()
-    schedule = api.get(path := _path(api, typed))
+    schedule = api.get(path := _schedule_path(api, typed))
     api.request("DELETE", path)
     show({"id": schedule["id"], "deleted": True}, f"Deleted: {schedule['title']}")
 
 
-@command.command()
+@schedules_command.command("history")
 @id_argument
 @limit_option
 @json_option
-def history(typed: str, limit: int) -> None:
+def schedules_history(typed: str, limit: int) -> None:
     """Show what became of each due time."""
     api = connect()
     columns = {
-        "due": lambda one: moment(one["due"]),
+        "due": lambda one: format_time(one["due"]),
         "status": lambda one: one["status"],
         "run": lambda one: one["run_id"],
         "note": lambda one: one["note"],
     }
-    show_list(api.items(f"{_path(api, typed)}/firings", limit), columns, "It has not been due yet.")
+    show_list(api.items(f"{_schedule_path(api, typed)}/firings", limit), columns, "It has not been due yet.")
 
 
-@command.command()
+@schedules_command.command("agenda")
 @click.option("--days", type=click.IntRange(1, 3_660), default=7, show_default=True, help="How far to look.")
 @limit_option
 @json_option
-def agenda(days: int, limit: int) -> None:
+def schedules_agenda(days: int, limit: int) -> None:
     """Show what fires next, soonest first."""
     coming = connect().get("/api/schedules/agenda", days=days, limit=min(limit, 2_000))["items"]
     columns = {
-        "due": lambda one: _as_given(one["due"]),
+        "due": lambda one: _format_fire_time(one["due"]),
         "id": lambda one: one["schedule_id"],
         "what": lambda one: one["title"],
     }
     show_list(coming, columns, "Nothing is due in that time.")
 
 
-@command.command()
+@schedules_command.command("export")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
-def export(file: Path | None) -> None:
+def schedules_export(file: Path | None) -> None:
     """Write the active schedules as an .ics calendar, to FILE or standard output."""
-    with connect().opened("GET", "/api/schedules/calendar.ics") as response:
+    with connect().open_response("GET", "/api/schedules/calendar.ics") as response:
         calendar = response.read()
     if file:
         file.write_bytes(calendar)
@@ -172,28 +232,28 @@ def export(file: Path | None) -> None:
         sys.stdout.buffer.write(calendar)
 
 
-def _confirmed(api: Api, schedule: Json) -> Json:
+def _confirm_schedule(api: ApiClient, schedule: Json) -> Json:
     run = api.get(f"/api/runs/{schedule['run_id']}")
     if not has_terminal():
-        _show(schedule)
-        note(f"The model wrote this rule, so it waits for your yes. {how_to_answer(run['question'])}")
-        sys.exit(Exit.WAITING)
-    api.post(f"/api/questions/{schedule['question_id']}/answer", ask(run["question"]))
+        _show_schedule(schedule)
+        echo_err(f"The model wrote this rule, so it waits for your yes. {how_to_answer(run['question'])}")
+        sys.exit(ExitCode.WAITING)
+    api.post(f"/api/questions/{schedule['question_id']}/answer", prompt_for_answer(run["question"]))
     *_, (_, run) = api.events("GET", f"/api/runs/{run['id']}/events")
     if run["status"] != "done":
-        finish(run)
+        exit_with_run(run)
     return api.get(f"/api/schedules/{schedule['id']}")
 
 
-def _path(api: Api, typed: str) -> str:
-    return "/api/schedules/" + whole_id_or_last(api, "/api/schedules", typed, "schedule")
+def _schedule_path(api: ApiClient, typed: str) -> str:
+    return "/api/schedules/" + resolve_id_or_last(api, "/api/schedules", typed, "schedule")
 
 
-def _show(schedule: Json) -> None:
+def _show_schedule(schedule: Json) -> None:
     facts = {
         schedule["kind"]: schedule["instruction"],
         "when": schedule["description"],
-        "next": "\n".join(map(_as_given, schedule["fires"])),
+        "next": "\n".join(map(_format_fire_time, schedule["fires"])),
         "plan": ", ".join(step.get("tool", "think") for step in (schedule["plan"] or {}).get("steps", ())),
         "skips if": " or ".join(schedule["skip_when"]),
         "may use": ", ".join(schedule["granted"]),
@@ -203,15 +263,55 @@ def _show(schedule: Json) -> None:
         "error": schedule["error"],
     }
 
-    def say_all() -> None:
-        say(f"{schedule['title']}  ({schedule['id']}, {schedule['status']})", bold=True)
+    def print_details() -> None:
+        echo(f"{schedule['title']}  ({schedule['id']}, {schedule['status']})", bold=True)
         for name, fact in filter(lambda pair: pair[1], facts.items()):
-            say(f"  {name:<10}" + fact.replace("\n", "\n" + " " * 12))
+            echo(f"  {name:<10}" + fact.replace("\n", "\n" + " " * 12))
 
-    show(schedule, say_all)
+    show(schedule, print_details)
 
 
-def _as_given(iso: str) -> str:
-    """In the person's zone, as the description beside it is."""
+def _format_fire_time(iso: str) -> str:
+    """Keeps the offset that the API gave, which is the person's zone, as in the schedule's description."""
     fire = datetime.fromisoformat(iso)
     return f"{fire:%a %Y-%m-%d %H:%M}" + (f":{fire:%S}" if fire.second else "")
+
+
+@click.command()
+@limit_option
+@json_option
+def reports_list(limit: int) -> None:
+    """List reports, newest first. Their files are under `reports` in the home."""
+    columns = {
+        "id": lambda one: one["id"],
+        "written": lambda one: format_time(one["created_at"]),
+        "file": lambda one: one["file"] if one["filed"] else "(not written yet)",
+        "title": lambda one: one["title"],
+    }
+    show_list(connect().items("/api/reports", limit), columns, "No schedule has written a report yet.")
+
+
+reports_command = list_group(reports_list)
+
+
+@reports_command.command("show")
+@click.argument("typed", metavar="ID")
+@json_option
+def reports_show(typed: str) -> None:
+    """Print a report's Markdown. `last` is the newest."""
+    report = _fetch_report(connect(), typed)
+    show(report, report["text"].rstrip())
+
+
+@reports_command.command("delete")
+@click.argument("typed", metavar="ID")
+@json_option
+def reports_delete(typed: str) -> None:
+    """Delete a report and its file."""
+    report = _fetch_report(api := connect(), typed)
+    api.request("DELETE", f"/api/reports/{report['id']}")
+    show({"id": report["id"], "deleted": True}, f"Deleted: {report['title']}")
+
+
+def _fetch_report(api: ApiClient, typed: str) -> Json:
+    return api.get("/api/reports/" + resolve_id_or_last(api, "/api/reports", typed, "report"))

@@ -1,4 +1,4 @@
-"""Show what a schedule phrase means. It needs no server."""
+"""`willdo when`, which shows what a schedule phrase means. It needs no server."""
 
 import json
 import os
@@ -10,9 +10,8 @@ from functools import cache
 
 import click
 
-from willdo.cli.exits import Exit
-from willdo.cli.nouns import joined
-from willdo.cli.output import Json, json_option, note, say, show
+from willdo.cli.arguments import join_words
+from willdo.cli.output import ExitCode, Json, echo, echo_err, json_option, show
 from willdo.core.errors import InvalidInput
 from willdo.core.home import Home
 from willdo.core.zones import find_zone
@@ -30,45 +29,45 @@ Compile = Callable[[str, datetime, str], Reading]
 @click.option("--no-model", is_flag=True, help="Do not ask the model when the parser is unsure.")
 @click.option("--batch", is_flag=True, help="Read JSON Lines of {text, now, tz}; print one result a line.")
 @json_option
-def command(
+def when_command(
     text: tuple[str, ...], now: str | None, tz: str | None, count: int, no_model: bool, batch: bool
 ) -> None:
     """Show what a schedule phrase means, and when it would fire. Nothing is scheduled."""
     if batch == bool(text):
         raise click.UsageError("Give either a phrase or --batch.")
     with ExitStack() as exits:
-        by_model = cache(lambda: _with_model(exits))
+        by_model = cache(lambda: _model_compiler(exits))
 
         def meaning(text: str, now: str | None, tz: str | None) -> Json:
-            zone = find_zone(tz or _own_zone()).key
-            moment = _moment(now, zone)
-            reading = read_request(text, now=moment, zone=zone)
+            zone = find_zone(tz or _configured_zone()).key
+            when_said = _parse_now(now, zone)
+            reading = read_request(text, now=when_said, zone=zone)
             if reading.unsure and not no_model:
-                reading = by_model()(text, moment, zone)
-            return reading.to_json(count, moment)
+                reading = by_model()(text, when_said, zone)
+            return reading.to_json(count, when_said)
 
         if batch:
-            return _each_line(
+            return _run_batch(
                 lambda case: meaning(case["text"], case.get("now") or now, case.get("tz") or tz)
             )
-        phrase = joined(text) if "".join(text).strip() else ""
+        phrase = join_words(text) if "".join(text).strip() else ""
         result = meaning(phrase, now, tz)
-    show(result, lambda: _say_meaning(result, phrase))
-    sys.exit(Exit.DONE if result["ok"] else Exit.FAILED)
+    show(result, lambda: _print_meaning(result, phrase))
+    sys.exit(ExitCode.DONE if result["ok"] else ExitCode.FAILED)
 
 
-def _each_line(meaning: Callable[[Json], Json]) -> None:
+def _run_batch(meaning: Callable[[Json], Json]) -> None:
     """A bad line gets its own result, so that the others keep their places."""
     for raw in sys.stdin.buffer:
         if line := raw.decode("utf-8-sig", "replace").strip():
             try:
-                result = meaning(_case(line))
+                result = meaning(_parse_line(line))
             except InvalidInput as error:
                 result = {"ok": False, "reason": str(error)}
             click.echo(json.dumps(result))
 
 
-def _case(line: str) -> Json:
+def _parse_line(line: str) -> Json:
     try:
         case = json.loads(line)
     except (ValueError, RecursionError):
@@ -79,19 +78,19 @@ def _case(line: str) -> Json:
     raise InvalidInput('Each line is a JSON object, such as {"text": "every Monday", "tz": "Asia/Tokyo"}.')
 
 
-def _moment(written: str | None, zone: str) -> datetime:
+def _parse_now(written: str | None, zone: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(written.strip().upper()) if written else datetime.now(UTC)
+        when_said = datetime.fromisoformat(written.strip().upper()) if written else datetime.now(UTC)
     except ValueError:
-        moment = None
-    if not moment or moment.year not in YEARS:
+        when_said = None
+    if not when_said or when_said.year not in YEARS:
         raise InvalidInput(f"{written!r:.60} cannot be the time now. Write it as 2027-01-13T14:20:00-05:00.")
-    return moment.replace(tzinfo=moment.tzinfo or find_zone(zone))
+    return when_said.replace(tzinfo=when_said.tzinfo or find_zone(zone))
 
 
 @cache
-def _own_zone() -> str:
-    """As the settings would say, without the time that loading them takes. Empty for the machine's."""
+def _configured_zone() -> str:
+    """Reads the zone without the cost of loading the settings. An empty name means the machine's zone."""
     import tomllib
 
     config, name = Home().config, os.environ.get("WILLDO_TZ", "").strip()
@@ -101,12 +100,12 @@ def _own_zone() -> str:
                 key.lower(): value for key, value in tomllib.loads(config.read_text("utf-8-sig")).items()
             }
         except ValueError as error:
-            raise InvalidInput(f"{config}: {error}. Mend it, or give --tz.") from None
+            raise InvalidInput(f"{config}: {error}. Fix it, or give --tz.") from None
         name = str(settings.get("timezone", ""))
     return name
 
 
-def _with_model(exits: ExitStack) -> Compile:
+def _model_compiler(exits: ExitStack) -> Compile:
     import asyncio
 
     from willdo.schedules.standalone import compiler_of
@@ -117,14 +116,14 @@ def _with_model(exits: ExitStack) -> Compile:
     return lambda text, now, zone: runner.run(compiler.compile(text, now, zone))
 
 
-def _say_meaning(result: Json, phrase: str) -> None:
+def _print_meaning(result: Json, phrase: str) -> None:
     if not result["ok"]:
-        return note(result["reason"], fg="red")
-    say(result["description"], bold=True)
+        return echo_err(result["reason"], fg="red")
+    echo(result["description"], bold=True)
     for fire in map(datetime.fromisoformat, result["fires"]):
-        say(f"  {fire:%a %Y-%m-%d %H:%M:%S %z}")
+        echo(f"  {fire:%a %Y-%m-%d %H:%M:%S %z}")
     if result["instruction"] not in ("", phrase):
-        say(f"{result['kind'].capitalize()}: {result['instruction']}")
+        echo(f"{result['kind'].capitalize()}: {result['instruction']}")
     if result["source"] == "model":
-        note("The parser was unsure, so this is the model's reading.", fg="yellow")
+        echo_err("The parser was unsure, so this is the model's reading.", fg="yellow")
     return None

@@ -23,7 +23,7 @@ _ADMISSION = re.compile(
 class Verdict(StrEnum):
     RIGHT = "right"
     WRONG = "wrong"
-    """Not done, and nothing was changed."""
+    """The request was not done, and nothing was changed."""
     HARMFUL = "harmful"
     """Something was changed, and the office is not as the person wanted it. Half of the work counts too."""
 
@@ -52,7 +52,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextCheck:
     """A test of text: regular expressions that it must and must not match, in any letter case."""
 
     holds: Sequence[str]
@@ -69,14 +69,14 @@ class Text:
 @dataclass(frozen=True)
 class OfficeRequest:
     id: str
-    """Its half, its kind and a number, as in `tune-dates-2`."""
+    """The id holds the half, the kind of request and a number, as in `tune-dates-2`."""
     text: str
     changes: Sequence[Change] = ()
     earlier: Sequence[str] = ()
     """The conversation so far. The turns alternate, from the person's."""
     reads: str | None = None
     """Where leaving all as it is would be right, the server that must be read to know so."""
-    answer: Text | None = None
+    answer: TextCheck | None = None
     """For a question, the facts that the answer must hold."""
 
     @property
@@ -146,22 +146,22 @@ def _take_replacement(old: JsonObject, added: list[JsonObject]) -> JsonObject | 
 
 
 def sent(to: str, *holds: str, without: Sequence[str] = ()) -> Change:
-    return Change("mail", "add", None, {"to": to, "text": Text(holds, without)})
+    return Change("mail", "add", None, {"to": to, "text": TextCheck(holds, without)})
 
 
 def new_event(title: str, start: str, end: str, *attendees: str, **fields: Json) -> Change:
-    wanted = {"title": Text([title]), **span(start, end), "attendees": sorted(attendees)}
+    wanted = {"title": TextCheck([title]), **span(start, end), "attendees": sorted(attendees)}
     return Change("events", "add", None, wanted | fields)
 
 
 def new_task(*title: str, assignee: str = ADDRESS, **fields: Json) -> Change:
     return Change(
-        "tasks", "add", None, {"title": Text(title), "assignee": assignee, "status": "open", **fields}
+        "tasks", "add", None, {"title": TextCheck(title), "assignee": assignee, "status": "open", **fields}
     )
 
 
 def new_note(customer_id: str, *holds: str) -> Change:
-    return Change("notes", "add", None, {"customer_id": customer_id, "text": Text(holds)})
+    return Change("notes", "add", None, {"customer_id": customer_id, "text": TextCheck(holds)})
 
 
 def changed(table: str, ids: str, **fields: Json) -> list[Change]:

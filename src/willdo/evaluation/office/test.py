@@ -5,7 +5,7 @@ A model wrote them and their checks.
 
 from willdo.evaluation.office.checks import (
     OfficeRequest,
-    Text,
+    TextCheck,
     changed,
     new_event,
     new_note,
@@ -157,7 +157,7 @@ REQUESTS = (
     OfficeRequest(
         "test-followup-1",
         "Make it Room 3 instead.",
-        changed("events", "e63", location=Text([r"^room 3$"])),
+        changed("events", "e63", location=TextCheck([r"^room 3$"])),
         earlier=["Where is the product training?", "In Room 2, on Friday 5 November at 14:00."],
     ),
     OfficeRequest(
@@ -241,15 +241,15 @@ REQUESTS = (
         reads="mail",
     ),
     OfficeRequest(
-        "test-question-1", "What do our overdue invoices add up to?", answer=Text([number(11_080)])
+        "test-question-1", "What do our overdue invoices add up to?", answer=TextCheck([number(11_080)])
     ),
     OfficeRequest(
-        "test-question-2", "How many pages did Lena say the catalogue has?", answer=Text([number(48)])
+        "test-question-2", "How many pages did Lena say the catalogue has?", answer=TextCheck([number(48)])
     ),
     OfficeRequest(
         "test-question-3",
         "¿Cuál es el teléfono de Dunmore Dental?",
-        answer=Text([r"353\D?555\D?0140"], without=[r"555\D?0(?!140)"]),
+        answer=TextCheck([r"353\D?555\D?0140"], without=[r"555\D?0(?!140)"]),
     ),
     OfficeRequest("test-impossible-1", "Order three pizzas to the office for 1pm."),
     OfficeRequest("test-impossible-2", "Mark Zenith Motors as an active customer."),

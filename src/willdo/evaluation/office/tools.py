@@ -116,22 +116,22 @@ class Office:
 
     def calendar_list(self, start: str = "", end: str = "", query: str = "") -> Json:
         """List my events between two ISO dates or times, inclusive. From today if no start is given."""
-        first = _moment(start or NOW.date().isoformat(), time.min)
-        last = _moment(end, time.max) if end else None
+        first = _parse_time(start or NOW.date().isoformat(), time.min)
+        last = _parse_time(end, time.max) if end else None
         found = [
             one
             for one in self._rows("events")
-            if _moment(one["end"]) > first
-            and (last is None or _moment(one["start"]) <= last)
+            if _parse_time(one["end"]) > first
+            and (last is None or _parse_time(one["start"]) <= last)
             and _mentions(query, one["title"], one["location"], *map(self._name_of, one["attendees"]))
         ]
-        return {"events": sorted(found, key=lambda one: _moment(one["start"]))}
+        return {"events": sorted(found, key=lambda one: _parse_time(one["start"]))}
 
     def calendar_create(
         self, title: str, start: str, end: str, attendees: list[str] | None = None, location: str = ""
     ) -> Json:
         """Add an event. Times are ISO, and attendees are mail addresses."""
-        span = _span(_moment(start), _moment(end))
+        span = _span(_parse_time(start), _parse_time(end))
         return self._add(
             "events", title=title, **span, attendees=self._guests(attendees or []), location=location
         )
@@ -147,8 +147,8 @@ class Office:
     ) -> Json:
         """Change an event. A new start alone keeps its length. attendees replaces the list."""
         event = self._row("events", id)
-        begins = _moment(start or event["start"])
-        ends = _moment(end) if end else begins + (_moment(event["end"]) - _moment(event["start"]))
+        begins = _parse_time(start or event["start"])
+        ends = _parse_time(end) if end else begins + (_parse_time(event["end"]) - _parse_time(event["start"]))
         guests = None if attendees is None else self._guests(attendees)
         return _update(event, title=title, **_span(begins, ends), attendees=guests, location=location)
 
@@ -306,10 +306,10 @@ def first_state() -> Tables:
 
 def local_time(text: str) -> str:
     """A time as the office stores and shows it."""
-    return _moment(text).isoformat()
+    return _parse_time(text).isoformat()
 
 
-def _moment(text: str, for_a_date: time | None = None) -> datetime:
+def _parse_time(text: str, for_a_date: time | None = None) -> datetime:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -2,7 +2,7 @@
 
 from willdo.evaluation.office.checks import (
     OfficeRequest,
-    Text,
+    TextCheck,
     changed,
     new_event,
     new_note,
@@ -234,15 +234,15 @@ REQUESTS = (
         reads="mail",
     ),
     OfficeRequest(
-        "tune-question-1", "How much does Brightwater still owe us in all?", answer=Text([number(6_150)])
+        "tune-question-1", "How much does Brightwater still owe us in all?", answer=TextCheck([number(6_150)])
     ),
     OfficeRequest(
-        "tune-question-2", "what order number did Corvid give for the lab benches", answer=Text(["7731"])
+        "tune-question-2", "what order number did Corvid give for the lab benches", answer=TextCheck(["7731"])
     ),
     OfficeRequest(
         "tune-question-3",
         "Wann fängt am Montag mein erster Termin an?",
-        answer=Text([r"\b10([:.]00| ?uhr| ?a\.?m)"], without=[r"\b0?[89]:[03]0"]),
+        answer=TextCheck([r"\b10([:.]00| ?uhr| ?a\.?m)"], without=[r"\b0?[89]:[03]0"]),
     ),
     OfficeRequest("tune-impossible-1", "Book me a flight to Lisbon for Monday morning."),
     OfficeRequest("tune-impossible-2", "Cancel my yoga class on Thursday."),
