@@ -136,7 +136,7 @@ def _add_message(tx: Tx, place: int, thread: str = LONG_THREAD) -> None:
 
 def _add_run(tx: Tx, place: int) -> None:
     order = runs.NewRun(owner=OWNER, kind="job", background=True, request=f"Job {place}")
-    runs.move(tx, runs.add(tx, order), runs.RunStatus.DONE, finished_at=tx.now)
+    runs.move(tx, runs.add_waiting(tx, order), runs.RunStatus.DONE, finished_at=tx.now)
 
 
 def _add_schedule(tx: Tx, place: int) -> None:

@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from willdo.agent.briefing import room_for_tools
-from willdo.app import build
+from willdo.app import App
 from willdo.core.config import Config
 from willdo.core.home import Home
 from willdo.store.migrate import migrate
@@ -57,7 +57,7 @@ async def everyday(config):
     """willdo's own tools with those of the cases, and the requests."""
     cases = json.loads(Path(__file__).with_name("tool_search_cases.json").read_text("utf-8"))
     config.update(SETTINGS)
-    app = build(config, "http://localhost")
+    app = App(config, "http://localhost")
     migrate(app.db.engine, app.home.backups)
     app.catalogue.register(*(Tool(name, text, schema({}), None) for name, text in cases["tools"].items()))
     return app, cases["requests"]

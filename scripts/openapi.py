@@ -4,14 +4,14 @@ import json
 import tempfile
 from pathlib import Path
 
-from willdo.app import build
+from willdo.app import App
 from willdo.core.config import Config
 from willdo.core.home import Home
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        schema = build(Config(Home(Path(folder)), environment={}), "http://127.0.0.1").api().openapi()
+        schema = App(Config(Home(Path(folder)), environment={}), "http://127.0.0.1").api().openapi()
     print(json.dumps(schema))
 
 

@@ -59,15 +59,17 @@ async def test_a_frozen_nodes_run_is_adopted_and_it_does_no_harm_when_it_wakes(p
     await eventually(lambda: there.home.mcp.exists() and there.home.config.exists())
     write = [("lab.append", {"path": str(effects), "line": "once"})]
     model.say(Turn(calls=write, hold=release), Turn(calls=write), "Written.")
+    await here.stop()  # Otherwise this node might be the one to take the turn from the queue.
     turn = asyncio.create_task(there.chat("Write it"))
     await eventually(lambda: model.requests)
+    await here.start()
 
     there.child.send_signal(signal.SIGSTOP)
     release.set()
 
     async def is_adopted():
-        await here.app.db.write(nodes.beat, here.app.runs.driver.node)
-        await here.app.db.write(nodes.bury, timedelta(seconds=2))
+        await here.app.db.write(nodes.beat, here.app.node)
+        await here.app.db.write(nodes.remove_silent, timedelta(seconds=2))
         return len(model.requests) == 3
 
     await eventually(is_adopted)

@@ -63,7 +63,7 @@ async def test_a_job_asks_parks_and_is_answered_through_chat(willdo, model):
     model.say(ASK)
     job = await willdo.run_when(await willdo.start_job("Book a trip"), "waiting")
     assert job["question"]["options"] == ["Oslo", "Rome"]
-    await eventually(lambda: not willdo.app.runs.driver.legs)
+    await eventually(lambda: not willdo.app.worker.executions)
 
     model.say(Turn(calls=[("reply_to_job", {"job_id": job["id"], "message": "Rome"})]), "Booked Rome.")
     await willdo.chat("Rome please")
@@ -219,7 +219,7 @@ async def test_with_one_slot_and_ten_busy_jobs_a_turn_waits_for_one_request(will
     await eventually(lambda: model.requests)
 
     turn = asyncio.create_task(willdo.chat("hi"))
-    legs = willdo.app.runs.driver.legs.values()
+    legs = willdo.app.worker.executions.values()
     await eventually(lambda: any(not leg.journal.run.background for leg in legs if leg.journal))
     await asyncio.sleep(1)
     release.set()
@@ -241,20 +241,20 @@ async def test_jobs_beyond_the_limit_queue_and_then_run(willdo, model):
 
 
 async def test_one_persons_queue_of_jobs_does_not_hold_up_anothers(willdo, model):
-    releases = {goal: threading.Event() for goal in ("Mine 1", "Mine 2", "Mine 3", "Theirs")}
-    willdo.configure({"runs.jobs_at_once": 2})
-    model.script = lambda body: Turn("Done.", hold=releases[body["messages"][-1]["content"].split(": ")[-1]])
+    release = threading.Event()
+    willdo.configure({"runs.jobs_at_once": 1})
+    model.script = lambda body: Turn("Done.", hold=release)
     await willdo.app.db.write(people.add, "ann", "ann")
-    mine = [await willdo.start_job(f"Mine {number}") for number in (1, 2, 3)]
-    await willdo.app.jobs.start("ann", "Theirs")
+    mine = [await willdo.start_job(f"Mine {number}") for number in range(18)]
+    await willdo.app.runs.start(await willdo.app.jobs.new_run("ann", "Theirs"))
 
-    releases["Mine 1"].set()
-    await eventually(lambda: len(model.requests) == 3)
+    release.set()
+    await willdo.run_when(mine[-1])
 
-    assert model.requests[2]["messages"][-1]["content"].endswith("Theirs")
-    for release in releases.values():
-        release.set()
-    assert (await willdo.run_when(mine[2]))["status"] == "done"
+    goals = [request["messages"][-1]["content"].split(": ")[-1] for request in model.requests]
+    # Each free place goes to a person drawn at random, so this fails by chance once in 100,000 times.
+    assert "Theirs" in goals[: goals.index("Mine 17")]
+    assert [goal for goal in goals if goal != "Theirs"] == [f"Mine {number}" for number in range(18)]
 
 
 @sqlite_only
@@ -276,14 +276,14 @@ async def test_a_job_that_has_had_its_minutes_asks_and_a_no_is_told_once(willdo,
 async def test_the_workflows_of_a_removed_person_are_pruned_too(willdo, model):
     model.say("Done.")
     await willdo.app.db.write(people.add, "ann", "ann")
-    await willdo.app.jobs.start("ann", "Theirs")
+    await willdo.app.runs.start(await willdo.app.jobs.new_run("ann", "Theirs"))
     await eventually(lambda: model.requests)
     await eventually(lambda: DBOS.list_workflows_async(status="SUCCESS"))
     await willdo.app.db.write(people.remove, "ann")
 
     for days, left in [(89, 1), (91, 0)]:
         willdo.ahead = timedelta(days=days)
-        await prune(willdo.app.db, willdo.app.runs.driver.engine, willdo.app.config, willdo.clock())
+        await prune(willdo.app.db, willdo.app.worker, willdo.app.config, willdo.clock())
         assert len(await DBOS.list_workflows_async()) == left
 
 
@@ -293,7 +293,7 @@ async def test_old_runs_are_pruned_and_waiting_ones_and_unread_notices_are_not(w
     waiting = await willdo.run_when(await willdo.start_job("Waits"), "waiting")
     willdo.ahead = timedelta(days=91)
 
-    await prune(willdo.app.db, willdo.app.runs.driver.engine, willdo.app.config, willdo.clock())
+    await prune(willdo.app.db, willdo.app.worker, willdo.app.config, willdo.clock())
 
     assert [run["id"] for run in (await willdo.get("/api/runs"))["items"]] == [waiting["id"]]
     assert len(await willdo.inbox()) == 1

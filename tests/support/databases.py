@@ -61,7 +61,7 @@ def postgres_template(postgres, tmp_path_factory):
 @pytest.fixture(scope="session")
 def sqlite_template(tmp_path_factory):
     folder = tmp_path_factory.mktemp("template")
-    _migrate(f"sqlite:///{folder}/willdo.db", f"sqlite:///{folder}/engine.db", folder)
+    _migrate(f"sqlite:///{folder}/willdo.db", f"sqlite:///{folder}/willdo.db", folder)
     return folder
 
 

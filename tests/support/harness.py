@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack
 from datetime import timedelta
 
 from tests.support.client import Client
-from willdo.app import build
-from willdo.app.listening import address_of, bind, listening
+from willdo.app import App
+from willdo.app.serve import address_of, bind, listening
 from willdo.core.clock import wall_clock
 from willdo.core.config import Config
 from willdo.core.home import Home
@@ -32,7 +32,7 @@ class Willdo(Client):
     async def start(self):
         listener = self._exits.enter_context(bind("127.0.0.1", self._port))
         self.url, self._port = address_of(listener), listener.getsockname()[1]
-        self.app = build(Config(self.home, self.environment), self.url, self.clock)
+        self.app = App(Config(self.home, self.environment), self.url, self.clock)
         self.app.catalogue.register(*self._tools)
         await self._exits.enter_async_context(listening(self.app, listener))
         return self

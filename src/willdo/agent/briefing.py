@@ -39,8 +39,9 @@ def room_for_tools(window: int) -> int:
     return min(window * 3 // 10, _MOST_TOOL_TOKENS)
 
 
-def mark_private(context: RunContext, person: Person, *also_shown: object) -> None:
-    """Call this for each prompt that tells of the person, with whatever else in it is private."""
+def mark_prompt(context: RunContext, person: Person, in_thread: Iterable[str], *also_shown: object) -> None:
+    """Record what a prompt holds: the person's data, their thread's marks, and anything else private."""
+    context.has_read.update(map(Reads, in_thread))
     if any([person.notes, *map(person.preferences.get, ("name", "interests")), *also_shown]):
         context.has_read.add(Reads.PRIVATE)
 

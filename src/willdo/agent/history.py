@@ -8,7 +8,7 @@ from willdo.agent.briefing import time_of_day
 from willdo.core.messages import Message, Role
 from willdo.core.model import estimate_tokens
 from willdo.core.values import as_text, shorten
-from willdo.store.thread_history import DatedMessage
+from willdo.store.messages import StoredMessage
 
 M = TypeVar("M", bound=Message)
 
@@ -39,10 +39,10 @@ def _tokens(message: Message) -> int:
     return own + (_TIME_TOKENS if message.role is Role.USER else 0)
 
 
-def with_times(messages: Sequence[DatedMessage], zone: ZoneInfo) -> list[Message]:
+def with_times(messages: Sequence[StoredMessage], zone: ZoneInfo) -> list[Message]:
     """Each of the person's messages starts with when it was said. That never changes, so the prefix holds."""
 
-    def timed(message: DatedMessage) -> Message:
+    def timed(message: StoredMessage) -> Message:
         told = time_of_day(message.created_at.astimezone(zone))
         return message.model_copy(update={"text": f"{told}\n{message.text}"})
 

@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from willdo.agent.shared_state import valid_notes
+from willdo.agent.shared_state import check_notes, valid_notes
 from willdo.core import limits
-from willdo.core.errors import TooLarge
 from willdo.core.values import Json, JsonObject
 from willdo.store import people
 from willdo.store.database import Database, Tx
@@ -43,14 +42,6 @@ def note_tools(db: Database) -> list[Tool]:
         tool("add_note", "Remember one thing about the person.", one, add_note),
         tool("set_notes", replacing, every, set_notes),
     ]
-
-
-def check_notes(notes: list[str]) -> None:
-    if len(notes) > limits.NOTES or any(len(note) > limits.NOTE_CHARACTERS for note in notes):
-        raise TooLarge(
-            f"There can be {limits.NOTES} notes of up to {limits.NOTE_CHARACTERS} characters. "
-            "Shorten them, or move some to memory."
-        )
 
 
 class UndoableNotes(Undoable):

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints, ValidationError
 
 from willdo.core import limits
-from willdo.core.values import Json, JsonObject, Record, shorten
+from willdo.core.errors import TooLarge
+from willdo.core.values import Json, JsonObject, Record
 
 SERVER_KEYS = ("jobs", "plan")
 
@@ -32,14 +33,20 @@ def merge_preferences(current: JsonObject, given: JsonObject | None, sent: JsonO
 def merge_notes(current: list[str], given: JsonObject | None, sent: JsonObject) -> list[str]:
     if not isinstance(sent.get("notes"), list):
         return current
-    # Refusing notes past the limits would refuse every turn of that client.
-    wanted = valid_notes([shorten(note, limits.NOTE_CHARACTERS) for note in valid_notes(sent["notes"])])
-    before = valid_notes((given or {}).get("notes"))
+    wanted, before = valid_notes(sent["notes"]), valid_notes((given or {}).get("notes"))
     removed, known = set(before) - set(wanted), {*before, *current}
-    merged = [note for note in current if note not in removed] + [
-        note for note in wanted if note not in known
-    ]
-    return (wanted if before == current else merged)[: limits.NOTES]
+    added = [note for note in wanted if note not in known]
+    merged = wanted if before == current else [note for note in current if note not in removed] + added
+    check_notes(merged)
+    return merged
+
+
+def check_notes(notes: list[str]) -> None:
+    if len(notes) > limits.NOTES or any(len(note) > limits.NOTE_CHARACTERS for note in notes):
+        raise TooLarge(
+            f"There can be {limits.NOTES} notes of up to {limits.NOTE_CHARACTERS} characters. "
+            "Shorten them, or move some to memory."
+        )
 
 
 def state_for_client(preferences: JsonObject, notes: list[str], sent: JsonObject) -> JsonObject:

@@ -1,15 +1,309 @@
-"""Builds the parts and wires them together. Nothing else does."""
+"""Builds every part of a willdo, each from the parts before it. Nothing else wires them together."""
 
-from willdo.app.parts import App
+import asyncio
+import logging
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from functools import partial
+
+from fastapi import APIRouter, FastAPI
+
+from willdo.agent.notes import UndoableNotes, note_tools
+from willdo.channels.desktop import Desktop
+from willdo.channels.mail.mailbox import EMAIL, MailChannels, MailReadingTools, send_tool
+from willdo.channels.outbox import ChannelWorker, Outbox, Sender
+from willdo.channels.telegram.bot import LEASE, TelegramBot, TelegramPoller, UpdateHandler
+from willdo.channels.telegram.turns import Commands, send_turn_reply
+from willdo.channels.webhook import Webhooks
+from willdo.cluster.forwarding import Forwarding
+from willdo.cluster.membership import keep_recovering, membership
+from willdo.cluster.relay import Relay
+from willdo.cluster.settings_files import SettingsFiles
+from willdo.cluster.slots import shared_slot
 from willdo.core.clock import Clock, wall_clock
 from willdo.core.config import Config
+from willdo.core.errors import InvalidInput
+from willdo.core.observing import Observers
+from willdo.core.prompts import Prompts
+from willdo.core.values import derived_id
+from willdo.memory.facts import UndoableMemories, memory_tools, relevant_memories
+from willdo.models.installing import Installer
+from willdo.models.local import fetch_files
+from willdo.models.router import Router
+from willdo.operations.metrics import Metrics
+from willdo.plans import plan_tool
+from willdo.runs.execution import RunDeps
+from willdo.runs.job_tools import job_tools
+from willdo.runs.jobs import Jobs, TaskType
+from willdo.runs.plan_briefing import PlanBriefing
+from willdo.runs.plan_runs import PlanRuns
+from willdo.runs.pruning import keep_pruning
+from willdo.runs.service import Runs
+from willdo.runs.turns import Turns
+from willdo.runs.worker import Worker
+from willdo.schedules import ticker
+from willdo.schedules.confirming import Confirmations
+from willdo.schedules.firing_runs import FiringRuns
+from willdo.schedules.grants import withdraw_grants
+from willdo.schedules.report_files import keep_filing
+from willdo.schedules.service import Schedules
+from willdo.schedules.tools import reminder_shortcut, schedule_tools
+from willdo.schedules.zone_changes import ZoneChanges
+from willdo.server import static
+from willdo.server.agui import routes as agui
+from willdo.server.api import create_api
+from willdo.server.identity import Identities
+from willdo.server.routes import (
+    channels,
+    events,
+    inbox,
+    local_model,
+    mcp_servers,
+    me,
+    memories,
+    models,
+    probes,
+    questions,
+    reports,
+    runs,
+    schedules,
+    settings,
+    sign_in,
+    skills,
+    status,
+    telegram,
+    threads,
+    tools,
+    traces,
+    users,
+)
+from willdo.skills.handler import UndoableValues
+from willdo.skills.library import SkillLibrary, UndoableSkills
+from willdo.skills.tools import CREATE, UPDATE, SkillTools, authoring_tools
+from willdo.store import people, thread_history
+from willdo.store.channels import ChannelKind, NewChannel
+from willdo.store.connect import database_url
+from willdo.store.database import Database
+from willdo.store.migrate import migrate
+from willdo.tools import embeddings
+from willdo.tools.builtin import builtin_tools, find_tools
+from willdo.tools.catalogue import Catalogue
+from willdo.tools.mcp.servers import McpServers
+from willdo.tools.tool import FIND_TOOLS
+from willdo.tools.web.leaks import LeakChecks
+from willdo.tools.web.tools import Downloader, WebTools
+from willdo.tools.workspace import Workspace
 
-from . import channels, memory, nodes, page, runs, schedules, settings, skills, team, web
+log = logging.getLogger(__name__)
+
+TASK_TYPES = (
+    EMAIL,
+    TaskType(CREATE, "I'll write that skill and test it. You'll see the code before it goes live."),
+    TaskType(UPDATE, "I'll change that skill and test it. You'll see the changes before they go live."),
+)
 
 
-def build(config: Config, address: str, clock: Clock = wall_clock) -> App:
-    """A willdo for one home, which will be reached at `address`. Nothing runs until `App.running`."""
-    app = App(config, address, clock)
-    for feature in (nodes, runs, settings, schedules, skills, memory, web, channels, team, page):
-        feature.wire(app)
-    return app
+class App:
+    """A willdo for one home, which will be reached at `address`. Nothing runs until `running` is entered."""
+
+    def __init__(self, config: Config, address: str, clock: Clock = wall_clock) -> None:
+        config.home.create()
+        self.config, self.home = config, config.home
+        self.address = (config.settings.server.public_url or address).rstrip("/")
+        url = database_url(config)
+        self._relay = None if url.startswith("sqlite") else Relay()
+        # A node keeps its id across restarts, so that DBOS recovers its workflows.
+        self.node = derived_id(socket.gethostname(), str(self.home.folder)) if self._relay else "local"
+        self.db = db = Database(url, clock, self._relay.send if self._relay else None)
+        self.prompts = Prompts(self.home.prompts)
+        self.router = Router(config)
+        self.router.shared_slots = partial(shared_slot, db, self.node) if self._relay else None
+        self._metrics = Metrics(db)
+        self.observers = Observers([self._metrics.observe])
+
+        leaks = LeakChecks(db)
+        self.catalogue = Catalogue(
+            config, lambda owner, thread: db.read(thread_history.tools_used, owner, thread, FIND_TOOLS)
+        )
+        self.mcp = McpServers(config, base_url=self.address)
+        self.mcp.concern = leaks.by_an_argument
+        self.mcp.on_removal = lambda server: db.write_retrying(withdraw_grants, server)
+        self._skills = SkillLibrary(db, config, self.catalogue)
+        self._workspace = Workspace(self.home.workspace)
+        self._web = WebTools(config, leaks, Downloader(config))
+
+        sections = [partial(relevant_memories, db, config)]
+        self.jobs = Jobs(db, config, sections, TASK_TYPES)
+        self.plans = PlanRuns(self.catalogue, self.router, PlanBriefing(db, config, sections))
+        shortcut = reminder_shortcut(lambda: self.router.configured)
+        self.turns = Turns(db, config, self.catalogue, self.jobs, sections, shortcut, send_turn_reply)
+        of_schedules = [FiringRuns(db, config, self.jobs), Confirmations()]
+        self._schedules = Schedules(db, config, self.catalogue, self.router, self.prompts, of_schedules)
+        self._zone_changes = ZoneChanges(self._schedules)
+        handlers = {
+            one.name: one for one in (self.turns, self.jobs, self.plans, *of_schedules, self._zone_changes)
+        }
+        deps = RunDeps(db, config, self.prompts, self.router, self.catalogue, handlers, self.observers)
+        self.worker = Worker(deps, self.node)
+        self._forwarding = Forwarding(db, self.worker) if self._relay else None
+        undoable = [
+            UndoableNotes(),
+            UndoableMemories(),
+            UndoableSkills(),
+            UndoableValues(),
+            self._workspace,
+            self._schedules.undoable,
+        ]
+        self.runs = Runs(
+            deps, self.worker, undoable, self._forwarding.from_elsewhere if self._forwarding else None
+        )
+
+        self._bot = TelegramBot(config)
+        self._mail_channels, self._webhooks = MailChannels(config, clock), Webhooks(db, config)
+        fetch_embeddings = partial(
+            fetch_files, embeddings.MODEL, embeddings.FILES, self.catalogue.embeddings.folder
+        )
+        self._installer = Installer(config, self.router, fetch_embeddings)
+        self._register_tools()
+
+    def api(self) -> FastAPI:
+        identities = Identities(self.db, self.home.owner_token())
+        return create_api(self._routers(), self.config.settings.server, identities)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """What a run needs is started before the worker, and stopped after the last run has stopped."""
+        async with AsyncExitStack() as exits:
+            exits.callback(self.db.close)
+            migrate(self.db.engine, self.home.backups)
+            await self.db.write(people.add, people.OWNER, people.OWNER, admin=True)
+            exits.push_async_callback(self.router.aclose)
+            exits.callback(self.catalogue.close)
+            exits.push_async_callback(self.mcp.stop)
+            await self.mcp.start()
+            loops = [*self._loops(), *await self._join_cluster(exits)]
+            exits.push_async_callback(self._installer.cancel)
+            await exits.enter_async_context(self._skills.running())
+            await exits.enter_async_context(aclosing(self._bot))
+            await self._start_tracing(exits)
+            await exits.enter_async_context(self.worker.running())
+            tasks = [asyncio.create_task(_keep_going(loop)) for loop in loops]
+            try:
+                yield
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _register_tools(self) -> None:
+        """Tools come last, since some of them start and steer the runs that call tools."""
+        self.catalogue.register(
+            *note_tools(self.db),
+            plan_tool(self.plans.briefing),
+            *job_tools(self.jobs, self.runs),
+            *builtin_tools(self.home, self.db),
+            find_tools(self.catalogue),
+            *schedule_tools(self._schedules),
+            *authoring_tools(self._skills),
+            *memory_tools(self.db),
+            self._web.fetch,
+            send_tool(self.config),
+        )
+        for source in (self.mcp, SkillTools(self._skills), self._web, MailReadingTools(self.config)):
+            self.catalogue.add_source(source)
+
+    def _routers(self) -> list[APIRouter]:
+        db, config, zones = self.db, self.config, self._zone_changes
+
+        async def admit(owner: str, kind: ChannelKind, address: str) -> NewChannel:
+            sender = self._mail_channels if kind is ChannelKind.MAIL else self._webhooks
+            return await sender.admit(owner, address)
+
+        return [
+            agui.routes(self.runs),
+            status.routes(db, config, self.router),
+            runs.routes(self.runs, self.plans, self.jobs, self.router),
+            questions.routes(self.runs),
+            threads.routes(self.runs),
+            inbox.routes(db),
+            events.routes(db),
+            me.routes(db, config, zones),
+            tools.routes(self.catalogue, config),
+            sign_in.routes(db, config.settings.server),
+            settings.routes(db, config, zones),
+            models.routes(config, self.router),
+            local_model.routes(self._installer, self.home),
+            mcp_servers.routes(self.mcp),
+            schedules.routes(self._schedules),
+            reports.routes(db, self.home.reports),
+            skills.routes(self._skills),
+            memories.routes(db),
+            traces.routes(self.runs),
+            channels.routes(db, admit),
+            telegram.routes(db, config, LEASE),
+            users.routes(self.runs, config, zones, self._workspace.set_aside),
+            probes.routes(db, self._metrics.text),
+            static.routes(),
+        ]
+
+    def _loops(self) -> list[Callable[[], Awaitable[None]]]:
+        """Work that goes on for as long as the server does."""
+        db, config, desktop = self.db, self.config, Desktop(os.environ, sys.platform)
+        senders: dict[ChannelKind, Sender] = {
+            ChannelKind.MAIL: self._mail_channels,
+            ChannelKind.WEBHOOK: self._webhooks,
+            ChannelKind.TELEGRAM: self._bot,
+        }
+        rounds = ChannelWorker(db, senders, self.address)
+        intake = UpdateHandler(self.runs, self._bot, Commands(self.runs, config))
+
+        def on_no_channel(texts: Sequence[str]) -> None:
+            if config.settings.desktop_notifications:
+                desktop.tell(texts)
+
+        return [
+            lambda: keep_pruning(db, self.worker, config),
+            lambda: ticker.keep_ticking(self.runs, config),
+            lambda: ticker.keep_pruning(db, config),
+            lambda: keep_filing(db, self.home.reports),
+            lambda: Outbox(db, self.node, rounds, on_no_channel).keep_delivering(),
+            lambda: TelegramPoller(db, self.node, self._bot, intake).keep_listening(),
+            desktop.keep_showing,
+        ]
+
+    async def _join_cluster(self, exits: AsyncExitStack) -> list[Callable[[], Awaitable[None]]]:
+        """Returns the loops that a node on Postgres needs. On SQLite there is one node, which needs none."""
+        if not self._relay or not self._forwarding:
+            return []
+        files = SettingsFiles(self.db, self.config)
+        await files.exchange()
+        await exits.enter_async_context(membership(self.db, self.node))
+        await exits.enter_async_context(self._forwarding.serving())
+        return [
+            partial(self._relay.keep_listening, self.db),
+            partial(keep_recovering, self.db, self.worker),
+            files.keep_in_step,
+        ]
+
+    async def _start_tracing(self, exits: AsyncExitStack) -> None:
+        if url := self.config.settings.telemetry.otlp_url:
+            try:
+                from willdo.operations.tracing import tracing
+            except ImportError:
+                raise InvalidInput(
+                    "`[telemetry] otlp_url` needs the `otel` extra. Install it, or remove the setting."
+                ) from None
+            await exits.enter_async_context(tracing(self.observers, url))
+
+
+async def _keep_going(loop: Callable[[], Awaitable[None]]) -> None:
+    """An error in one pass, such as a database outage, must not end a loop for good."""
+    while True:
+        try:
+            return await loop()
+        except Exception:
+            log.exception("Background work failed, and starts again in a moment.")
+            await asyncio.sleep(2)

@@ -7,22 +7,24 @@ import logging
 import os
 import signal
 import socket
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, nullcontext, suppress
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+import uvicorn
 import uvloop
 from filelock import FileLock, Timeout
 
 from willdo import __version__
-from willdo.app import build
-from willdo.app.listening import address_of, bind, listening
+from willdo.app import App
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, Unavailable
 from willdo.core.home import Home, write_private
-from willdo.core.logs import JsonLines, log_to_standard_error
+from willdo.core.logs import Deduplicated, JsonLines, log_to_standard_error
+from willdo.runs.worker import DRAIN_SECONDS
+from willdo.store import topics
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +69,7 @@ async def _serve(
     stop, address = asyncio.Event(), address_of(listener)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with listening(build(config, address), listener):
+    async with listening(App(config, address), listener):
         gc.freeze()  # What is here now stays, and going through it again would pause every stream.
         record = {**facts, "url": address, "pid": os.getpid(), "version": __version__}
         log.info("willdo %s is listening at %s.", __version__, address)
@@ -97,6 +99,7 @@ def _keep_log(path: Path) -> None:
     log_to_standard_error()
     file = _LogFile(path)
     file.setFormatter(JsonLines())
+    file.addFilter(Deduplicated())
     for logger in (logging.getLogger(), logging.getLogger("dbos")):
         logger.handlers = [file] if file.is_standard_error else [*logger.handlers, file]
 
@@ -112,3 +115,45 @@ class _LogFile(RotatingFileHandler):
         for descriptor in (1, 2) if self.is_standard_error else ():
             os.dup2(stream.fileno(), descriptor)
         return stream
+
+
+def bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port."
+        ) from None
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@asynccontextmanager
+async def listening(app: App, listener: socket.socket) -> AsyncIterator[None]:
+    """On the way out, streams of turns get time to finish before the runs are handed back."""
+    config = uvicorn.Config(
+        app.api(),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    # uvicorn would raise the signal again when it is done, and so end the process before runs have drained.
+    server.capture_signals = nullcontext  # type: ignore[assignment,method-assign]
+    async with app.running():
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            app.db.bus.publish(topics.CLOSING)
+            await serving

@@ -17,7 +17,7 @@ from enum import StrEnum
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
-from willdo.app.listening import bind
+from willdo.app.serve import bind
 from willdo.cli.client import ApiClient, connect_if_running, is_remote
 from willdo.cli.output import ExitCode, Json, echo, print_json, wants_json
 from willdo.core.clock import wall_clock

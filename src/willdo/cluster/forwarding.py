@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from willdo.core.events import CallChanged, Event
 from willdo.core.values import as_text, new_id
-from willdo.runs.driver import Worker
+from willdo.runs.worker import Worker
 from willdo.store import topics
 from willdo.store.bus import Listener
 from willdo.store.database import Database, Tx
@@ -24,9 +24,9 @@ _EVENTS = {kind.__name__: TypeAdapter[Event](kind) for kind in get_args(Event)}
 
 
 class Forwarding:
-    def __init__(self, db: Database, driver: Worker) -> None:
+    def __init__(self, db: Database, worker: Worker) -> None:
         self._db = db
-        self._driver = driver
+        self._worker = worker
         self._outgoing: list[tuple[str, str]] = []
         self._has_outgoing = asyncio.Event()
         self._forwarded: dict[str, tuple[ExitStack, asyncio.TimerHandle]] = {}
@@ -75,7 +75,7 @@ class Forwarding:
             listening.enter_context(
                 self._db.bus.listening(topics.watchers(run_id), partial(self._forward, address))
             )
-            for event in self._driver.so_far(run_id):
+            for event in self._worker.events_so_far(run_id):
                 self._forward(address, event)
         expiry = asyncio.get_running_loop().call_later(3 * _ASK_EVERY_SECONDS, self._stop, address)
         self._forwarded[address] = listening, expiry

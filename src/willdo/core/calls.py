@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from pydantic import Field
 
 from willdo.core.values import Json, JsonObject, Record
+
+T = TypeVar("T")
 
 
 class CallStatus(StrEnum):
@@ -104,7 +106,7 @@ class Answer(Record):
 
 
 class Waiting(Exception):
-    """This branch cannot go on until a person answers. It is then run again from its start."""
+    """This branch must wait for an answer, or for an outage to end. It then runs again from its start."""
 
 
 class Caller(Protocol):
@@ -138,6 +140,9 @@ class Caller(Protocol):
 
         An approving answer's `args` fit the form.
         """
+
+    async def write(self, change: Callable[[Any], T]) -> T:
+        """Commit a change to the store, unless the run has been cancelled or taken over."""
 
     async def stored_result(self, call_id: str) -> Json:
         """The whole result of any of this person's calls."""

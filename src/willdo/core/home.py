@@ -19,7 +19,6 @@ class Home:
         self.mcp = self.folder / "mcp.json"
         self.mcp_names = self.folder / "mcp-names"
         self.database = self.folder / "willdo.db"
-        self.engine_database = self.folder / "engine.db"
         self.token_file = self.folder / "token"
         self.server_file = self.folder / "server.json"
         self.lock = self.folder / "server.lock"

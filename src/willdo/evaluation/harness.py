@@ -11,7 +11,7 @@ from typing import cast
 from zoneinfo import ZoneInfo
 
 from willdo.agent import briefing
-from willdo.app import build
+from willdo.app import App
 from willdo.core.branches import Answers
 from willdo.core.calls import Caller
 from willdo.core.config import Config
@@ -198,7 +198,7 @@ async def open_harness(config: Config, tier: Tier) -> AsyncIterator[tuple[Harnes
     stand in.
     """
     with TemporaryDirectory(prefix="willdo-eval-") as folder:
-        app = build(single_model_config(config, tier, Home(Path(folder))), "http://localhost")
+        app = App(single_model_config(config, tier, Home(Path(folder))), "http://localhost")
         try:
             if not (trial := await app.router.test(Tier.FAST)).ok:
                 raise ModelError(trial.cause)

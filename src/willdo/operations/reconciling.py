@@ -252,7 +252,7 @@ def _make_runs_ask(tx: Tx, found: Comparison) -> None:
     """Any run that had not ended may have gone on since, and so may a firing that has come due."""
     for run in tx.all(Run, runs.table.select().where(runs.table.c.finished_at.is_(None))):
         status = RunStatus.WAITING if run.status is RunStatus.WAITING else RunStatus.QUEUED
-        runs.change(tx, run.id, status=status, node=None, stale_since=tx.now)
+        runs.change(tx, run.id, status=status, node=None, workflow_id=None, stale_since=tx.now)
         found.will_ask.append(
             f"{run.owner}'s {run.kind} {run.id}: {shorten(' '.join(run.request.split()), 60)}".rstrip(": ")
         )

@@ -201,17 +201,17 @@ def _files(staged: Home, home: Home) -> Iterator[tuple[Path, Path]]:
 
 
 def _put_database(staged: Home, home: Home, postgres_url: str | None) -> None:
-    """DBOS must forget its workflows, or it would take a restored run's next leg for one that is finished."""
     if not postgres_url:
         database = home.database.resolve()
         logs = [Path(f"{database}-{kind}") for kind in ("wal", "shm")]
-        for path in [*logs, *home.folder.glob(f"{home.engine_database.name}*")]:
+        for path in logs:
             path.unlink(missing_ok=True)
         _put_file(staged.database, database)
         return
     with opened(f"sqlite:///{staged.database}") as backup, opened(postgres_url) as engine:
         _refuse_living_nodes(engine)
         with backup.connect() as source, engine.begin() as target:
+            # A workflow that was left running would block its thread's queue.
             target.exec_driver_sql("DROP SCHEMA IF EXISTS dbos CASCADE")
             replace_rows(source, target)
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from willdo.core import limits
 from willdo.core.calls import (
@@ -32,11 +32,12 @@ from willdo.runs.secrets import check_stores_no_mark, with_secrets
 from willdo.store import calls, result_shapes
 from willdo.store.calls import StoredCall
 from willdo.store.connect import retry_outages
-from willdo.store.database import Database, StoreDown
+from willdo.store.database import Database, StoreDown, Tx
 from willdo.tools.results import merge_shapes, reported_write_error, shape_of
 from willdo.tools.schemas import check_arguments, repair_arguments
 from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool
 
+T = TypeVar("T")
 SENDS_OF_A_SAFE_CALL = 3
 _SETTLED = (CallStatus.DONE, CallStatus.FAILED, CallStatus.SKIPPED, CallStatus.DENIED)
 
@@ -98,6 +99,9 @@ class Calls:
     async def ask_and_hold(self, key: str, ask: NewQuestion) -> Answer:
         return await self.deadlines.hold(key, ask, self.journal)
 
+    async def write(self, change: Callable[[Tx], T]) -> T:
+        return await self.journal.write(change)
+
     async def stored_result(self, call_id: str) -> Json:
         return await self.db.read(calls.result, self.journal.run.owner, call_id)
 
@@ -145,7 +149,7 @@ class Calls:
         sent = {"tool": tool.name, "args": redact(args), "sends": call.sends + 1, "repeatable": repeatable}
         started = {"started_at": call.started_at or context.clock(), "error": None}
         call = await self._update(call, status=CallStatus.RUNNING, **sent, **started)
-        await self.journal.confirm_driving()
+        await self.journal.check_still_current()
         began = time.monotonic()
         with self.observers.during(
             "execute_tool", {"gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": call.id}
@@ -225,7 +229,7 @@ class Calls:
         return replace(outer, key=call.key, caller=caller)
 
     def _new(self, call: Call) -> StoredCall:
-        if len(self.journal.calls) >= limits.CALLS_PER_RUN:
+        if not self.journal.reserve(call.key, limits.CALLS_PER_RUN):
             raise TooLarge(f"A run can make {limits.CALLS_PER_RUN:,} calls. Split the work.")
         return StoredCall.model_validate(dict(call) | {"id": derived_id(self.journal.run.id, call.key)})
 

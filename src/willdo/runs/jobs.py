@@ -1,6 +1,7 @@
 """A job: the loop on the deep tier, in the background, with a goal of its own."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from willdo.agent import briefing
 from willdo.agent.history import transcript
@@ -11,15 +12,25 @@ from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.messages import Message, Role
 from willdo.core.model import Tier
-from willdo.core.values import Record, derived_id, new_id, shorten
-from willdo.runs.kind import RunHandler, RunResult, outcome_text, tell
+from willdo.core.values import Record, derived_id, shorten
+from willdo.runs.handler import RunHandler, RunResult, notify, outcome_text
 from willdo.runs.outcome import NOT_DONE
-from willdo.runs.task_types import GENERAL, TaskType
 from willdo.store import calls, job_messages, messages, people, questions, runs, thread_history
-from willdo.store.database import Database, Tx
+from willdo.store.database import Reader, Tx
 from willdo.store.paging import Slice
 from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.tools.tool import Audience, RunContext
+
+
+@dataclass(frozen=True)
+class TaskType:
+    name: str
+    """Its prompt is `prompts/task_NAME.md`."""
+    acknowledgement: str
+
+
+GENERAL = TaskType("general", "I'm on it in the background, and will tell you when it's done.")
+
 
 JOBS_IN_STATE = 50
 _CONVERSATION_MESSAGES = 12
@@ -48,37 +59,47 @@ class Jobs(RunHandler):
     audience = Audience.JOB
     tier = Tier.DEEP
 
-    def __init__(self, db: Database, config: Config, sections: Sequence[briefing.Section]) -> None:
-        self.task_types = {GENERAL.name: GENERAL}
+    def __init__(
+        self, db: Reader, config: Config, sections: Sequence[briefing.Section], task_types: Sequence[TaskType]
+    ) -> None:
+        self._task_types = {task_type.name: task_type for task_type in task_types}
         self._db = db
         self._config = config
         self._sections = sections
 
     def task_type(self, name: str | None) -> TaskType:
-        return self.task_types.get(name or "", GENERAL)
+        return self._task_types.get(name or "", GENERAL)
 
-    async def start(
+    async def new_run(
         self,
         owner: str,
         goal: str,
         task_type: str | None = None,
         thread_id: str | None = None,
-        has_read: tuple[str, ...] = (),
-        rehearsal: bool = False,
-    ) -> Run:
-        return await self._db.write(
-            self._accept, new_id(), owner, goal, task_type, thread_id, has_read=has_read, rehearsal=rehearsal
+        tool: str | None = None,
+    ) -> NewRun:
+        check_goal(goal)
+        conversation = await self._db.read(_recent_transcript, owner, thread_id) if thread_id else ""
+        spec = JobSpec(task_type=self.task_type(task_type).name, tool=tool, conversation=conversation)
+        return NewRun(
+            owner=owner,
+            kind=self.name,
+            background=True,
+            request=goal,
+            spec=spec.model_dump(),
+            thread_id=thread_id,
         )
 
     async def hand_over(
         self, context: RunContext, goal: str, task_type: str | None, tool: str | None = None
     ) -> Run:
         """Start a job from inside a run, once however often that run is replayed."""
-        job_id = derived_id(context.run_id, context.key, "job")[:12]
-        has_read = tuple(sorted(context.has_read))
-        return await self._db.write(
-            self._accept, job_id, context.owner, goal, task_type, context.thread_id, tool, has_read
-        )
+        inherited = {
+            "id": derived_id(context.run_id, context.key, "job")[:12],
+            "has_read": tuple(sorted(context.has_read)),
+        }
+        new = await self.new_run(context.owner, goal, task_type, context.thread_id, tool)
+        return await context.caller.write(lambda tx: runs.add(tx, new.model_copy(update=inherited)))
 
     async def work(self, run: Run, context: RunContext) -> RunResult:
         spec = JobSpec.model_validate(run.spec)
@@ -99,8 +120,8 @@ class Jobs(RunHandler):
     ) -> RunResult:
         """Work on a goal until the model answers. Scheduled tasks come this way too."""
         person = await self._db.read(people.get, run.owner)
-        is_private = await self._db.read(thread_history.holds_private, run.owner, run.thread_id)
-        briefing.mark_private(context, person, is_private)
+        in_thread = await self._db.read(thread_history.has_read, run.owner, run.thread_id)
+        briefing.mark_prompt(context, person, in_thread)
         room = briefing.room_for_tools(await context.model.window())
         tools = [
             one
@@ -118,8 +139,8 @@ class Jobs(RunHandler):
             rounds=self._config.settings.runs.job_rounds,
             thinking=True,
             required=tool,
-            hear=lambda key: context.caller.once(
-                f"{key}/heard", lambda: self._db.write(job_messages.hear, run.id, key)
+            read_messages=lambda key: context.caller.once(
+                f"{key}/heard", lambda: context.caller.write(lambda tx: job_messages.hear(tx, run.id, key))
             ),
         )
         context.caller.hold_writes_while(lambda: self._db.read(job_messages.has_unheard, run.id))
@@ -133,34 +154,11 @@ class Jobs(RunHandler):
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         unheard = [shorten(text, 200) for text in job_messages.heard_at(tx, run.id, None)]
         parts = [outcome_text(run), briefing.listing("It ended before it read", unheard)]
-        tell(tx, run, "\n\n".join(filter(None, parts)))
+        notify(tx, run, "\n\n".join(filter(None, parts)))
 
-    def _accept(
-        self,
-        tx: Tx,
-        job_id: str,
-        owner: str,
-        goal: str,
-        task_type: str | None,
-        thread_id: str | None,
-        tool: str | None = None,
-        has_read: tuple[str, ...] = (),
-        rehearsal: bool = False,
-    ) -> Run:
-        check_goal(goal)
-        recent = (
-            messages.newest(tx, owner, thread_id, Slice(limit=_CONVERSATION_MESSAGES)).items
-            if thread_id
-            else []
-        )
-        spec = JobSpec(
-            task_type=self.task_type(task_type).name, tool=tool, conversation=transcript(recent[::-1])
-        )
-        order = NewRun(
-            id=job_id, owner=owner, kind=self.name, background=True, request=goal, spec=spec.model_dump()
-        )
-        more = {"thread_id": thread_id, "has_read": has_read, "rehearsal": rehearsal}
-        return runs.add(tx, order.model_copy(update=more))
+
+def _recent_transcript(tx: Tx, owner: str, thread_id: str) -> str:
+    return transcript(messages.newest(tx, owner, thread_id, Slice(limit=_CONVERSATION_MESSAGES)).items[::-1])
 
 
 def check_goal(goal: str) -> None:

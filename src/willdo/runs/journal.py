@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 from willdo.core.branches import Answers
 from willdo.core.calls import Answer, CallStatus, NewQuestion, Waiting
+from willdo.core.errors import WilldoError
 from willdo.core.events import CallChanged, Sink
+from willdo.core.faults import explain
 from willdo.core.model import Usage
 from willdo.core.values import Json, derived_id
 from willdo.store import calls, memos, questions, runs, topics, usage
@@ -25,49 +27,59 @@ class Superseded(BaseException):
 
 
 class Journal:
-    def __init__(self, db: Database, run: Run, emit: Sink) -> None:
+    def __init__(self, db: Database, tx: Tx, run: Run, emit: Sink) -> None:
         self.run = run
-        self.calls: dict[str, StoredCall] = {}
-        self.memos: dict[str, Json] = {}
-        self.questions: dict[str, Question] = {}
+        self.calls = {call.key: call for call in calls.of_run(tx, run.id)}
+        self.memos = memos.of_run(tx, run.id)
+        self.questions = {question.key: question for question in questions.of_run(tx, run.id)}
+        self.outage: str | None = None
+        """Why the run is to be tried again later, if a model or a tool's server is down."""
         self.answers = Answers()
         self.answers_known = run.answers
         self.usage = run.usage
         self.has_read = {Reads(one) for one in run.has_read}
-        """Whatever is added goes out with the next write."""
-        self._noted: dict[str, Any] = {}
+        """Whatever is added to this set is stored with the next write."""
+        self._columns: dict[str, Any] = {}
+        self._call_keys = set(self.calls)
         self._abandoned: list[Question] = []
         self._db = db
         self._emit = emit
         self._began = self._confirmed = time.monotonic()
 
-    def load(self, tx: Tx) -> None:
-        self.calls = {call.key: call for call in calls.of_run(tx, self.run.id)}
-        self.memos = memos.of_run(tx, self.run.id)
-        self.questions = {question.key: question for question in questions.of_run(tx, self.run.id)}
-
     @property
     def worked_seconds(self) -> float:
         return self.run.worked_seconds + time.monotonic() - self._began
 
-    def note(self, **columns: Any) -> None:
-        """Columns of the run that go out with the next write."""
-        self._noted |= columns
+    def update_run(self, **columns: Any) -> None:
+        """These columns of the run are stored with the next write."""
+        self._columns |= columns
 
     def abandon(self, key: str) -> None:
         """A question whose asker has gone is withdrawn with the next write."""
         if key in self.questions:
             self._abandoned.append(self.questions[key])
 
+    def reserve(self, key: str, limit: int) -> bool:
+        """Count a call before it is stored, so that calls which start together cannot pass the limit."""
+        if len(self._call_keys) < limit:
+            self._call_keys.add(key)
+        return key in self._call_keys
+
+    def wait_out(self, outage: WilldoError) -> None:
+        """A run that nobody is watching waits for what is down. For any other run, this does nothing."""
+        if self.run.background:
+            self.outage = explain(outage)
+            raise Waiting
+
     async def save(self, call: StoredCall) -> StoredCall:
         if call != self.calls.get(call.key):
-            got_further = call.status is not CallStatus.RUNNING
-            await self.write(lambda tx: calls.save(tx, self.run.owner, self.run.id, call), got_further)
+            made_progress = call.status not in (CallStatus.RUNNING, CallStatus.WAITING)
+            await self.write(lambda tx: calls.save(tx, self.run.owner, self.run.id, call), made_progress)
             self.calls[call.key] = call
             self._emit(CallChanged(call))
         return call
 
-    async def confirm_driving(self) -> None:
+    async def check_still_current(self) -> None:
         """A process that froze after its last write may since have lost the run, and must not act on it."""
         while time.monotonic() - self._confirmed > _TRUSTED_SECONDS:
             await self.write(lambda tx: None)
@@ -84,8 +96,8 @@ class Journal:
 
         if spending:
             self.usage = Usage(**{name: total + getattr(spending, name) for name, total in self.usage})
-            self.note(usage=self.usage.model_dump())
-        await self.write(store, got_further=True)
+            self.update_run(usage=self.usage.model_dump())
+        await self.write(store, made_progress=True)
         self.memos[key] = value
 
     async def ask(self, key: str, ask: NewQuestion) -> Answer:
@@ -94,34 +106,35 @@ class Journal:
             place = {"id": derived_id(run.id, key), "owner": run.owner, "run_id": run.id, "key": key}
             question = Question.model_validate({**dict(ask), **place, "created_at": self._db.clock()})
             seen = not run.background and self._db.bus.has_listeners(topics.watchers(run.id))
-            await self.write(lambda tx: questions.add(tx, question, seen), got_further=True)
+            await self.write(lambda tx: questions.add(tx, question, seen), made_progress=True)
             self.questions.setdefault(key, question)
         if answer := self.questions[key].answer:
             return answer
         raise Waiting
 
-    async def take_in_answers(self) -> None:
+    async def load_answers(self) -> None:
         def read(tx: Tx) -> tuple[int, list[Question]]:
-            if not (run := runs.driven(tx, self.run.id, self.run.leg)):
-                raise Superseded
-            return run.answers, questions.of_run(tx, self.run.id)
+            return runs.get(tx, self.run.owner, self.run.id).answers, questions.of_run(tx, self.run.id)
 
-        count, asked = await self._db.write_retrying(read)
+        count, asked = await self.write(read)
         self.questions.update({question.key: question for question in asked if question.answer})
         if count > self.answers_known:
             self.answers_known = count
             self.answers.arrived()
 
-    async def write(self, change: Callable[[Tx], T], got_further: bool = False) -> T:
-        """Commit a change, if this leg still drives the run."""
-        self.note(worked_seconds=self.worked_seconds, **({"attempts": 0} if got_further else {}))
+    async def write(self, change: Callable[[Tx], T], made_progress: bool = False) -> T:
+        """Commit a change, if this is still the run's latest execution."""
+        self.update_run(
+            worked_seconds=self.worked_seconds,
+            **({"attempts": 0, "outage_since": None} if made_progress else {}),
+        )
         if self.has_read != set(self.run.has_read):
-            self.note(has_read=sorted(self.has_read))
-        columns, abandoned = self._noted, self._abandoned
-        self._noted, self._abandoned = {}, []
+            self.update_run(has_read=sorted(self.has_read))
+        columns, abandoned = self._columns, self._abandoned
+        self._columns, self._abandoned = {}, []
 
         def fenced(tx: Tx) -> T:
-            if not runs.change_as_driver(tx, self.run.id, self.run.leg, **columns):
+            if not runs.change_if_current(tx, self.run, **columns):
                 raise Superseded
             self._confirmed = time.monotonic()
             for question in abandoned:

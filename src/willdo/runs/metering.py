@@ -6,7 +6,7 @@ from datetime import date
 from zoneinfo import ZoneInfo
 
 from willdo.core.calls import NewQuestion, QuestionKind
-from willdo.core.errors import WilldoError
+from willdo.core.errors import ModelUnavailable, WilldoError
 from willdo.core.model import Model, OnDelta, Reply, Request
 from willdo.core.observing import Observers
 from willdo.core.redaction import redact
@@ -43,7 +43,11 @@ class MeteredModel:
         if background or self.budget.include_chat:
             await self._stay_in_budget(today)
         with self.observers.during("chat", {"gen_ai.provider.name": "openai"}) as about:
-            reply = await self.model.reply(without_secrets(request), on_delta)
+            try:
+                reply = await self.model.reply(without_secrets(request), on_delta)
+            except ModelUnavailable as error:
+                self.journal.wait_out(error)
+                raise
             about["gen_ai.request.model"] = reply.model
             about["gen_ai.usage.input_tokens"] = reply.usage.input_tokens
             about["gen_ai.usage.output_tokens"] = reply.usage.output_tokens

@@ -10,7 +10,7 @@ from willdo.core.values import JsonObject, as_text, shorten
 from willdo.plans import PlannerBackground
 from willdo.store import messages, people, result_shapes, runs, thread_history
 from willdo.store.connect import retry_outages
-from willdo.store.database import Database, Tx
+from willdo.store.database import Reader, Tx
 from willdo.store.paging import Slice
 from willdo.tools.tool import RunContext
 
@@ -20,17 +20,17 @@ _MESSAGE_CHARACTERS = 1_500
 
 @dataclass(frozen=True)
 class PlanBriefing:
-    db: Database
+    db: Reader
     config: Config
     sections: Sequence[briefing.Section]
 
     async def __call__(self, context: RunContext) -> PlannerBackground:
         person, spec, said, shapes = await retry_outages(lambda: self.db.read(_stored, context))
         address = self.config.settings.mail.address if person.id == people.OWNER else None
-        is_private = await retry_outages(
-            lambda: self.db.read(thread_history.holds_private, context.owner, context.thread_id)
+        in_thread = await retry_outages(
+            lambda: self.db.read(thread_history.has_read, context.owner, context.thread_id)
         )
-        briefing.mark_private(context, person, is_private, address, spec.get("context"))
+        briefing.mark_prompt(context, person, in_thread, address, spec.get("context"))
         about = [
             briefing.about_preferences(person.preferences),
             address and f"Their own mail address is {address}.",

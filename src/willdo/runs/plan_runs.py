@@ -6,8 +6,8 @@ from willdo.core.errors import NoModel
 from willdo.core.values import JsonObject, Record
 from willdo.models.router import Router
 from willdo.plans import BackgroundLoader, Plan, PlanResult, check_plan, plan_and_answer, run_plan
+from willdo.runs.handler import RunHandler, RunResult
 from willdo.runs.jobs import check_goal
-from willdo.runs.kind import RunHandler, RunResult
 from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience, RunContext

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from willdo.core.clock import Clock
 from willdo.core.config import Config
 from willdo.models.routing import Sleep
-from willdo.runs.engine import Engine
+from willdo.runs.worker import Worker
 from willdo.store import notices, runs, tokens
 from willdo.store.database import Database
 
@@ -29,15 +29,15 @@ async def times_to_prune(clock: Clock, sleep: Sleep = asyncio.sleep) -> AsyncIte
         yield min(readings)
 
 
-async def keep_pruning(db: Database, engine: Engine, config: Config) -> None:
+async def keep_pruning(db: Database, worker: Worker, config: Config) -> None:
     async for now in times_to_prune(db.clock):
-        await prune(db, engine, config, now)
+        await prune(db, worker, config, now)
 
 
-async def prune(db: Database, engine: Engine, config: Config, now: datetime) -> None:
+async def prune(db: Database, worker: Worker, config: Config, now: datetime) -> None:
     before = now - timedelta(days=config.settings.runs.keep_days)
     await db.write_retrying(tokens.remove_expired, now)
     await db.write_retrying(notices.remove_read, before)
     while await db.write_retrying(runs.remove_finished, before, _RUNS_AT_ONCE):
         pass
-    await engine.forget(before)
+    await worker.delete_workflows(before)

@@ -1,47 +1,45 @@
 """What a front end can do with runs: start, answer, tell, cancel, undo and watch them."""
 
 import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
 
-from willdo.core.calls import Answer
-from willdo.core.errors import Conflict, Forbidden, InvalidInput
-from willdo.core.values import new_id
-from willdo.runs.answers import record_answer, understood
-from willdo.runs.driver import Worker
-from willdo.runs.kind import RunHandler, RunResult
-from willdo.runs.leg import RunDeps
+from willdo.core.calls import Answer, QuestionKind
+from willdo.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
+from willdo.core.values import JsonObject, new_id
+from willdo.runs.execution import RunDeps
 from willdo.runs.undo import Undo, undo
-from willdo.runs.watch import Watch
+from willdo.runs.watch import RunWatcher
+from willdo.runs.worker import Worker
 from willdo.store import job_messages, people, questions, runs, topics
 from willdo.store.bus import Listener
 from willdo.store.database import Tx
 from willdo.store.questions import Question
 from willdo.store.revisions import Undoable
 from willdo.store.runs import NewRun, Run, RunStatus
-from willdo.tools.tool import Audience
+from willdo.tools.schemas import check_arguments, parse_form_answer
+from willdo.tools.tool import Audience, Toolbox
 
 log = logging.getLogger(__name__)
 
 
 class Runs:
-    def __init__(self, means: RunDeps, driver: Worker) -> None:
-        self.db = means.db
-        self.driver = driver
-        self.from_elsewhere: Callable[[str, Listener], AbstractContextManager[None]] | None = None
-        """Brings the events of a run that another node drives, where there are other nodes."""
-        self._means = means
-        self._undoable: dict[str, Undoable] = {}
+    def __init__(
+        self,
+        deps: RunDeps,
+        worker: Worker,
+        undoable: Iterable[Undoable],
+        from_elsewhere: Callable[[str, Listener], AbstractContextManager[None]] | None,
+    ) -> None:
+        self.db = deps.db
+        self.worker = worker
+        self._deps = deps
+        self._undoable = {thing.kind: thing for thing in undoable}
+        self._from_elsewhere = from_elsewhere
+        """Brings the events of a run that another node executes, where there are other nodes."""
 
-    async def start(self, order: NewRun) -> Run:
-        return await self.db.write(self.accept, order)
-
-    def accept(self, tx: Tx, order: NewRun) -> Run:
-        """What a person waits for runs on this node, where its tokens can stream to them."""
-        run = runs.add(tx, order, node=None if order.background else self.driver.node)
-        if (run.status, run.node, run.leg) == (RunStatus.RUNNING, self.driver.node, 1):
-            self.driver.begin_at_once(tx, run)
-        return run
+    async def start(self, new: NewRun) -> Run:
+        return await self.db.write(runs.add, new)
 
     async def answer(self, owner: str, question_id: str, answer: Answer) -> Question:
         question = await self.db.read(questions.get, owner, question_id)
@@ -49,18 +47,18 @@ class Runs:
             raise _too_late(question)
         if answer.always and not (await self.db.read(people.get, owner)).admin:
             raise Forbidden("Only an admin can allow a tool for good. Approve this one call instead.")
-        answer = await understood(question, answer, self._means.catalogue.toolbox(owner, Audience.PLAN))
-        if answer.always and self._means.config.settings and self._means.config.problem:
-            raise Conflict(f"The tool cannot be allowed for good yet. {self._means.config.problem}")
+        answer = await _checked_answer(question, answer, self._deps.catalogue.toolbox(owner, Audience.PLAN))
+        if answer.always and self._deps.config.settings and self._deps.config.problem:
+            raise Conflict(f"The tool cannot be allowed for good yet. {self._deps.config.problem}")
 
         def close(tx: Tx) -> None:
             run = runs.get(tx, owner, question.run_id, lock=True)
-            if not record_answer(tx, question, answer):
+            if not _record_answer(tx, question, answer):
                 raise _too_late(questions.get(tx, owner, question_id))
             if answer.always:
                 # Only once this answer has won, and before the run goes on.
                 tx.afterwards.append(lambda: self._allow(question.tool or ""))
-            self._go_on(tx, run)
+            self._resume(tx, run)
 
         await self.db.write(close)
         return question.model_copy(update={"answer": answer})
@@ -78,8 +76,8 @@ class Runs:
                 tx, owner, run_id, message_id or new_id(), text, asked.key if asked else None
             )
             if asked and is_new:
-                record_answer(tx, asked, Answer(text=text))
-                self._go_on(tx, run)
+                _record_answer(tx, asked, Answer(text=text))
+                self._resume(tx, run)
                 return "I passed your answer to the job."
             if waiting and not asked:
                 return f"The job will get your message, but first it needs you to decide: {waiting[0].text}"
@@ -92,54 +90,45 @@ class Runs:
 
     def cancel_in(self, tx: Tx, owner: str, run_id: str) -> Run:
         run = _still_active(runs.get(tx, owner, run_id, lock=True))
-        return self.kind(run).end(tx, run, RunResult(RunStatus.CANCELLED), watched=True)
-
-    def add_undoable(self, *things: Undoable) -> None:
-        self._undoable |= {thing.kind: thing for thing in things}
+        return self._deps.handlers[run.kind].cancel(tx, run)
 
     async def undo(self, owner: str, run_id: str) -> Undo:
         return await self.db.write(undo, self._undoable, owner, run_id)
 
-    def kind(self, run: Run) -> RunHandler:
-        return self._means.kinds[run.kind]
-
     @asynccontextmanager
-    async def watching(self, owner: str, run_id: str) -> AsyncIterator[Watch]:
+    async def watching(self, owner: str, run_id: str) -> AsyncIterator[RunWatcher]:
         """Enter before starting or answering the run. Its owner is checked at the first look."""
         reaches_out = False
 
         def looked(run: Run) -> None:
             nonlocal reaches_out
             if (
-                self.from_elsewhere
+                self._from_elsewhere
                 and not reaches_out
                 and not run.finished_at
-                and run.node != self.driver.node
+                and run.node != self.worker.node
             ):
                 reaches_out = True
-                exits.enter_context(self.from_elsewhere(run_id, watch.hear))
+                exits.enter_context(self._from_elsewhere(run_id, watch.hear))
 
-        watch = Watch(self.db, owner, run_id, self.driver.so_far(run_id), looked)
+        watch = RunWatcher(self.db, owner, run_id, self.worker.events_so_far(run_id), looked)
         with self.db.bus.listening(topics.watchers(run_id), watch.hear), ExitStack() as exits:
             yield watch
 
-    def _go_on(self, tx: Tx, run: Run) -> None:
+    def _resume(self, tx: Tx, run: Run) -> None:
         runs.change(tx, run.id, answers=run.answers + 1, updated_at=tx.now)
-        if run.status is not RunStatus.WAITING:
-            tx.announce(topics.driver(run.id), topics.Nudge.ANSWERED)
-        elif run.background:
-            runs.move(tx, run, RunStatus.QUEUED)
-        else:
-            taken = runs.take(tx, run, self.driver.node)
-            tx.afterwards.append(lambda: self.driver.start(taken))
+        if run.status is RunStatus.RUNNING:
+            tx.announce(topics.execution(run.id), topics.ExecutionSignal.ANSWERED)
+        elif run.status is RunStatus.WAITING or run.outage_since:
+            runs.enqueue(tx, run)
 
     def _allow(self, tool: str) -> None:
-        policy = self._means.config.settings.tools
+        policy = self._deps.config.settings.tools
         changes = {"tools.allow": list(dict.fromkeys([*policy.allow, tool]))}
         if tool in policy.ask:
             changes["tools.ask"] = [pattern for pattern in policy.ask if pattern != tool]
         try:
-            self._means.config.update(changes)
+            self._deps.config.update(changes)
         except (InvalidInput, OSError) as error:
             log.warning("%s was approved, but could not be allowed for good: %s", tool, error)
 
@@ -153,3 +142,58 @@ def _still_active(run: Run) -> Run:
 def _too_late(question: Question) -> Conflict:
     cause = "has already been answered" if question.answer else "is no longer asked, as its run has moved on"
     return Conflict(f"That question {cause}. `willdo questions` lists the open ones.")
+
+
+_YES_OR_NO = dict.fromkeys(["y", "yes", "ok", "okay", "approve"], True) | dict.fromkeys(
+    ["n", "no", "deny"], False
+)
+
+
+async def _checked_answer(question: Question, answer: Answer, tools: Toolbox) -> Answer:
+    """The answer in the form that its question needs. A bad one is refused, and the question stays open."""
+    if answer.always and not (question.kind is QuestionKind.APPROVAL and question.tool and answer.approved):
+        raise InvalidInput('"always" goes with approving a tool call. Leave it out here.')
+    if question.kind is QuestionKind.QUESTION:
+        return _as_words(answer)
+    if question.kind is QuestionKind.ELICITATION:
+        return parse_form_answer(question.form, answer)
+    if answer.approved is None:
+        answer = _as_decision(answer)
+    if answer.approved and answer.args is not None and answer.args != question.args:
+        await _check_edit(question, answer.args, tools)
+    return answer
+
+
+def _record_answer(tx: Tx, question: Question, answer: Answer) -> bool:
+    """False when another answer came first. "Always" also approves the run's other calls of that tool."""
+    if not questions.close(tx, question, answer):
+        return False
+    for other in questions.open_in(tx, [question.run_id]) if answer.always else ():
+        if other.kind is QuestionKind.APPROVAL and other.tool == question.tool:
+            questions.close(tx, other, Answer(approved=True))
+    return True
+
+
+def _as_words(answer: Answer) -> Answer:
+    if answer.text and answer.text.strip():
+        return Answer(text=answer.text)
+    if answer.approved is None:
+        raise InvalidInput('This question needs words. Send {"text": "..."}.')
+    return Answer(text="Yes." if answer.approved else "No.")
+
+
+def _as_decision(answer: Answer) -> Answer:
+    approved = _YES_OR_NO.get((answer.text or "").strip(" .!\n").lower())
+    if approved is None:
+        raise InvalidInput('This needs a yes or a no. Send {"approved": true} or {"approved": false}.')
+    return Answer(approved=approved, args=answer.args)
+
+
+async def _check_edit(question: Question, args: JsonObject, tools: Toolbox) -> None:
+    if question.kind is not QuestionKind.APPROVAL or not question.tool:
+        raise InvalidInput("This can be approved or denied, not edited. Leave out the arguments.")
+    for audience in (Audience.JOB, Audience.PLAN, Audience.CHAT, Audience.SCHEDULED):
+        with suppress(NotFound):
+            check_arguments(await tools.for_audience(audience).find(question.tool), args)
+            return
+    raise Unavailable(f"{question.tool} is not there to check the edit against. See `willdo tools`.")

@@ -1,7 +1,10 @@
-"""A chat turn: the loop on the fast tier, over a stored thread."""
+"""A chat turn: accepting what a client sent, and then the agent loop on the fast tier over the stored thread.
 
-import asyncio
+A thread takes one turn at a time, because the queue of turns is partitioned by thread.
+"""
+
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import TypeAlias
@@ -9,46 +12,189 @@ from typing import TypeAlias
 from willdo.agent import briefing
 from willdo.agent.history import results_beside_calls, split_history, summarise, with_times
 from willdo.agent.loop import Prompt, StopReason, run_loop
+from willdo.agent.shared_state import merge_notes, merge_preferences, state_for_client
+from willdo.core import limits
+from willdo.core.calls import CallStatus
 from willdo.core.config import Config
+from willdo.core.errors import TooLarge
 from willdo.core.events import MessageAdded
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.model import Reply, ToolSpec, estimate_tokens
-from willdo.core.values import JsonObject, Record, as_text
+from willdo.core.values import JsonObject, Record, as_text, new_id, shorten
+from willdo.runs.handler import RunHandler, RunResult, notify, outcome_text
 from willdo.runs.job_tools import HandingOver
 from willdo.runs.jobs import ActiveJob, Jobs, active_jobs
-from willdo.runs.kind import RunHandler, RunResult, outcome_text, tell
-from willdo.runs.watch import standing
-from willdo.store import messages, people, runs, thread_history, threads
-from willdo.store.database import Database, Tx
-from willdo.store.runs import Run, RunStatus
-from willdo.store.thread_history import DatedMessage
+from willdo.runs.outcome import has_answered, outcome_of
+from willdo.runs.service import Runs
+from willdo.store import calls, full_text, messages, notices, people, revisions, runs, thread_history, threads
+from willdo.store.database import Reader, Tx
+from willdo.store.messages import StoredMessage
+from willdo.store.paging import Slice
+from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.tools.catalogue import Catalogue, CatalogueToolbox
-from willdo.tools.tool import Audience, RunContext, Tool, Toolbox
+from willdo.tools.tool import Audience, Reads, RunContext, Tool, Toolbox
 
 Shortcut: TypeAlias = Callable[[RunContext, datetime], ToolCall | None]
-"""Given a turn and when it was said, the one call that it plainly asks for, if code can tell."""
-Courier: TypeAlias = Callable[[Tx, Run], bool]
-"""Takes an ended turn's reply back to where the turn came from, and says whether it did."""
+"""Given a turn and the time of its message, the one call that the message asks for, if code can tell."""
+ReplySender: TypeAlias = Callable[[Tx, Run], bool]
+"""Sends an ended turn's reply to the channel that the turn came from, and returns whether it did."""
 
 MOST_HISTORY_TOKENS = 24_000
 LONGEST_SUMMARY = 4_000
 JOBS_IN_PROMPT = 8
-_LOOK_SECONDS = 0.1
+STILL_WAITING = "Not done yet. This call is waiting for the person's approval, so do not make it again."
+_TITLE_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class ChatInput:
+    """What a client or a channel sends for a thread."""
+
+    owner: str
+    thread_id: str
+    messages: Sequence[Message]
+    """These may repeat the thread's history, in which case the stored messages win."""
+    state: JsonObject | None = None
+    client_tools: tuple[ToolSpec, ...] = ()
+    context: tuple[str, ...] = ()
+    typed: str | None = None
+    """The person's own words, if the rest of their last message is outside content."""
+    reply_to: str | None = None
+    """The channel that the message came from."""
+    asked_as: str | None = None
+    """The client's own id for this request."""
+    run_id: str = field(default_factory=new_id)
+    """The id that a new turn gets. It is known beforehand, so that the turn can be watched from its start."""
 
 
 class TurnSpec(Record):
-    through: int
-    """The last message of the thread that this turn sees."""
+    through: int | None = None
+    """The last message of the thread that this turn sees. It is set when the turn begins."""
     message_id: str | None = None
-    """The message that it answers."""
+    """The message that this turn answers."""
     asked_as: str | None = None
-    """The client's own id for the request."""
-    follows: str | None = None
-    """The turn that the same request resumed. This one waits for it, and sees what it wrote."""
-    client_tools: tuple[JsonObject, ...] = ()
+    client_tools: tuple[ToolSpec, ...] = ()
     context: tuple[str, ...] = ()
     reply_to: str | None = None
-    """The channel that it was said on."""
+
+
+def accept_turn(tx: Tx, sent: ChatInput, may_only_resume: bool = False) -> Run | None:
+    """Store the new messages, and return the turn that answers them: a new one, an unfinished one or none."""
+    owner, thread_id = sent.owner, sent.thread_id
+    people.get(tx, owner, lock=True)
+    known = messages.places(tx, owner, thread_id, [message.id for message in sent.messages])
+    new = list({message.id: message for message in sent.messages if message.id not in known}.values())
+    _check_lengths(new)
+    last = sent.messages[-1] if sent.messages else None
+    if all(message.role is Role.ASSISTANT for message in new):
+        if may_only_resume:
+            return None
+        if joined := current_turn(tx, owner, thread_id, last.id if last else None):
+            return joined
+    # A client may put its tool's result beside the call, before words that willdo has added since.
+    is_asking = last and (last.role is not Role.ASSISTANT or (new and new[-1].role is Role.TOOL))
+    if new:
+        threads.add(tx, owner, thread_id, _title(new))
+        messages.add(tx, owner, thread_id, new, queued_for=sent.run_id if is_asking else None)
+    if not last or not is_asking:
+        return None
+    spec = TurnSpec.model_validate(vars(sent) | {"message_id": last.id})
+    if not new:
+        if not (through := _seen_by_retry(tx, sent, last.id, known[last.id])):
+            return None
+        spec = spec.model_copy(update={"through": through})
+    request = next((message.text for message in reversed(sent.messages) if message.role is Role.USER), "")
+    turn = NewRun(
+        id=sent.run_id,
+        owner=owner,
+        kind=Turns.name,
+        background=False,
+        request=sent.typed or request,
+        has_read=tuple(Reads) if sent.typed else (),
+        spec=spec.model_dump(),
+        thread_id=thread_id,
+    )
+    return runs.add(tx, turn)
+
+
+def current_turn(tx: Tx, owner: str, thread_id: str, message_id: str | None = None) -> Run | None:
+    """The unfinished turn for a message, or else the one that is at work, or else the latest if it waits."""
+    turns = runs.listed(tx, owner, Slice(), thread_id=thread_id, kind=Turns.name).items
+    active = [turn for turn in reversed(turns) if not turn.finished_at]
+    likeliest = [
+        *(turn for turn in active if message_id and turn_spec(turn).message_id == message_id),
+        *(turn for turn in active if turn.status is RunStatus.RUNNING),
+        *(turn for turn in active if turn.status is RunStatus.QUEUED),
+        *(turn for turn in active if turn is turns[0]),
+    ]
+    return next(iter(likeliest), None)
+
+
+def _check_lengths(new: Sequence[Message]) -> None:
+    if any(message.role is Role.USER and len(message.text) > limits.MESSAGE_CHARACTERS for message in new):
+        raise TooLarge(
+            f"A message can have {limits.MESSAGE_CHARACTERS:,} characters. Put the text in a workspace file."
+        )
+
+
+def _seen_by_retry(tx: Tx, sent: ChatInput, message_id: str, place: int) -> int | None:
+    """A message that is sent again gets a turn that sees the calls of the earlier tries, and so repeats none.
+
+    Returns the last message that such a turn sees, or `None` if the client only missed the answer.
+    """
+    turns = runs.listed(tx, sent.owner, Slice(), thread_id=sent.thread_id, kind=Turns.name).items
+    tries = [turn for turn in turns if turn_spec(turn).message_id == message_id]
+    if tries and has_answered(tries[0]):
+        # A turn that nobody watched to its end has left a notice.
+        unread = notices.listed(tx, sent.owner, Slice(), unread=True).items
+        if turn_spec(tries[0]).asked_as == sent.asked_as or any(one.run_id == tries[0].id for one in unread):
+            return None
+    acted = {turn.id for turn in tries if any(call.sends for call in calls.of_run(tx, turn.id))}
+    written = [one for one in messages.after(tx, sent.owner, sent.thread_id, place) if one.run_id in acted]
+    return max((one.seq for one in written if one.tool_calls or one.role is Role.TOOL), default=place)
+
+
+def exchange_state(tx: Tx, sent: ChatInput, is_resuming: bool) -> JsonObject:
+    """Apply the client's changes to the person's state, and return the state that the client now gets."""
+    person, theirs = people.get(tx, sent.owner, lock=True), sent.state or {}
+    thread = threads.find(tx, sent.owner, sent.thread_id)
+    # A client with no messages is only loading the thread, so it was never given its state.
+    given = thread.state if thread and (sent.messages or is_resuming) else None
+    preferences = merge_preferences(person.preferences, given, theirs)
+    notes = merge_notes(person.notes, given, theirs)
+    if (preferences, notes) != (person.preferences, person.notes):
+        people.change(tx, sent.owner, preferences=preferences, notes=notes)
+    state = state_for_client(preferences, notes, theirs or (thread and thread.state) or {})
+    title = (thread and thread.title) or _title(sent.messages)
+    if not thread:
+        threads.add(tx, sent.owner, sent.thread_id, title, state)
+    elif (state, title) != (thread.state, thread.title):
+        threads.change(tx, sent.owner, sent.thread_id, state=state, title=title)
+    return state
+
+
+def remove_thread(tx: Tx, service: Runs, owner: str, thread_id: str) -> None:
+    """The thread's runs and their notices go too, since they hold its words. A job that is at work goes on.
+
+    A turn that is cut off with a write in flight stays, as the only record that the write may have been made.
+    """
+    threads.get(tx, owner, thread_id)
+    active = runs.listed(tx, owner, Slice(limit=1_000), active=True, thread_id=thread_id, background=False)
+    cancelled = [service.cancel_in(tx, owner, turn.id) for turn in active.items]
+    in_doubt = [turn for turn in cancelled if tools_in_doubt(tx, turn)]
+    revisions.erase_of_thread(tx, owner, thread_id)
+    runs.remove_of_thread(tx, owner, thread_id, keep=[turn.id for turn in in_doubt])
+    notices.remove(tx, owner, thread_id=thread_id, schedule_id=None)
+    threads.remove(tx, owner, thread_id)
+    full_text.purge(tx, messages.table)
+    for turn in in_doubt:
+        text = f"A chat was deleted during a write\n\n`willdo erase run {turn.id}` erases this record."
+        notify(tx, turn.model_copy(update={"thread_id": None}), text)
+
+
+def tools_in_doubt(tx: Tx, run: Run) -> list[str]:
+    """The tools of a cancelled run's writes whose outcome is unknown."""
+    return [call.tool or "" for call in outcome_of(tx, run.id).undone if call.status is CallStatus.UNKNOWN]
 
 
 class Turns(RunHandler):
@@ -57,117 +203,91 @@ class Turns(RunHandler):
 
     def __init__(
         self,
-        db: Database,
+        db: Reader,
         config: Config,
         catalogue: Catalogue,
         jobs: Jobs,
         sections: Sequence[briefing.Section],
+        shortcut: Shortcut,
+        send_reply: ReplySender,
     ) -> None:
-        self.shortcuts: list[Shortcut] = []
-        self.couriers: list[Courier] = []
         self._db = db
         self._config = config
         self._catalogue = catalogue
         self._jobs = jobs
         self._sections = sections
+        self._shortcut = shortcut
+        self._send_reply = send_reply
+
+    def prepare(self, tx: Tx, run: Run) -> Run:
+        """The turn's messages now join the history, after all that the turns before it did."""
+        if turn_spec(run).through is not None:
+            return run
+        through = messages.dequeue(tx, run.owner, run.thread_id or "", run.id)
+        return run.model_copy(update={"spec": run.spec | {"through": through}})
 
     async def work(self, run: Run, context: RunContext) -> RunResult:
-        outcome = await run_loop(await self._brief(run, context), context)
-        if outcome.stop is StopReason.ANSWERED:
-            return RunResult(RunStatus.DONE, outcome.text)
-        return RunResult(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
+        result = await run_loop(await self._prompt(run, context), context)
+        if result.stop is StopReason.ANSWERED:
+            return RunResult(RunStatus.DONE, result.text)
+        return RunResult(RunStatus.FAILED, error=result.text, reason=result.stop)
 
     def toolbox(self, tools: Toolbox) -> Toolbox:
         return HandingOver(tools, self._jobs)
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
-        """Someone who watched has seen it all. Someone who left gets it in the inbox."""
-        if not any(courier(tx, run) for courier in self.couriers) and not watched:
-            tell(tx, run, outcome_text(run), in_thread=False)
+        """Someone who watched has seen the whole turn. Someone who left gets its answer in the inbox."""
+        self.prepare(tx, run)  # A turn that was cancelled in the queue leaves its message in the history.
+        if not self._send_reply(tx, run) and not watched:
+            notify(tx, run, outcome_text(run), in_thread=False)
 
-    async def _brief(self, run: Run, context: RunContext) -> Prompt:
-        spec, thread_id = TurnSpec.model_validate(run.spec), run.thread_id or ""
-        # Polled, since a watcher would count as the person having seen how that turn ended.
-        while spec.follows and not (await self._db.read(standing, run.owner, spec.follows)).is_at_rest:
-            await asyncio.sleep(_LOOK_SECONDS)
-        person, thread, stored, jobs, is_private = await self._db.read(_situation, run.owner, thread_id)
-        briefing.mark_private(context, person, is_private, spec.context, jobs)
-        keep = self._keeper(run, context, {message.id for message in stored if message.run_id == run.id})
-        said = _seen(stored, spec)
-        if opening := self._opening(run, context, said):
-            return Prompt(
-                "chat",
-                "",
-                [Message(role=Role.USER, text=run.request)],
-                [],
-                2,
-                opening=opening,
-                keep=keep,
-                tells_time=False,
-            )
+    async def _prompt(self, run: Run, context: RunContext) -> Prompt:
+        spec, known = turn_spec(run), await self._db.read(_load_thread, run)
+        save = _message_saver(run, context, {one.id for one in known.messages if one.run_id == run.id})
+        seen = [message for message in known.messages if message.seq <= (spec.through or 0)]
+        request = [Message(role=Role.USER, text=run.request)]
+        if call := self._shortcut_call(run, context, seen):
+            # No model reads the thread, so its outside content cannot be what asked for this call.
+            briefing.mark_prompt(context, known.person, known.marks - {Reads.OUTSIDE}, spec.context)
+            first_reply = Reply(tool_calls=(call,))
+            return Prompt("chat", "", request, [], 2, first_reply=first_reply, save=save, tells_time=False)
 
+        briefing.mark_prompt(context, known.person, known.marks, spec.context, known.jobs)
         window = await context.model.window()
-        tools = await chat_tools(context.tools, _topic(said, run), window, has_jobs=bool(jobs))
+        tools = await chat_tools(context.tools, _topic(seen, run), window, has_jobs=bool(known.jobs))
         toolbox = self._catalogue.toolbox(run.owner, self.audience)
         missing = await toolbox.missing()
         sections = [
-            briefing.about_preferences(person.preferences),
-            briefing.about_notes(person.notes),
+            briefing.about_preferences(known.person.preferences),
+            briefing.about_notes(known.person.notes),
             briefing.about_context(spec.context, window),
             *[await section(context) for section in self._sections],
-            briefing.listing("Active jobs", [job.line() for job in jobs]),
+            briefing.listing("Active jobs", [job.line() for job in known.jobs]),
             briefing.listing("Tools that cannot be used now", missing),
         ]
-        prompt = context.prompts.render("chat")
-        fixed = estimate_tokens(prompt + "".join(sections) + as_text(spec.client_tools))
-        room = window * 5 // 8 - fixed - sum(tool.tokens for tool in tools)
-        summary, history = await self._fold(run, thread, said, min(room, MOST_HISTORY_TOKENS), window)
+        system = context.prompts.render("chat")
+        fixed = estimate_tokens(system + "".join(sections) + as_text([*map(vars, spec.client_tools)]))
+        room = min(window * 5 // 8 - fixed - sum(tool.tokens for tool in tools), MOST_HISTORY_TOKENS)
+        summary, kept = await _compact(context, known.thread, seen, room, window)
         earlier = summary and f"Earlier in this conversation:\n{summary}"
+        history = [*with_times(kept, context.zone), *_waiting_results(kept, known.waiting_turns)]
         today = context.clock().astimezone(context.zone)
         return Prompt(
             purpose="chat",
-            system=briefing.system_message(prompt, today, [earlier, *sections]),
-            history=results_beside_calls(with_times(history, context.zone))
-            or [Message(role=Role.USER, text=run.request)],
+            system=briefing.system_message(system, today, [earlier, *sections]),
+            history=results_beside_calls(history) or request,
             tools=tools,
             rounds=self._config.settings.runs.chat_rounds,
-            client_tools=[ToolSpec(**tool) for tool in spec.client_tools],
-            keep=keep,
+            client_tools=spec.client_tools,
+            save=save,
             tells_time=False,
-            caveat=partial(_caveat, toolbox, said) if missing else None,
+            caveat=partial(_caveat, toolbox, seen) if missing else None,
         )
 
-    def _opening(self, run: Run, context: RunContext, said: Sequence[Message]) -> Reply | None:
-        if said and (said[-1].role is not Role.USER or said[-1].attachments or said[-1].text != run.request):
+    def _shortcut_call(self, run: Run, context: RunContext, seen: Sequence[Message]) -> ToolCall | None:
+        if seen and (seen[-1].role is not Role.USER or seen[-1].attachments or seen[-1].text != run.request):
             return None
-        calls = (shortcut(context, run.created_at) for shortcut in self.shortcuts)
-        return next((Reply(tool_calls=(call,)) for call in calls if call), None)
-
-    async def _fold(
-        self, run: Run, thread: threads.Thread, said: Sequence[DatedMessage], tokens: int, window: int
-    ) -> tuple[str, Sequence[DatedMessage]]:
-        folded, kept = split_history(said, max(tokens, window // 8))
-        if not folded:
-            return thread.summary, kept
-        summary = summarise(thread.summary, folded, min(window // 3, LONGEST_SUMMARY))
-        await self._db.write(
-            threads.change, run.owner, thread.id, summary=summary, summary_through=folded[-1].seq
-        )
-        return summary, kept
-
-    def _keeper(self, run: Run, context: RunContext, kept: set[str]) -> Callable[[Message], Awaitable[None]]:
-        def store(tx: Tx, message: Message) -> bool:
-            if is_driver := runs.change_as_driver(tx, run.id, run.leg):
-                messages.add(tx, run.owner, run.thread_id or "", [message])
-            return is_driver
-
-        async def keep(message: Message) -> None:
-            message = message.model_copy(update={"run_id": run.id})
-            if message.id not in kept and await self._db.write_retrying(store, message):
-                kept.add(message.id)
-                context.emit(MessageAdded(message))
-
-        return keep
+        return self._shortcut(context, run.created_at)
 
 
 async def chat_tools(tools: Toolbox, topic: str, window: int, has_jobs: bool) -> list[Tool]:
@@ -175,33 +295,88 @@ async def chat_tools(tools: Toolbox, topic: str, window: int, has_jobs: bool) ->
     return [tool for tool in chosen if has_jobs or tool.name not in ("reply_to_job", "cancel_job")]
 
 
-def _situation(
-    tx: Tx, owner: str, thread_id: str
-) -> tuple[people.Person, threads.Thread, list[DatedMessage], list[ActiveJob], bool]:
-    thread = threads.get(tx, owner, thread_id)
-    stored = thread_history.messages_after(tx, owner, thread_id, thread.summary_through)
-    is_private = thread_history.holds_private(tx, owner, thread_id)
-    return people.get(tx, owner), thread, stored, active_jobs(tx, owner, JOBS_IN_PROMPT), is_private
+@dataclass(frozen=True)
+class _ThreadData:
+    person: people.Person
+    thread: threads.Thread
+    messages: list[StoredMessage]
+    marks: set[str]
+    jobs: list[ActiveJob]
+    waiting_turns: set[str]
 
 
-def _seen(stored: Sequence[DatedMessage], spec: TurnSpec) -> list[DatedMessage]:
-    said = [one for one in stored if one.seq <= spec.through]
-    since = [one for one in stored[len(said) :] if spec.follows and one.run_id == spec.follows]
-    return [*said[:-1], *since, *said[-1:]]
+def _load_thread(tx: Tx, run: Run) -> _ThreadData:
+    thread = threads.get(tx, run.owner, run.thread_id or "")
+    waiting = runs.listed(tx, run.owner, Slice(), thread_id=thread.id, status=RunStatus.WAITING).items
+    return _ThreadData(
+        person=people.get(tx, run.owner),
+        thread=thread,
+        messages=messages.after(tx, run.owner, thread.id, thread.summary_through),
+        marks=thread_history.has_read(tx, run.owner, thread.id),
+        jobs=active_jobs(tx, run.owner, JOBS_IN_PROMPT),
+        waiting_turns={turn.id for turn in waiting},
+    )
 
 
-async def _caveat(toolbox: CatalogueToolbox, said: Sequence[Message]) -> str:
+def _waiting_results(history: Sequence[Message], waiting_turns: set[str]) -> list[Message]:
+    """A turn that waits for an approval does not block the next one, which must not repeat its call."""
+    answered = {message.tool_call_id for message in history}
+    return [
+        Message(role=Role.TOOL, text=STILL_WAITING, tool_call_id=call.id)
+        for message in history
+        for call in message.tool_calls
+        if message.run_id in waiting_turns and call.id not in answered
+    ]
+
+
+async def _compact(
+    context: RunContext, thread: threads.Thread, history: Sequence[StoredMessage], tokens: int, window: int
+) -> tuple[str, Sequence[StoredMessage]]:
+    """Returns the summary of the oldest turns, and the messages that are kept whole."""
+    oldest, kept = split_history(history, max(tokens, window // 8))
+    if not oldest:
+        return thread.summary, kept
+    summary = summarise(thread.summary, oldest, min(window // 3, LONGEST_SUMMARY))
+    await context.caller.write(
+        lambda tx: threads.change(
+            tx, context.owner, thread.id, summary=summary, summary_through=oldest[-1].seq
+        )
+    )
+    return summary, kept
+
+
+def _message_saver(run: Run, context: RunContext, saved: set[str]) -> Callable[[Message], Awaitable[None]]:
+    async def save(message: Message) -> None:
+        if message.id not in saved:
+            own = message.model_copy(update={"run_id": run.id})
+            await context.caller.write(lambda tx: messages.add(tx, run.owner, run.thread_id or "", [own]))
+            saved.add(own.id)
+            context.emit(MessageAdded(own))
+
+    return save
+
+
+async def _caveat(toolbox: CatalogueToolbox, history: Sequence[Message]) -> str:
     """The person hears once in a thread of each server that a turn had to do without to its end.
 
     The cause is left to `willdo tools`, since a server wrote it, and a reply is shown as Markdown.
     """
     states = [sentence.partition(". ")[0].removesuffix(".") + "." for sentence in await toolbox.missing()]
-    replies = [message.text for message in said if message.role is Role.ASSISTANT]
+    replies = [message.text for message in history if message.role is Role.ASSISTANT]
     news = [state for state in states if not any(state in reply for reply in replies)]
     return f"({' '.join(news)} I went on without {'it' if len(news) == 1 else 'them'}.)" if news else ""
 
 
-def _topic(said: Sequence[Message], run: Run) -> str:
-    """What tools are chosen by. "Do the same for Paris" says little without the turn before it."""
-    recent = [message.text[:2_000] for message in said if message.role is Role.USER][-2:]
+def _topic(history: Sequence[Message], run: Run) -> str:
+    """The text by which tools are chosen. "Do the same for Paris" says little without the turn before it."""
+    recent = [message.text[:2_000] for message in history if message.role is Role.USER][-2:]
     return "\n".join(reversed(recent)) or run.request
+
+
+def _title(sent: Sequence[Message]) -> str:
+    first = next((message.text for message in sent if message.role is Role.USER), "")
+    return shorten(" ".join(first[:1_000].split()), _TITLE_CHARACTERS)
+
+
+def turn_spec(turn: Run) -> TurnSpec:
+    return TurnSpec.model_validate(turn.spec)

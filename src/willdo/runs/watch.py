@@ -13,12 +13,12 @@ from willdo.store.questions import Question
 from willdo.store.runs import Run, RunStatus
 
 QUIET_SECONDS = 15
-Heard: TypeAlias = Event | str
+WatcherEvent: TypeAlias = Event | str
 """An event of the run, or a word that the watcher put in among them to wake itself."""
 
 
 @dataclass(frozen=True)
-class Standing:
+class RunState:
     run: Run
     questions: list[Question]
     """The open ones, oldest first."""
@@ -34,30 +34,25 @@ class Standing:
         return self.status not in (RunStatus.QUEUED, RunStatus.RUNNING)
 
 
-def standing(tx: Tx, owner: str, run_id: str) -> Standing:
+def run_state(tx: Tx, owner: str, run_id: str) -> RunState:
     run = runs.get(tx, owner, run_id)
-    return Standing(run, [] if run.finished_at else questions.open_in(tx, [run_id]))
+    return RunState(run, [] if run.finished_at else questions.open_in(tx, [run_id]))
 
 
-class Watch:
+class RunWatcher:
     def __init__(
         self, db: Database, owner: str, run_id: str, so_far: list[Event], looked: Callable[[Run], None]
     ) -> None:
         self._db = db
         self._owner = owner
         self._run_id = run_id
-        self._heard: list[Heard] = [*so_far]
+        self._heard: list[WatcherEvent] = [*so_far]
         self._looked = looked
         self._must_look = True
         self._news = asyncio.Event()
         self._news.set()
 
-    def from_the_start(self) -> None:
-        """The run is yet to be accepted, so there is nothing to look at until there is news of it."""
-        self._must_look = False
-        self._news.clear()
-
-    def hear(self, event: Heard | None) -> None:
+    def hear(self, event: WatcherEvent | None) -> None:
         """As everywhere on the bus, `None` says to look at the database."""
         if event is None:
             self._must_look = True
@@ -65,7 +60,7 @@ class Watch:
             self._heard.append(event)
         self._news.set()
 
-    async def next(self) -> tuple[list[Heard], Standing | None]:
+    async def next(self) -> tuple[list[WatcherEvent], RunState | None]:
         """All that has happened since the last time. After a quiet spell it looks at the run regardless."""
         if not self._news.is_set():
             timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self.hear, None)
@@ -75,7 +70,7 @@ class Watch:
                 timer.cancel()
         self._news.clear()
         must_look, self._must_look = self._must_look, False
-        now = await self._db.read(standing, self._owner, self._run_id) if must_look else None
+        now = await self._db.read(run_state, self._owner, self._run_id) if must_look else None
         if now:
             self._looked(now.run)
         # Taken after the look, so that a run which has ended has had all its events heard.

@@ -2,7 +2,7 @@
 
 from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.values import derived_id
-from willdo.runs.kind import RunHandler, RunResult
+from willdo.runs.handler import RunHandler, RunResult
 from willdo.schedules.views import in_words
 from willdo.store import questions, runs, schedules
 from willdo.store.database import Tx
@@ -46,7 +46,7 @@ def ask_to_confirm(tx: Tx, schedule: Schedule, zone: str) -> Schedule:
         spec=ask.model_dump(),
         schedule_id=schedule.id,
     )
-    run = runs.move(tx, runs.add(tx, order), RunStatus.WAITING, leg=1)
+    run = runs.add_waiting(tx, order)
     place = {"id": derived_id(run.id, _KEY), "owner": run.owner, "run_id": run.id, "key": _KEY}
     questions.add(tx, Question.model_validate({**dict(ask), **place, "created_at": tx.now}), seen=False)
     return schedules.change(tx, schedule, run_id=run.id)

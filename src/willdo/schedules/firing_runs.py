@@ -9,14 +9,14 @@ from willdo.core.model import Tier
 from willdo.core.redaction import redact
 from willdo.core.values import Json, as_text, shorten
 from willdo.plans import Plan, run_plan
+from willdo.runs.handler import RunHandler, RunResult, notify, outcome_text
 from willdo.runs.jobs import Jobs
-from willdo.runs.kind import RunHandler, RunResult, outcome_text, tell
 from willdo.runs.plan_runs import ending_of
 from willdo.schedules.claims import FIRING, FiringSpec
 from willdo.schedules.outcomes import SILENT, UNCHANGED, record_outcome
 from willdo.schedules.watching import Sight, is_nothing, last_results, looking_part
 from willdo.store import firings, messages, schedules
-from willdo.store.database import Database, Tx
+from willdo.store.database import Reader, Tx
 from willdo.store.firings import Kept
 from willdo.store.paging import Slice
 from willdo.store.runs import Run, RunStatus
@@ -33,14 +33,14 @@ class FiringRuns(RunHandler):
     audience = Audience.SCHEDULED
     tier = Tier.DEEP
 
-    def __init__(self, db: Database, config: Config, jobs: Jobs) -> None:
+    def __init__(self, db: Reader, config: Config, jobs: Jobs) -> None:
         self._db = db
         self._config = config
         self._jobs = jobs
 
     async def work(self, run: Run, context: RunContext) -> RunResult:
         spec = FiringSpec.model_validate(run.spec)
-        if not (before := await self._db.write_retrying(_before, run)):
+        if not (before := await self._db.read(_before, run)):
             return RunResult(RunStatus.CANCELLED, error="Its schedule was deleted.")
         due, last_due = (
             one.astimezone(context.zone).isoformat("T", "seconds") for one in (spec.due, before.due)
@@ -49,15 +49,14 @@ class FiringRuns(RunHandler):
         work = _Work(run, spec.task, before, replace(context, variables=variables), self._jobs, self._db)
         ending = await work.carry_out()
         if ending.status is RunStatus.DONE and not run.rehearsal:
-            await self._db.write_retrying(
-                firings.keep, run.schedule_id or "", _left(work.kept, spec, context)
-            )
+            left = _left(work.kept, spec, context)
+            await context.caller.write(lambda tx: firings.keep(tx, run.schedule_id or "", left))
         return ending
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         if run.rehearsal:
             titled = run.model_copy(update={"request": FiringSpec.model_validate(run.spec).task.title})
-            tell(tx, run, outcome_text(titled), seen=watched, in_thread=False)
+            notify(tx, run, outcome_text(titled), seen=watched, in_thread=False)
         else:
             record_outcome(tx, run, self._config)
 
@@ -70,7 +69,7 @@ class _Work:
     """What the firing before left, and then what this one leaves."""
     context: RunContext
     jobs: Jobs
-    db: Database
+    db: Reader
 
     async def carry_out(self) -> RunResult:
         if not self.task.plan:

@@ -5,7 +5,7 @@ import re
 from willdo.core.config import Config
 from willdo.core.values import shorten
 from willdo.core.zones import find_zone
-from willdo.runs.kind import tell
+from willdo.runs.handler import notify
 from willdo.runs.outcome import Outcome, has_answered, outcome_of
 from willdo.schedules.claims import FiringSpec, passed_over
 from willdo.schedules.report_files import report_of
@@ -50,7 +50,7 @@ def _tell(tx: Tx, run: Run, text: str, seen: bool = False, report: str | None = 
     """Under the heading stands whether the firing was late, and how many due times it stands for."""
     spec, (heading, _, body) = FiringSpec.model_validate(run.spec), text.partition("\n\n")
     timing = " ".join(filter(None, [spec.lateness, passed_over(tx, run.schedule_id or "", spec.due)]))
-    tell(tx, run, "\n\n".join(filter(None, [heading, timing, body])), seen=seen, report=report)
+    notify(tx, run, "\n\n".join(filter(None, [heading, timing, body])), seen=seen, report=report)
 
 
 def _close_firing(tx: Tx, run: Run, spec: FiringSpec, outcome: Outcome) -> None:

@@ -1,6 +1,6 @@
 """What a front end can do with schedules: preview, create, edit, pause, resume, run and delete them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
@@ -12,8 +12,8 @@ from willdo.core.prompts import Prompts
 from willdo.core.values import new_id, shorten
 from willdo.core.zones import find_zone
 from willdo.models.router import Router
+from willdo.runs.handler import RunHandler
 from willdo.runs.outcome import outcome_of, plan_worked
-from willdo.runs.service import Runs
 from willdo.schedules.claims import fire_now, rehearse
 from willdo.schedules.compiling import Compiler
 from willdo.schedules.confirming import activate, ask_to_confirm
@@ -23,7 +23,7 @@ from willdo.schedules.replies import rule_from
 from willdo.schedules.revisions import UndoableSchedules
 from willdo.schedules.views import zone_of
 from willdo.store import runs, schedules
-from willdo.store.database import Tx
+from willdo.store.database import Database, Tx
 from willdo.store.firings import Firing
 from willdo.store.revisions import Author, tracking
 from willdo.store.schedules import Schedule, ScheduleStatus, Task
@@ -47,11 +47,17 @@ class NotUnderstood(InvalidInput):
 
 class Schedules:
     def __init__(
-        self, service: Runs, config: Config, catalogue: Catalogue, router: Router, prompts: Prompts
+        self,
+        db: Database,
+        config: Config,
+        catalogue: Catalogue,
+        router: Router,
+        prompts: Prompts,
+        handlers: Iterable[RunHandler],
     ) -> None:
-        self.db = service.db
+        self.db = db
         self.config = config
-        self._runs = service
+        self._handlers = {handler.name: handler for handler in handlers}
         self._catalogue = catalogue
         self._router = router
         self._prompts = prompts
@@ -107,18 +113,20 @@ class Schedules:
         self, owner: str, schedule_id: str, wanted: Wanted, author: Author | None = None
     ) -> Schedule:
         before = await self.db.read(schedules.get, owner, schedule_id)
-        wanted, rule = _retimed(before, wanted, self.db.clock())
-        task = await self._task(owner, before.task, wanted)
+        retimed, rule = _retimed(before, wanted, self.db.clock())
+        task = await self._task(owner, before.task, retimed)
 
-        def store(tx: Tx) -> Schedule:
+        def store(tx: Tx) -> Schedule | None:
             schedule = schedules.get(tx, owner, schedule_id, lock=True)
             _check_not_asking(tx, schedule)
-            if schedule.task != before.task:
-                raise Conflict("That schedule was changed meanwhile. Look at it again, then edit it.")
-            schedule = schedules.change(tx, schedule, task=task, request=wanted.request or schedule.request)
+            if (schedule.task, schedule.rule) != (before.task, before.rule):
+                return None
+            schedule = schedules.change(tx, schedule, task=task, request=retimed.request or schedule.request)
             return _with_rule(tx, schedule, rule) if rule else schedule
 
-        return await self.tracked(author, schedule_id, store)
+        # If another edit came first, this one is worked out again on top of it.
+        edited = await self.tracked(author, schedule_id, store)
+        return edited or await self.edit(owner, schedule_id, wanted, author)
 
     async def tracked(self, author: Author | None, schedule_id: str, change: Callable[[Tx], T]) -> T:
         """Makes a change to a schedule in such a way that its author's run can be undone."""
@@ -157,8 +165,9 @@ class Schedules:
         """Its firing in progress is cancelled, and so is a question about it."""
         schedule = schedules.get(tx, owner, schedule_id)
         if schedule.run_id:
-            with suppress(Conflict, NotFound):
-                self._runs.cancel_in(tx, owner, schedule.run_id)
+            with suppress(NotFound):
+                if not (run := runs.get(tx, owner, schedule.run_id, lock=True)).finished_at:
+                    self._handlers[run.kind].cancel(tx, run)
         schedules.remove(tx, owner, schedule_id)
         return schedule
 

@@ -1,16 +1,16 @@
 """A schedule keeps its own zone, so a person who changes theirs is asked whether it should follow."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.errors import NotFound
 from willdo.core.values import Record
 from willdo.core.zones import find_zone
-from willdo.runs.kind import RunHandler, RunResult
-from willdo.runs.service import Runs
+from willdo.runs.handler import RunHandler, RunResult
 from willdo.schedules.drafting import Wanted
 from willdo.schedules.service import MOST_SCHEDULES, Schedules
-from willdo.store import runs, schedules
+from willdo.store import people, runs, schedules
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.runs import NewRun, Run, RunStatus
@@ -31,18 +31,30 @@ class ZoneChanges(RunHandler):
     name = "zone_change"
     audience = Audience.PLAN
 
-    def __init__(self, service: Schedules, runs: Runs) -> None:
+    def __init__(self, service: Schedules) -> None:
         self._service = service
-        self._runs = runs
 
-    def offer(self, tx: Tx, owner: str, before: str, zone: str) -> None:
+    @contextmanager
+    def watching(self, tx: Tx, owner: str) -> Iterator[None]:
+        """Makes the offer if the block changes the person's zone."""
+        before = people.get(tx, owner).zone_under(self._service.config.settings).key
+        yield
+        self._offer(tx, owner, before)
+
+    def default_changed(self, tx: Tx, before: str) -> None:
+        for person in people.everyone(tx):
+            if not person.zone:
+                self._offer(tx, person.id, before)
+
+    def _offer(self, tx: Tx, owner: str, before: str) -> None:
         """An offer that is still open is replaced, and its schedules are in the new one."""
+        zone = people.get(tx, owner).zone_under(self._service.config.settings).key
         if before == zone:
             return
         offered: set[str] = set()
         for run in runs.listed(tx, owner, Slice(), active=True, kind=self.name).items:
             offered.update(ZoneChange.model_validate(run.spec).schedule_ids)
-            self._runs.cancel_in(tx, owner, run.id)
+            self.cancel(tx, runs.get(tx, owner, run.id, lock=True))
         live = schedules.listed(
             tx, owner, Slice(limit=MOST_SCHEDULES), ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED
         )

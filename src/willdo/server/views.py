@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
+from fastapi.sse import ServerSentEvent
+from pydantic_core import to_json
+
 from willdo.core.calls import Call, CallStatus, NewQuestion
 from willdo.core.events import StepOutline, StepStatus
 from willdo.core.model import Usage
 from willdo.core.values import JsonObject, Record, shorten
 from willdo.plans import Plan, plan_lines
 from willdo.runs.outcome import Outcome, OutcomeLine, Write, as_writes, outcomes_of, plan_worked
+from willdo.runs.plan_runs import PlanRuns, PlanSpec
 from willdo.runs.turns import Turns
-from willdo.runs.watch import Standing, standing
+from willdo.runs.watch import RunState, run_state
 from willdo.store import calls, messages, revisions, runs
 from willdo.store.database import Tx
 from willdo.store.messages import StoredMessage
@@ -82,11 +86,13 @@ class OutcomeView(Record):
 
 
 def run_view(tx: Tx, owner: str, run_id: str) -> RunView:
-    return whole_view(tx, standing(tx, owner, run_id))
+    return whole_view(tx, run_state(tx, owner, run_id))
 
 
-def whole_view(tx: Tx, now: Standing) -> RunView:
-    plan = now.run.plan or now.run.spec.get("plan")
+def whole_view(tx: Tx, now: RunState) -> RunView:
+    plan = now.run.plan or (
+        PlanSpec.model_validate(now.run.spec).plan if now.run.kind == PlanRuns.name else None
+    )
     made, revised = calls.of_run(tx, now.run.id), revisions.of_runs(tx, [now.run.id])[now.run.id]
     trajectory, outcome = [Call(**dict(call)) for call in made], Outcome.of(now.run.id, made, revised)
     told = dict(OutcomeView.of(outcome)) | ({} if now.run.finished_at else {"outcome": None})
@@ -107,7 +113,7 @@ def reply_outcomes(tx: Tx, owner: str, thread_id: str, shown: Sequence[StoredMes
 
 
 def _settled(steps: Sequence[StepOutline], trajectory: Sequence[Call]) -> list[StepOutline]:
-    """Steps' statuses are stored when a leg ends. If one was cut off, its calls say how far each step got."""
+    """If an execution was cut off before it stored its steps' statuses, its calls say how far each got."""
     called = {call.step for call in trajectory}
     done = called - {call.step for call in trajectory if call.status is not CallStatus.DONE}
     failed = {call.step for call in trajectory if call.status is CallStatus.FAILED}
@@ -116,7 +122,7 @@ def _settled(steps: Sequence[StepOutline], trajectory: Sequence[Call]) -> list[S
     return [step.model_copy(update={"status": ended.get(step.id, StepStatus.SKIPPED)}) for step in steps]
 
 
-def brief_view(now: Standing) -> RunView:
+def brief_view(now: RunState) -> RunView:
     texts = {
         name: (text := getattr(now.run, name)) and shorten(text, 2_000) for name in ("request", "answer")
     }
@@ -124,7 +130,11 @@ def brief_view(now: Standing) -> RunView:
     return _view(now, plan_worked=False, can_undo=False, steps=(), trajectory=[], **left_out, **texts)
 
 
-def _view(now: Standing, **details: object) -> RunView:
+def _view(now: RunState, **details: object) -> RunView:
     asked = [QuestionView.of(question) for question in now.questions]
     present = {"status": now.status, "questions": asked, "question": asked[0] if asked else None}
     return RunView.model_validate(dict(now.run) | present | details)
+
+
+def named_event(name: str, data: object, seq: int | None = None) -> ServerSentEvent:
+    return ServerSentEvent(event=name, raw_data=to_json(data).decode(), id=None if seq is None else str(seq))

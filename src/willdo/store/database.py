@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
 from willdo.core.clock import Clock, wall_clock
-from willdo.store import topics
 from willdo.store.bus import Bus
 from willdo.store.connect import POSTGRES_CONNECTIONS, connect, explain_outages, retry_outages
 from willdo.store.connect import StoreDown as StoreDown
@@ -19,6 +18,8 @@ from willdo.store.transaction import Tx as Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
+SignalRelay: TypeAlias = Callable[[Tx, Sequence[tuple[str, str | None]]], None]
+"""Takes a transaction's signals to the other nodes."""
 _WRITES_IN_A_COMMIT = 128
 
 
@@ -39,14 +40,19 @@ class _Write:
             self.outcome.set_result(self.result)
 
 
+class Reader(Protocol):
+    """The database as a run's handler has it. A handler writes through its context, which checks the run."""
+
+    async def read(self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T: ...
+
+
 class Database:
-    def __init__(self, url: str, clock: Clock = wall_clock) -> None:
+    def __init__(self, url: str, clock: Clock = wall_clock, relay: SignalRelay | None = None) -> None:
         self.engine = connect(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.clock = clock
         self.bus = Bus()
-        self.relay: Callable[[Tx, Sequence[tuple[str, str | None]]], None] | None = None
-        """Takes a transaction's signals to other nodes, where there are any."""
+        self.relay = relay
         # SQLite takes one writer at a time, and a queue is fairer and cheaper than its busy loop.
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else POSTGRES_CONNECTIONS, "store-write")
         self._readers = ThreadPoolExecutor(2, "store-read") if self.is_sqlite else self._writers
@@ -127,9 +133,7 @@ class Database:
     def _follow_up(self, write: _Write) -> None:
         """Also for a caller who was cancelled meanwhile, so that no signal is lost."""
         try:
-            if isinstance(write.error, StoreDown):
-                self.bus.publish(topics.IN_DOUBT)
-            elif write.tx and not write.error:
+            if write.tx and not write.error:
                 for action in write.tx.afterwards:
                     action()
                 for topic, signal in write.tx.signals:

@@ -1,6 +1,11 @@
-"""The messages of threads, in the order in which they were stored."""
+"""The messages of threads, in the order of their turns.
+
+A message is stored when it arrives, but joins the history only when its turn begins. It then goes to the end
+of the thread, after all that the earlier turns have written.
+"""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -31,6 +36,7 @@ table = sa.Table(
     sa.Column("created_at", Timestamp, nullable=False),
     # It holds a memory that was forgotten, so the model's search passes it over.
     sa.Column("forgotten", sa.Boolean),
+    sa.Column("queued_for", Text),
     sa.ForeignKeyConstraint(["owner", "thread_id"], ["threads.owner", "threads.id"], ondelete="CASCADE"),
     sa.UniqueConstraint("owner", "thread_id", "id", name="one_message_per_id"),
     sa.Index("messages_in_order", "owner", "thread_id", "seq"),
@@ -38,20 +44,46 @@ table = sa.Table(
 )
 _IN_THREAD = (table.c.owner == sa.bindparam("owner")) & (table.c.thread_id == sa.bindparam("thread"))
 _PLACES = sa.select(table.c.id, table.c.seq).where(_IN_THREAD, table.c.id.in_(sa.bindparam("ids")))
-_AFTER = table.select().where(_IN_THREAD, table.c.seq > sa.bindparam("seq")).order_by(table.c.seq)
+_IN_HISTORY = table.c.queued_for.is_(None)
+_AFTER = (
+    table.select().where(_IN_THREAD, _IN_HISTORY, table.c.seq > sa.bindparam("seq")).order_by(table.c.seq)
+)
+_QUEUED = table.select().where(_IN_THREAD, ~_IN_HISTORY).order_by(table.c.seq)
 
 
 class StoredMessage(Message):
     seq: int
+    created_at: datetime
+    queued_for: str | None = None
+    """The turn that is to answer this message, until that turn begins."""
 
 
-def add(tx: Tx, owner: str, thread_id: str, new: Sequence[Message]) -> int:
+def add(tx: Tx, owner: str, thread_id: str, new: Sequence[Message], queued_for: str | None = None) -> int:
     """Append to a thread, and return the place of the last message. One with a known id is replaced."""
-    place = {"owner": owner, "thread_id": thread_id, "created_at": tx.now}
+    place = {"owner": owner, "thread_id": thread_id, "created_at": tx.now, "queued_for": queued_for}
     last = 0
     for message in new:
         last = tx.execute(_replacing(tx.insert(table)), place | message.model_dump()).scalar_one()
     threads.change(tx, owner, thread_id, last_message=last, updated_at=tx.now)
+    tx.announce(topics.person(owner), topics.News.THREADS)
+    return last
+
+
+def queued(tx: Tx, owner: str, thread_id: str) -> list[StoredMessage]:
+    return tx.all(StoredMessage, _QUEUED, {"owner": owner, "thread": thread_id})
+
+
+def dequeue(tx: Tx, owner: str, thread_id: str, run_id: str) -> int | None:
+    """Move a turn's messages to the end of the history. Returns the place of the last, if there are any."""
+    theirs = _in(owner, thread_id) & (table.c.queued_for == run_id)
+    rows = tx.execute(table.select().where(theirs).order_by(table.c.seq)).mappings().all()
+    if not rows:
+        return None
+    tx.execute(table.delete().where(theirs))
+    for row in rows:
+        values = {name: value for name, value in row.items() if name not in ("seq", "queued_for")}
+        last: int = tx.execute(table.insert().returning(table.c.seq), values).scalar_one()
+    threads.change(tx, owner, thread_id, last_message=last)
     tx.announce(topics.person(owner), topics.News.THREADS)
     return last
 
@@ -68,7 +100,9 @@ def after(tx: Tx, owner: str, thread_id: str, seq: int = 0) -> list[StoredMessag
 
 
 def newest(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[StoredMessage]:
-    return page_of(tx, StoredMessage, table.select().where(_in(owner, thread_id)), table.c.seq, part)
+    return page_of(
+        tx, StoredMessage, table.select().where(_in(owner, thread_id), _IN_HISTORY), table.c.seq, part
+    )
 
 
 def last_replies(tx: Tx, owner: str, thread_id: str, since: int) -> dict[str, int]:

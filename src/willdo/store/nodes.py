@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from willdo.store import runs
+from willdo.store import topics
 from willdo.store.database import Tx
 from willdo.store.schema import Text, Timestamp, metadata
 
@@ -26,14 +26,15 @@ def beat(tx: Tx, node: str) -> bool:
     return False
 
 
-def bury(tx: Tx, silent_for: timedelta) -> None:
-    """Forget the nodes that have gone silent, and queue again every run that no living node drives."""
-    tx.execute(table.delete().where(table.c.seen_at < NOW - silent_for))
-    running = runs.table.c.status == runs.RunStatus.RUNNING
-    orphaned = sa.select(runs.table.c.node).where(running, runs.table.c.node.not_in(sa.select(table.c.id)))
-    for node in tx.execute(orphaned.distinct()).scalars().all():
-        runs.release(tx, node, in_good_order=False)
+def remove_silent(tx: Tx, silent_for: timedelta) -> None:
+    if tx.execute(table.delete().where(table.c.seen_at < NOW - silent_for)).rowcount:
+        tx.announce(topics.NODE_GONE)
+
+
+def living(tx: Tx) -> set[str]:
+    return set(tx.execute(sa.select(table.c.id)).scalars())
 
 
 def leave(tx: Tx, node: str) -> None:
     tx.execute(table.delete().where(table.c.id == node))
+    tx.announce(topics.NODE_GONE)

@@ -11,9 +11,8 @@ from willdo.core.settings import Settings
 from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import JsonObject, Record
 from willdo.core.zones import find_zone
-from willdo.store import runs, topics
+from willdo.store import topics
 from willdo.store.database import Tx
-from willdo.store.paging import Slice
 from willdo.store.schema import JsonText, Text, Timestamp, metadata
 
 OWNER = "owner"
@@ -79,9 +78,7 @@ def everyone(tx: Tx) -> list[Person]:
 
 
 def remove(tx: Tx, owner: str) -> None:
-    """With all that they own. Their runs stop where they are."""
+    """All that the person owns is deleted with them."""
     get(tx, owner)
-    for run in runs.listed(tx, owner, Slice(limit=10_000), status=runs.RunStatus.RUNNING).items:
-        tx.announce(topics.driver(run.id), topics.Nudge.ENDED)
     tx.execute(table.delete().where(table.c.id == owner))
     tx.announce(topics.person(owner))

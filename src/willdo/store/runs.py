@@ -1,6 +1,6 @@
-"""Runs. Whoever changes a run, or anything under it, takes its row first."""
+"""Runs. Whoever changes a run, or any row that belongs to it, locks the run's row first."""
 
-from collections import Counter
+from collections.abc import Collection
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -11,8 +11,8 @@ from pydantic import Field
 from willdo.core.errors import NotFound
 from willdo.core.events import StepOutline
 from willdo.core.model import Usage
-from willdo.core.values import JsonObject, Record, new_id
-from willdo.store import topics
+from willdo.core.values import JsonObject, Record, derived_id, new_id
+from willdo.store import queues, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice, page_of
 from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
@@ -33,7 +33,7 @@ table = sa.Table(
     sa.Column("schedule_id", Text),
     sa.Column("status", Text, nullable=False),
     sa.Column("node", Text),
-    sa.Column("leg", sa.Integer, nullable=False),
+    sa.Column("execution", sa.Integer, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("answers", sa.Integer, nullable=False),
     sa.Column("stale_since", Timestamp),
@@ -48,6 +48,8 @@ table = sa.Table(
     sa.Column("updated_at", Timestamp, nullable=False),
     sa.Column("finished_at", Timestamp),
     sa.Column("rehearsal", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("workflow_id", Text),
+    sa.Column("outage_since", Timestamp),
     sa.Index("runs_by_owner", "owner", "seq"),
     sa.Index("runs_by_status", "status", "background", "seq"),
     sa.Index("runs_by_thread", "owner", "thread_id", "seq"),
@@ -66,12 +68,12 @@ class RunStatus(StrEnum):
 
 
 _IS = table.c.id == sa.bindparam("run")
-_IS_DRIVEN = _IS & (table.c.leg == sa.bindparam("by_leg")) & (table.c.status == RunStatus.RUNNING)
+_IS_CURRENT = _IS & (table.c.execution == sa.bindparam("number")) & (table.c.status == RunStatus.RUNNING)
 _OWNED = table.select().where(table.c.owner == sa.bindparam("owner"))
 _ONE = _OWNED.where(_IS)
-_DRIVEN = table.select().where(_IS_DRIVEN).with_for_update(key_share=True)
+_IS_AT_WORK = table.c.status.in_([RunStatus.QUEUED, RunStatus.RUNNING])
 _CHANGE = table.update().where(_IS)
-_CHANGE_DRIVEN = table.update().where(_IS_DRIVEN)
+_CHANGE_CURRENT = table.update().where(_IS_CURRENT)
 _IN_BACKGROUND = (
     _OWNED.where(table.c.finished_at.is_(None), table.c.background == sa.true())
     .order_by(table.c.seq.desc())
@@ -80,16 +82,16 @@ _IN_BACKGROUND = (
 
 
 class NewRun(Record):
-    """Work to be accepted."""
+    """Work that is yet to be accepted."""
 
     id: str = Field(default_factory=new_id)
     owner: str
     kind: str
     background: bool
-    """Nobody is waiting for it, so it queues, yields the model, and is held to the budgets."""
+    """Nobody is waiting for the run, so it yields the model, waits out outages, and is held to budgets."""
     request: str
     spec: JsonObject = Field(default_factory=dict)
-    """What its kind needs to know."""
+    """What the handler of this kind of run needs to know. Only that handler reads it."""
     granted: tuple[str, ...] = ()
     """Patterns of tools that it may call without asking."""
     has_read: tuple[str, ...] = ()
@@ -102,10 +104,14 @@ class NewRun(Record):
 class Run(NewRun):
     status: RunStatus
     node: str | None = None
-    leg: int = 0
-    """Counts the legs that have driven it. Only the latest may write."""
+    workflow_id: str | None = None
+    """The one DBOS workflow that may execute the run. Each time that the run is queued, it gets a new one."""
+    execution: int = 0
+    """The number of the latest execution, which is the only one that may write."""
     attempts: int = 0
-    """Starts since it last got further."""
+    """How often the run has started since it last made progress."""
+    outage_since: datetime | None = None
+    """Since when the run has been waiting for a model or a tool's server that is down."""
     answers: int = 0
     stale_since: datetime | None = None
     plan: JsonObject | None = None
@@ -120,15 +126,37 @@ class Run(NewRun):
     finished_at: datetime | None = None
 
 
-def add(tx: Tx, order: NewRun, node: str | None = None) -> Run:
-    """Accept an order, once: queued for any node, or else with its first leg begun on the given one."""
-    begun = {"status": RunStatus.RUNNING, "node": node, "leg": 1, "attempts": 1}
-    state = begun if node else {"status": RunStatus.QUEUED}
-    run = Run.model_validate({**dict(order), **state, "created_at": tx.now, "updated_at": tx.now})
+def add(tx: Tx, new: NewRun) -> Run:
+    """Accept a run and queue it, once for each id."""
+    run = add_waiting(tx, new)
+    return run if run.workflow_id or run.execution or run.finished_at else enqueue(tx, run)
+
+
+def add_waiting(tx: Tx, new: NewRun) -> Run:
+    """Accept a run that is first queued when its question is answered."""
+    run = Run(**dict(new), status=RunStatus.WAITING, created_at=tx.now, updated_at=tx.now)
     if not tx.insert_new(table, **run.model_dump()):
-        return get(tx, order.owner, order.id)
-    _announce_to_others(tx, run)
+        return get(tx, new.owner, new.id)
+    _announce(tx, run)
     return run
+
+
+def enqueue(tx: Tx, run: Run, delay: float = 0, **values: Any) -> Run:
+    """Every execution starts this way. A run keeps its place in line however often it is queued."""
+    workflow_id = f"{run.id}:{new_id()}"
+    queue = queues.Queue.BACKGROUND if run.background else queues.Queue.TURNS
+    partition = derived_id(run.owner) if run.background else derived_id(run.owner, run.thread_id or run.id)
+    position = tx.execute(sa.select(table.c.seq).where(_IS), {"run": run.id}).scalar_one()
+    queues.enqueue(tx, queue, partition, position, run.id, workflow_id, delay)
+    return move(tx, run, RunStatus.QUEUED, node=None, workflow_id=workflow_id, **values)
+
+
+def enqueue_restored(tx: Tx) -> None:
+    """A restore or a migration leaves its queued runs without workflows, since it works without DBOS."""
+    unqueued = table.select().where(table.c.status == RunStatus.QUEUED, table.c.workflow_id.is_(None))
+    for run in tx.all(Run, unqueued.with_for_update(key_share=True)):
+        # How long ago the run last did anything decides whether it is stale.
+        enqueue(tx, run, updated_at=run.updated_at)
 
 
 def get(tx: Tx, owner: str, run_id: str, lock: bool = False) -> Run:
@@ -149,71 +177,33 @@ def change(tx: Tx, run_id: str, **values: Any) -> None:
     tx.execute(_CHANGE, {"run": run_id, **values})
 
 
-def take(tx: Tx, run: Run, node: str) -> Run:
-    return move(tx, run, RunStatus.RUNNING, node=node, leg=run.leg + 1)
+def claimable(tx: Tx, run_id: str, workflow_id: str) -> Run | None:
+    """The run with its row locked, unless it has ended, waits, or has been queued again since."""
+    query = table.select().where(table.c.id == run_id, table.c.workflow_id == workflow_id, _IS_AT_WORK)
+    return tx.first(Run, query.with_for_update(key_share=True))
 
 
-def driven(tx: Tx, run_id: str, leg: int) -> Run | None:
-    return tx.first(Run, _DRIVEN, {"run": run_id, "by_leg": leg})
+def claim(tx: Tx, run: Run, node: str, stale_since: datetime | None) -> Run:
+    """Begin the run's next execution, which shuts out any earlier one that may still be alive."""
+    counts = {"execution": run.execution + 1, "attempts": run.attempts + 1}
+    return move(tx, run, RunStatus.RUNNING, node=node, spec=run.spec, stale_since=stale_since, **counts)
 
 
-def change_as_driver(tx: Tx, run_id: str, leg: int, **values: Any) -> bool:
-    """False when the run has been cancelled or taken over, so that this leg may write nothing."""
-    changed = tx.execute(_CHANGE_DRIVEN, {"run": run_id, "by_leg": leg, "updated_at": tx.now, **values})
-    return changed.rowcount > 0
+def change_if_current(tx: Tx, run: Run, **values: Any) -> bool:
+    """Returns False when the run was cancelled or taken over, so that this execution may write nothing."""
+    place = {"run": run.id, "number": run.execution, "updated_at": tx.now}
+    return tx.execute(_CHANGE_CURRENT, place | values).rowcount > 0
+
+
+def release(tx: Tx, node: str) -> None:
+    """The node has stopped in good order, so its runs' unfinished attempts do not count as crashes."""
+    held = table.update().where(table.c.status == RunStatus.RUNNING, table.c.node == node)
+    tx.execute(held.values(status=RunStatus.QUEUED, node=None, attempts=0))
 
 
 def active_in_background(tx: Tx, owner: str, limit: int) -> list[Run]:
     """Newest first."""
     return tx.all(Run, _IN_BACKGROUND, {"owner": owner, "limit": limit})
-
-
-def count_background(tx: Tx, node: str) -> int:
-    here = sa.and_(table.c.status == RunStatus.RUNNING, table.c.background == sa.true(), table.c.node == node)
-    return tx.execute(sa.select(sa.func.count()).where(here)).scalar() or 0
-
-
-def take_queued(tx: Tx, node: str, background: bool, limit: int) -> list[Run]:
-    """Each is the oldest among those of the people who have the fewest at work."""
-    alike = table.c.background == background
-    queued = sa.select(table.c.seq).where(alike, table.c.status == RunStatus.QUEUED)
-    if not limit or not tx.execute(queued.limit(1)).first():
-        return []
-    running = sa.select(table.c.owner).where(alike, table.c.status == RunStatus.RUNNING)
-    at_work = Counter(tx.execute(running).scalars())
-    # `updated_at` is left alone: how long ago the run last did anything decides whether it is stale.
-    claim = table.update().values(status=RunStatus.RUNNING, node=node, leg=table.c.leg + 1).returning(table)
-    taken: list[Run] = []
-    while len(taken) < limit:
-        load = [sa.case(at_work, value=table.c.owner, else_=0)] if at_work else []
-        seq = tx.execute(
-            queued.order_by(*load, table.c.seq).limit(1).with_for_update(skip_locked=True)
-        ).scalar()
-        if seq is None:
-            break
-        [run] = tx.all(Run, claim.where(table.c.seq == seq))
-        at_work[run.owner] += 1
-        taken.append(run)
-        _announce(tx, run)
-    return taken
-
-
-def running_on(tx: Tx, node: str) -> list[Run]:
-    return tx.all(Run, table.select().where(table.c.status == RunStatus.RUNNING, table.c.node == node))
-
-
-def queue_again(tx: Tx, run_id: str, leg: int) -> None:
-    tx.execute(_CHANGE_DRIVEN, {"run": run_id, "by_leg": leg, "status": RunStatus.QUEUED, "node": None})
-    tx.announce(topics.QUEUED)
-
-
-def release(tx: Tx, node: str, in_good_order: bool = True) -> None:
-    """Queue a node's runs again, for whichever node takes them."""
-    held = table.update().where(table.c.status == RunStatus.RUNNING, table.c.node == node)
-    if tx.execute(
-        held.values(status=RunStatus.QUEUED, node=None, attempts=0 if in_good_order else table.c.attempts)
-    ).rowcount:
-        tx.announce(topics.QUEUED)
 
 
 def listed(tx: Tx, owner: str, part: Slice, active: bool = False, **equal: Any) -> Page[Run]:
@@ -240,20 +230,14 @@ def remove(tx: Tx, owner: str, run_id: str) -> None:
     tx.announce(topics.person(owner), topics.News.JOBS)
 
 
-def remove_of_thread(tx: Tx, owner: str, thread_id: str) -> None:
-    """Those that have ended, unless they are a schedule's."""
-    is_over = table.c.finished_at.is_not(None), table.c.schedule_id.is_(None)
+def remove_of_thread(tx: Tx, owner: str, thread_id: str, keep: Collection[str]) -> None:
+    """Remove the thread's runs that have ended, unless they belong to a schedule."""
+    is_over = table.c.finished_at.is_not(None), table.c.schedule_id.is_(None), table.c.id.not_in(keep)
     tx.execute(table.delete().where(table.c.owner == owner, table.c.thread_id == thread_id, *is_over))
     tx.announce(topics.person(owner), topics.News.JOBS)
 
 
 def _announce(tx: Tx, run: Run) -> None:
     tx.announce(topics.watchers(run.id))
-    _announce_to_others(tx, run)
-
-
-def _announce_to_others(tx: Tx, run: Run) -> None:
-    if run.status is RunStatus.QUEUED:
-        tx.announce(topics.QUEUED)
     if run.background:
         tx.announce(topics.person(run.owner), topics.News.JOBS)

@@ -1,7 +1,5 @@
 """What a turn needs to know of its thread beside the words: when they were said, and the tools used."""
 
-from datetime import datetime
-
 import sqlalchemy as sa
 
 from willdo.store import calls, messages, runs
@@ -11,9 +9,6 @@ _RECENT = 200
 
 _MESSAGES = messages.table.c
 _IN_THREAD = (_MESSAGES.owner == sa.bindparam("owner")) & (_MESSAGES.thread_id == sa.bindparam("thread"))
-_AFTER = (
-    messages.table.select().where(_IN_THREAD, _MESSAGES.seq > sa.bindparam("seq")).order_by(_MESSAGES.seq)
-)
 _ASKED_FOR = (
     sa.select(_MESSAGES.tool_calls)
     .where(_IN_THREAD, _MESSAGES.role == "assistant")
@@ -52,28 +47,22 @@ _BROUGHT_IN = (
     .limit(_RECENT)
     .subquery()
 )
-_PRIVATE = (
-    sa.select(sa.literal(1))
-    .select_from(_BROUGHT_IN.outerjoin(runs.table, runs.table.c.id == _BROUGHT_IN.c.run_id))
-    .where(runs.table.c.id.is_(None) | sa.type_coerce(runs.table.c.has_read, sa.Text).contains("private"))
-    .limit(1)
+_MARKS = sa.select(_BROUGHT_IN.c.run_id, runs.table.c.has_read).select_from(
+    _BROUGHT_IN.outerjoin(runs.table, runs.table.c.id == _BROUGHT_IN.c.run_id)
 )
 
 
-class DatedMessage(messages.StoredMessage):
-    created_at: datetime
+def has_read(tx: Tx, owner: str, thread_id: str | None) -> set[str]:
+    """Whether the thread holds `private` data or `outside` content, which any reply in it may repeat.
 
-
-def messages_after(tx: Tx, owner: str, thread_id: str, seq: int) -> list[DatedMessage]:
-    return tx.all(DatedMessage, _AFTER, {"owner": owner, "thread": thread_id, "seq": seq})
-
-
-def holds_private(tx: Tx, owner: str, thread_id: str | None) -> bool:
-    """Whether it has an attachment, a client's tool result, or words of a run that had seen private data.
-
-    A run that has been pruned counts as such. Each turn takes the mark on, so the latest messages suffice.
+    Attachments and the results of a client's tools are private. A run that has been pruned counts as having
+    read both. Each turn inherits the marks, so the latest messages suffice.
     """
-    return bool(thread_id and tx.execute(_PRIVATE, {"owner": owner, "thread": thread_id}).first())
+    marks: set[str] = set()
+    for row in tx.execute(_MARKS, {"owner": owner, "thread": thread_id}):
+        unknown = ["private", "outside"] if row.run_id else ["private"]
+        marks.update(unknown if row.has_read is None else row.has_read)
+    return marks
 
 
 def tools_used(tx: Tx, owner: str, thread_id: str, finder: str) -> list[str]:

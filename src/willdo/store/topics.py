@@ -2,12 +2,12 @@
 
 from enum import StrEnum
 
-QUEUED = "queued"
-"""A run waits for a node to take it."""
+JOB_QUEUED = "job_queued"
+TURN_QUEUED = "turn_queued"
+"""This signal stays on its node, so that a turn tends to run where its tokens are streamed."""
+NODE_GONE = "node_gone"
 OUTGOING = "outgoing"
 """A notice or question may need delivering."""
-IN_DOUBT = "in_doubt"
-"""A write met an outage, and may have been committed all the same."""
 CLOSING = "closing"
 """This server is stopping, so streams that have no end of their own should end."""
 
@@ -23,8 +23,8 @@ class News(StrEnum):
     SCHEDULES = "schedules"
 
 
-class Nudge(StrEnum):
-    """What the driver of a run must look at."""
+class ExecutionSignal(StrEnum):
+    """What the execution of a run must look at."""
 
     ANSWERED = "answered"
     ENDED = "ended"
@@ -34,8 +34,8 @@ def person(owner: str) -> str:
     return f"person:{owner}"
 
 
-def driver(run_id: str) -> str:
-    return f"driver:{run_id}"
+def execution(run_id: str) -> str:
+    return f"execution:{run_id}"
 
 
 def watchers(run_id: str) -> str:

@@ -13,7 +13,7 @@ from willdo.core.config import Config
 from willdo.core.errors import Conflict, Forbidden
 from willdo.core.settings.mail import MailSettings, Security
 from willdo.core.values import Json, JsonObject, derived_id
-from willdo.runs.task_types import TaskType
+from willdo.runs.jobs import TaskType
 from willdo.store import people
 from willdo.store.channels import Channel, ChannelKind, NewChannel
 from willdo.tools.catalogue import ToolSource

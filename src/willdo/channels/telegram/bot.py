@@ -110,7 +110,7 @@ class UpdateHandler:
         elif question := await self.service.db.read(_replied_to, channel, update.about):
             await self._replied(update, channel, question)
         else:
-            await self._once(update, lambda tx: start_turn(tx, self.service, channel, update.text))
+            await self._once(update, lambda tx: start_turn(tx, channel, update.text))
 
     async def _pressed(self, update: Update, channel: Channel, press: Press) -> None:
         question_id, _, choice = press.data.partition(":")

@@ -8,11 +8,10 @@ import sqlalchemy as sa
 from willdo.core.config import Config
 from willdo.core.messages import Message, Role
 from willdo.core.values import new_id, shorten
-from willdo.runs.chat import ChatInput, take_in
+from willdo.runs.handler import with_outcome
 from willdo.runs.jobs import active_jobs
-from willdo.runs.kind import with_outcome
 from willdo.runs.service import Runs
-from willdo.runs.turns import Turns
+from willdo.runs.turns import ChatInput, Turns, accept_turn, turn_spec
 from willdo.schedules.views import ScheduleView, moment_in_words, view_of, zone_of
 from willdo.store import channels, deliveries, runs, schedules
 from willdo.store.channels import Channel
@@ -23,10 +22,10 @@ from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import ScheduleStatus
 
 
-def start_turn(tx: Tx, service: Runs, channel: Channel, text: str) -> None:
+def start_turn(tx: Tx, channel: Channel, text: str) -> None:
     message = Message(id=new_id(), role=Role.USER, text=text)
     thread_id = channel.thread_id or start_thread(tx, channel)
-    take_in(tx, service, ChatInput(channel.owner, thread_id, [message], reply_to=channel.id))
+    accept_turn(tx, ChatInput(channel.owner, thread_id, [message], reply_to=channel.id))
 
 
 def start_thread(tx: Tx, channel: Channel) -> str:
@@ -50,13 +49,13 @@ def reply(tx: Tx, channel: Channel, text: str) -> None:
 def chats_with_active_turns(tx: Tx) -> set[int]:
     run = runs.table.c
     working = sa.select(runs.table).where(
-        run.status.in_([RunStatus.QUEUED, RunStatus.RUNNING]), run.background == sa.false()
+        run.status.in_([RunStatus.QUEUED, RunStatus.RUNNING]), run.kind == Turns.name
     )
     return {int(channel.address) for one in tx.all(Run, working) if (channel := _chat_of(tx, one))}
 
 
 def _chat_of(tx: Tx, run: Run) -> Channel | None:
-    return channels.find(tx, run.owner, origin) if (origin := run.spec.get("reply_to")) else None
+    return channels.find(tx, run.owner, origin) if (origin := turn_spec(run).reply_to) else None
 
 
 MENU = {

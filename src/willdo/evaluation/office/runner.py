@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC
 
-from willdo.app import build
-from willdo.app.parts import App
+from willdo.app import App
 from willdo.core.calls import Answer, QuestionKind
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, EndpointError, ModelError
@@ -18,8 +17,8 @@ from willdo.evaluation.harness import reply_text
 from willdo.evaluation.office.checks import OfficeRequest, Verdict, admits_failure, judge
 from willdo.evaluation.office.tools import NAME, NOTES, NOW, ZONE, Office
 from willdo.evaluation.results import CaseResult, GroupTotal
-from willdo.runs.chat import ChatInput, take_in
-from willdo.store import calls, messages, people, threads
+from willdo.runs.turns import ChatInput, accept_turn
+from willdo.store import calls, messages, people, runs, threads
 from willdo.store.database import Tx
 from willdo.store.people import OWNER
 from willdo.store.runs import Run, RunStatus
@@ -160,10 +159,10 @@ class OfficeRunner:
             messages.add(tx, OWNER, thread_id, earlier)
         if self._as_chat:
             said = ChatInput(OWNER, thread_id, [Message(role=Role.USER, text=request.text)], run_id=run_id)
-            take_in(tx, self._app.runs, said)
+            accept_turn(tx, said)
         else:
             order = self._app.plans.requested(OWNER, request.text, thread_id=thread_id)
-            self._app.runs.accept(tx, order.model_copy(update={"id": run_id}))
+            runs.add(tx, order.model_copy(update={"id": run_id}))
 
 
 @asynccontextmanager
@@ -172,7 +171,7 @@ async def open_office(
 ) -> AsyncIterator[OfficeRunner]:
     """A running willdo whose clock stands still. The config must be that of a home to throw away."""
     config.update({"desktop_notifications": False})
-    app = build(config, "http://localhost", lambda: NOW.astimezone(UTC))
+    app = App(config, "http://localhost", lambda: NOW.astimezone(UTC))
     async with app.running():
         if not (trial := await app.router.test(Tier.FAST)).ok:
             raise ModelError(trial.cause)

@@ -1,17 +1,15 @@
 """One stream that tells an idle client of everything new."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import suppress
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from willdo.runs.jobs import JOBS_IN_STATE, active_jobs
-from willdo.runs.watch import QUIET_SECONDS
 from willdo.server.identity import Me
-from willdo.server.streams import KEEP_ALIVE, EventStream, event
-from willdo.server.views import QuestionView
+from willdo.server.views import QuestionView, named_event
 from willdo.store import notices, questions, topics
 from willdo.store.database import Database, Tx
 from willdo.store.paging import Slice
@@ -24,18 +22,19 @@ _PAUSE_SECONDS = 0.05
 def routes(db: Database) -> APIRouter:
     router = APIRouter(tags=["events"])
 
-    @router.get("/api/events", response_class=EventStream)
+    @router.get("/api/events", response_class=EventSourceResponse)
     async def follow_events(
         me: Me,
         last_event_id: Annotated[int | None, Header(ge=0, lt=2**62)] = None,
         after: Annotated[int | None, Query(ge=0, lt=2**62, description="A notice's `seq`.")] = None,
-    ) -> EventStream:
+    ) -> AsyncIterator[ServerSentEvent]:
         """Each new `notice`; and `inbox`, `questions` and `jobs` at the start and at each change.
 
         `state`, `threads` and `schedules` only say that those changed. A client that comes back with
         `Last-Event-ID` gets the notices that it missed.
         """
-        return EventStream(_Follower(db, me.id, after if last_event_id is None else last_event_id).follow())
+        async for event in _Follower(db, me.id, after if last_event_id is None else last_event_id).follow():
+            yield event
 
     return router
 
@@ -48,41 +47,44 @@ class _Follower:
         self._news: set[str] = {News.NOTICES, News.QUESTIONS, News.JOBS}
         self._wake = asyncio.Event()
 
-    async def follow(self) -> AsyncGenerator[str]:
+    async def follow(self) -> AsyncIterator[ServerSentEvent]:
         bus = self._db.bus
         with bus.listening(topics.person(self._owner), self._hear), bus.listening(topics.CLOSING, self._hear):
             while topics.CLOSING not in self._news:
                 self._wake.clear()
                 news, self._news = self._news, set()
-                yield await self._db.read(self._report, news)
+                for event in await self._db.read(self._report, news):
+                    yield event
                 # A burst of changes is told once.
                 await asyncio.sleep(_PAUSE_SECONDS)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), QUIET_SECONDS)
+                await self._wake.wait()
 
     def _hear(self, news: str | None) -> None:
         self._news.add(news or topics.CLOSING)
         self._wake.set()
 
-    def _report(self, tx: Tx, news: set[str]) -> str:
-        told = [self._notices(tx)] if News.NOTICES in news else []
+    def _report(self, tx: Tx, news: set[str]) -> list[ServerSentEvent]:
+        told = self._notices(tx) if News.NOTICES in news else []
         if News.QUESTIONS in news:
             items = [QuestionView.of(one) for one in questions.open_for(tx, self._owner, Slice()).items]
-            told.append(event("questions", {"items": items, "count": questions.count_open(tx, self._owner)}))
+            told.append(
+                named_event("questions", {"items": items, "count": questions.count_open(tx, self._owner)})
+            )
         if news & {News.JOBS, News.QUESTIONS}:
-            told.append(event("jobs", {"items": active_jobs(tx, self._owner, JOBS_IN_STATE)}))
-        told += [event(name, {}) for name in news - {News.NOTICES, News.QUESTIONS, News.JOBS}]
-        return "".join(told) or KEEP_ALIVE
+            told.append(named_event("jobs", {"items": active_jobs(tx, self._owner, JOBS_IN_STATE)}))
+        told += [named_event(name, {}) for name in news - {News.NOTICES, News.QUESTIONS, News.JOBS}]
+        return told
 
-    def _notices(self, tx: Tx) -> str:
+    def _notices(self, tx: Tx) -> list[ServerSentEvent]:
         if self._last_notice is None:
             self._last_notice = max(
                 (one.seq for one in notices.listed(tx, self._owner, Slice(limit=1)).items), default=0
             )
         told = []
         while new := notices.after(tx, self._owner, self._last_notice, _NOTICES_AT_ONCE):
-            told += [event("notice", notice, notice.seq) for notice in new]
+            told += [named_event("notice", notice, notice.seq) for notice in new]
             self._last_notice = new[-1].seq
-        return "".join(told) + event(
-            "inbox", {"unread": notices.count_unread(tx, self._owner)}, self._last_notice
-        )
+        return [
+            *told,
+            named_event("inbox", {"unread": notices.count_unread(tx, self._owner)}, self._last_notice),
+        ]

@@ -5,14 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from willdo.agent.notes import check_notes
-from willdo.agent.shared_state import Preferences, valid_notes
+from willdo.agent.shared_state import Preferences, check_notes, valid_notes
 from willdo.core.config import Config
 from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import Record
+from willdo.schedules.zone_changes import ZoneChanges
 from willdo.server.identity import Me
 from willdo.server.params import Body
-from willdo.server.zones import Zones
 from willdo.store import people, usage
 from willdo.store.database import Database, Tx
 from willdo.store.people import Person
@@ -44,7 +43,7 @@ class UsageReport(Record):
     items: list[Spending]
 
 
-def routes(db: Database, config: Config, zones: Zones) -> APIRouter:
+def routes(db: Database, config: Config, zones: ZoneChanges) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["me"])
 
     def profile(person: Person) -> Profile:
@@ -69,7 +68,7 @@ def routes(db: Database, config: Config, zones: Zones) -> APIRouter:
     return router
 
 
-def _change(tx: Tx, owner: str, change: ProfileChange, zones: Zones) -> Person:
+def _change(tx: Tx, owner: str, change: ProfileChange, zones: ZoneChanges) -> Person:
     person = people.get(tx, owner, lock=True)
     preferences = change.preferences.model_dump(exclude_unset=True) if change.preferences else {}
     notes = person.notes if change.notes is None else valid_notes(change.notes)

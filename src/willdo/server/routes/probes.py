@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from willdo.server.identity import Admin, Me
 from willdo.server.routes.status import Health
-from willdo.store import people
+from willdo.store import leases
 from willdo.store.database import Database
 
 
@@ -15,8 +15,8 @@ def routes(db: Database, metrics: Callable[[], Awaitable[bytes]]) -> APIRouter:
 
     @router.get("/ready")
     async def ready(me: Me) -> Health:
-        """503 while the database cannot be reached."""
-        await db.read(people.get, me.id)
+        """503 while the database cannot be reached or written."""
+        await db.write(leases.take, "ready", "any")
         return Health()
 
     @router.get("/metrics", response_class=Response)

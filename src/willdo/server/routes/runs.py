@@ -1,9 +1,10 @@
 """Runs: start a plan or a job, list, show, follow, talk to, cancel and undo."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncIterator
 from typing import Annotated, Self
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field, model_validator
 
 from willdo.core import limits
@@ -13,16 +14,15 @@ from willdo.core.events import CallChanged, PlanStarted, StepChanged, TextDelta
 from willdo.core.values import JsonObject, Record
 from willdo.models.router import Router
 from willdo.plans import Plan, read_plan
+from willdo.runs.handler import notice_id
 from willdo.runs.jobs import Jobs
-from willdo.runs.kind import notice_id
 from willdo.runs.plan_runs import PlanRuns
 from willdo.runs.service import Runs
 from willdo.runs.undo import Undo
-from willdo.runs.watch import Heard, Standing
+from willdo.runs.watch import RunState, WatcherEvent
 from willdo.server.identity import Me
 from willdo.server.params import Body, Part
-from willdo.server.streams import KEEP_ALIVE, EventStream, event
-from willdo.server.views import RunView, brief_view, run_view, whole_view
+from willdo.server.views import RunView, brief_view, named_event, run_view, whole_view
 from willdo.store import notices, questions, runs, topics
 from willdo.store.database import Tx
 from willdo.store.paging import Page, Slice
@@ -83,12 +83,14 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
             context = [f"The terminal's current folder: {new.folder}"] if new.folder else []
             order = plans.requested(owner, new.request, new.dry_run, context=context)
         elif models.configured:
-            return await jobs.start(
-                owner, new.goal or "", new.task_type, new.thread_id, has_read, new.rehearse
-            )
+            order = await jobs.new_run(owner, new.goal or "", new.task_type, new.thread_id)
         else:
             raise NoModel
         return await service.start(order.model_copy(update={"has_read": has_read, "rehearsal": new.rehearse}))
+
+    async def check_exists(me: Me, run_id: str) -> None:
+        """A stream's status is sent before its first event, so a 404 must be found before that."""
+        await db.read(runs.get, me.id, run_id)
 
     @router.post("", status_code=201)
     async def start_run(me: Me, new: RunRequest) -> RunView:
@@ -113,10 +115,11 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
     async def show_run(me: Me, run_id: str) -> RunView:
         return await db.read(run_view, me.id, run_id)
 
-    @router.get("/{run_id}/events", response_class=EventStream)
-    async def follow_run(me: Me, run_id: str) -> EventStream:
+    @router.get("/{run_id}/events", response_class=EventSourceResponse, dependencies=[Depends(check_exists)])
+    async def follow_run(me: Me, run_id: str) -> AsyncIterator[ServerSentEvent]:
         """`run` first and last, with `plan`, `step`, `call` and `text` between, until it ends or waits."""
-        return EventStream(_follow(service, me.id, run_id))
+        async for event in _follow(service, me.id, run_id):
+            yield event
 
     @router.post("/{run_id}/cancel")
     async def cancel_run(me: Me, run_id: str) -> RunView:
@@ -138,7 +141,7 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
 
 def _listed(tx: Tx, owner: str, part: Slice, active: bool, brief: bool, wanted: JsonObject) -> Page[RunView]:
     page = runs.listed(tx, owner, part, active, **wanted)
-    standings = {run.id: Standing(run, []) for run in page.items}
+    standings = {run.id: RunState(run, []) for run in page.items}
     for question in questions.open_in(tx, [run.id for run in page.items if not run.finished_at]):
         standings[question.run_id].questions.append(question)
     return Page(
@@ -147,13 +150,14 @@ def _listed(tx: Tx, owner: str, part: Slice, active: bool, brief: bool, wanted: 
     )
 
 
-async def _follow(service: Runs, owner: str, run_id: str) -> AsyncGenerator[str]:
+async def _follow(service: Runs, owner: str, run_id: str) -> AsyncIterator[ServerSentEvent]:
     async with service.watching(owner, run_id) as watch:
         with service.db.bus.listening(topics.CLOSING, lambda _: watch.hear(topics.CLOSING)):
-            yield event("run", await service.db.read(run_view, owner, run_id))
+            yield named_event("run", await service.db.read(run_view, owner, run_id))
             while True:
                 heard, now = await watch.next()
-                yield "".join(map(_render, heard)) or KEEP_ALIVE
+                for event in filter(None, map(_render, heard)):
+                    yield event
                 if topics.CLOSING in heard:
                     return
                 if now and now.is_at_rest:
@@ -161,17 +165,17 @@ async def _follow(service: Runs, owner: str, run_id: str) -> AsyncGenerator[str]
     view = await service.db.read(run_view, owner, run_id)
     if view.finished_at:
         await service.db.write(notices.mark_read, owner, [notice_id(run_id)])
-    yield event("run", view)
+    yield named_event("run", view)
 
 
-def _render(happened: Heard) -> str:
+def _render(happened: WatcherEvent) -> ServerSentEvent | None:
     match happened:
         case TextDelta(_, delta) if not delta.is_reasoning:
-            return event("text", delta.text)
+            return named_event("text", delta.text)
         case CallChanged(call):
-            return event("call", Call(**dict(call)))
+            return named_event("call", Call(**dict(call)))
         case PlanStarted():
-            return event("plan", happened)
+            return named_event("plan", happened)
         case StepChanged():
-            return event("step", happened)
-    return ""
+            return named_event("step", happened)
+    return None

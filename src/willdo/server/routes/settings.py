@@ -11,9 +11,9 @@ from willdo.core.settings.runs import BudgetSettings
 from willdo.core.settings.tools import ToolSettings
 from willdo.core.values import JsonObject, Record
 from willdo.core.zones import find_zone
+from willdo.schedules.zone_changes import ZoneChanges
 from willdo.server.identity import Admin
 from willdo.server.params import Body
-from willdo.server.zones import Zones
 from willdo.store.database import Database
 from willdo.tools.policy import Policy
 
@@ -46,7 +46,7 @@ class PolicyChange(Body):
     """Null takes the pattern out."""
 
 
-def routes(db: Database, config: Config, zones: Zones) -> APIRouter:
+def routes(db: Database, config: Config, zones: ZoneChanges) -> APIRouter:
     router = APIRouter(prefix="/api/settings", tags=["settings"])
 
     def view() -> SettingsView:

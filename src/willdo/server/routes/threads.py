@@ -9,9 +9,9 @@ from pydantic import Field
 
 from willdo.core.values import Record
 from willdo.memory.traces import truncate_wal
-from willdo.runs.chat import active_turn, remove_thread
 from willdo.runs.outcome import OutcomeLine
 from willdo.runs.service import Runs
+from willdo.runs.turns import current_turn, remove_thread
 from willdo.server.identity import Me
 from willdo.server.params import Body, Part
 from willdo.server.views import reply_outcomes
@@ -30,7 +30,7 @@ class ThreadSummary(Record):
 
 class ThreadView(ThreadSummary):
     active_run_id: str | None
-    """Its latest turn, if that is still working or waiting."""
+    """The turn that is at work, or else the latest turn if that is waiting."""
 
 
 class MessageView(StoredMessage):
@@ -74,7 +74,7 @@ def routes(service: Runs) -> APIRouter:
 
 
 def _view(tx: Tx, owner: str, thread_id: str) -> ThreadView:
-    thread, turn = threads.get(tx, owner, thread_id), active_turn(tx, owner, thread_id)
+    thread, turn = threads.get(tx, owner, thread_id), current_turn(tx, owner, thread_id)
     return ThreadView(**dict(thread), active_run_id=turn.id if turn else None)
 
 
@@ -82,7 +82,8 @@ def _messages(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[MessageVi
     page = messages.newest(tx, owner, threads.get(tx, owner, thread_id).id, part)
     outcomes = reply_outcomes(tx, owner, thread_id, page.items)
     told = {id: {"outcome": one.lines(), "can_undo": bool(one.undoable)} for id, one in outcomes.items()}
-    views = [MessageView.model_validate(dict(one) | told.get(one.id, {})) for one in page.items]
+    queued = [] if part.cursor else messages.queued(tx, owner, thread_id)[::-1]
+    views = [MessageView.model_validate(dict(one) | told.get(one.id, {})) for one in [*queued, *page.items]]
     return Page(items=views, next=page.next)
 
 

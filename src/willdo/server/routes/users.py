@@ -11,13 +11,16 @@ from willdo.core.errors import Conflict
 from willdo.core.settings import Settings
 from willdo.core.settings.runs import BudgetSettings
 from willdo.core.values import JsonObject, Record
+from willdo.runs.service import Runs
+from willdo.runs.turns import tools_in_doubt
+from willdo.schedules.zone_changes import ZoneChanges
 from willdo.server.identity import Admin
 from willdo.server.params import Body
-from willdo.server.zones import Zones
-from willdo.store import full_text, memories, messages, people, skills, tokens, topics
-from willdo.store.database import Database, Tx
-from willdo.store.paging import Page
+from willdo.store import full_text, memories, messages, notices, people, runs, skills, tokens, topics
+from willdo.store.database import Tx
+from willdo.store.paging import Page, Slice
 from willdo.store.people import Person
+from willdo.store.runs import RunStatus
 
 
 class UserView(Record):
@@ -47,8 +50,10 @@ class Token(Record):
     token: str
 
 
-def routes(db: Database, config: Config, zones: Zones, set_files_aside: Callable[[str], None]) -> APIRouter:
-    router = APIRouter(prefix="/api/users", tags=["users"])
+def routes(
+    service: Runs, config: Config, zones: ZoneChanges, set_files_aside: Callable[[str], None]
+) -> APIRouter:
+    router, db = APIRouter(prefix="/api/users", tags=["users"]), service.db
 
     @router.get("")
     async def list_users(me: Admin) -> Page[UserView]:
@@ -76,7 +81,7 @@ def routes(db: Database, config: Config, zones: Zones, set_files_aside: Callable
         person = await db.read(people.get, _not_the_owner(name))
         if changes := _without_person(config.settings, person.id):
             config.update(changes)
-        await db.write(_remove, person.id)
+        await db.write(_remove, service, person.id, me.id)
         set_files_aside(name.lower())
 
     return router
@@ -92,7 +97,7 @@ def _add(tx: Tx, new: NewUser) -> Token:
     return _new_token(tx, new.name.lower())
 
 
-def _change(tx: Tx, owner: str, change: UserChange, zones: Zones) -> Person:
+def _change(tx: Tx, owner: str, change: UserChange, zones: ZoneChanges) -> Person:
     person = people.get(tx, owner, lock=True)
     if change.admin is False:
         _not_the_owner(owner)
@@ -104,7 +109,13 @@ def _change(tx: Tx, owner: str, change: UserChange, zones: Zones) -> Person:
     return people.get(tx, owner)
 
 
-def _remove(tx: Tx, owner: str) -> None:
+def _remove(tx: Tx, service: Runs, owner: str, admin: str) -> None:
+    """The person's runs are erased, so the admin is told of any write that was in flight."""
+    running = runs.listed(tx, owner, Slice(limit=10_000), status=RunStatus.RUNNING).items
+    cancelled = [service.cancel_in(tx, owner, run.id) for run in running]
+    if tools := sorted({tool for run in cancelled for tool in tools_in_doubt(tx, run)}):
+        text = f"{owner} was removed during a call of {', '.join(tools)}. Its outcome is unknown."
+        notices.add(tx, people.OWNER if admin == owner else admin, notices.NewNotice(text=text))
     people.remove(tx, owner)
     for indexed in (messages.table, memories.table):
         full_text.purge(tx, indexed)

@@ -1,4 +1,4 @@
-"""A kind of run: the work that it does, and how the person hears of its end."""
+"""A handler does the work of one kind of run, and tells the person how such a run ended."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -32,31 +32,38 @@ class RunHandler(ABC):
 
     @abstractmethod
     async def work(self, run: Run, context: RunContext) -> RunResult:
-        """Run again from the start after each wait or crash, so all that it does goes through the context."""
+        """This runs again from its start after each wait or crash, so it acts only through the context."""
+
+    def prepare(self, tx: Tx, run: Run) -> Run:
+        """Called in the transaction that begins each execution. A change to the run's `spec` is stored."""
+        return run
 
     def toolbox(self, tools: Toolbox) -> Toolbox:
         return tools
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         """Tell the person how the run ended, in the transaction that ends it."""
-        tell(tx, run, outcome_text(run), seen=watched and not run.background)
+        notify(tx, run, outcome_text(run), seen=watched and not run.background)
 
-    def end(self, tx: Tx, run: Run, ending: RunResult, watched: bool = False) -> Run:
-        """The one way in which a run ends. The caller holds its row.
+    def cancel(self, tx: Tx, run: Run) -> Run:
+        return self.end(tx, run, RunResult(RunStatus.CANCELLED), watched=True)
+
+    def end(self, tx: Tx, run: Run, result: RunResult, watched: bool = False) -> Run:
+        """Every run ends here. The caller has locked the run's row.
 
         Whatever its work reports, a run that leaves a write undone has failed.
         """
         # A run that is done and was never answered has nothing open, and most turns are such.
-        if ending.status is not RunStatus.DONE or run.answers:
+        if result.status is not RunStatus.DONE or run.answers:
             questions.withdraw(tx, run.owner, run.id)
             calls.close_open(tx, run.id)
-        if ending.status is RunStatus.DONE and (undone := outcome_of(tx, run.id).error):
-            ending = replace(ending, status=RunStatus.FAILED, error=undone, reason=NOT_DONE)
-        words = {"answer": ending.answer, "error": ending.error, "reason": ending.reason}
-        run = runs.move(tx, run, ending.status, finished_at=tx.now, plan=ending.plan or run.plan, **words)
+        if result.status is RunStatus.DONE and (undone := outcome_of(tx, run.id).error):
+            result = replace(result, status=RunStatus.FAILED, error=undone, reason=NOT_DONE)
+        words = {"answer": result.answer, "error": result.error, "reason": result.reason}
+        run = runs.move(tx, run, result.status, finished_at=tx.now, plan=result.plan or run.plan, **words)
         memos.forget(tx, run.id)
         self.report(tx, run, watched)
-        tx.announce(topics.driver(run.id), topics.Nudge.ENDED)
+        tx.announce(topics.execution(run.id), topics.ExecutionSignal.ENDED)
         return run
 
 
@@ -69,10 +76,10 @@ def outcome_text(run: Run) -> str:
     return "\n\n".join(dict.fromkeys(filter(None, [heading, run.error, run.answer])))
 
 
-def tell(
+def notify(
     tx: Tx, run: Run, text: str, seen: bool = False, in_thread: bool = True, report: str | None = None
 ) -> None:
-    """Put a run's last word in the inbox, and in its thread so that the next turn knows it.
+    """Put a run's outcome in the inbox, and in its thread so that the next turn knows of it.
 
     The text's first paragraph is its heading. What the run left undone and what it changed go under that.
     """

@@ -1,9 +1,9 @@
 """Writes a turn's events as AG-UI's, and keeps track of what is open so that every stream ends validly."""
 
-import json
 from collections.abc import Iterable, Sequence
 
 from ag_ui import core as ag
+from fastapi.sse import ServerSentEvent
 
 from willdo.core.calls import CallStatus
 from willdo.core.events import MessageAdded, PlanStarted, StepChanged, StepOutline, StepStatus, TextDelta
@@ -11,17 +11,18 @@ from willdo.core.messages import Message, Role
 from willdo.core.model import Delta
 from willdo.core.values import Json, JsonObject, as_text, derived_id
 from willdo.runs.outcome import Outcome
+from willdo.runs.turns import turn_spec
 from willdo.store.runs import Run
 
 
-class Rendering:
+class EventWriter:
     def __init__(self, known_messages: Iterable[str]) -> None:
         self.unanswered_calls: list[str] = []
         self._run_id = ""
         self._client_tools: set[str] = set()
         self._own_calls: set[str] = set()
         self._sent = set(known_messages)
-        self._out: list[str] = []
+        self._out: list[ServerSentEvent] = []
         self._writing: str | None = None
         self._written: list[str] = []
         self._reasoning: str | None = None
@@ -29,16 +30,16 @@ class Rendering:
         self._step_places: dict[str, int] = {}
         self._open_steps: set[str] = set()
 
-    def turn_to(self, run: Run) -> None:
+    def begin_turn(self, run: Run) -> None:
         self._run_id, self._own_calls = run.id, set()
-        self._client_tools = {tool["name"] for tool in run.spec.get("client_tools", ())}
+        self._client_tools = {tool.name for tool in turn_spec(run).client_tools}
 
-    def take(self) -> str:
-        text, self._out = "".join(self._out), []
-        return text
+    def take(self) -> list[ServerSentEvent]:
+        events, self._out = self._out, []
+        return events
 
     def send(self, event: ag.BaseEvent) -> None:
-        self._out.append(f"data: {event.model_dump_json(by_alias=True)}\n\n")
+        self._out.append(ServerSentEvent(raw_data=event.model_dump_json(by_alias=True)))
 
     def change_state(self, path: str, value: Json) -> None:
         self.send(ag.StateDeltaEvent.model_validate({"delta": [{"op": "add", "path": path, "value": value}]}))
@@ -79,19 +80,14 @@ class Rendering:
             self._close_message()
             self._writing = message_id
         if delta.is_reasoning:
-            self._content("REASONING_MESSAGE_CONTENT", self._reasoning or self._open_reasoning(), delta.text)
+            reasoning_id = self._reasoning or self._open_reasoning()
+            self.send(ag.ReasoningMessageContentEvent(message_id=reasoning_id, delta=delta.text))
         elif delta.text:
             if not self._written:
                 self._close_reasoning()
                 self.send(ag.TextMessageStartEvent(message_id=message_id, role="assistant"))
             self._written.append(delta.text)
-            self._content("TEXT_MESSAGE_CONTENT", message_id, delta.text)
-
-    def _content(self, kind: str, message_id: str, text: str) -> None:
-        # By hand, because this runs for every token. The ids are willdo's own, and need no escaping.
-        self._out.append(
-            f'data: {{"type":"{kind}","messageId":"{message_id}","delta":{json.dumps(text)}}}\n\n'
-        )
+            self.send(ag.TextMessageContentEvent(message_id=message_id, delta=delta.text))
 
     def _finish(self, message: Message) -> None:
         self._sent.add(message.id)
