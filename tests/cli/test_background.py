@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from tests.support.client import Client, eventually
 from tests.support.real_servers import LAB
 from willdo.app.serve import LOG_BYTES
-from willdo.core.settings.server import ServerSettings
+from willdo.core.settings import ServerSettings
 
 KEY = "a-key-that-must-not-be-stored"
 

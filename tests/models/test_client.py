@@ -1,4 +1,6 @@
 import asyncio
+import threading
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -41,12 +43,60 @@ async def test_a_second_try_does_not_stream_the_same_words_again(router, server,
     assert (reply.text, shown(deltas)) == (second, seen)
 
 
-async def test_a_fast_stream_arrives_whole_and_in_order_though_it_is_read_in_bursts(router, server):
-    text = " ".join(f"wört{number}" for number in range(150))
-    server.say(Turn(text, calls=[("web.weather", {"city": "Oslo"})], chunk_delay=0.003))
+@pytest.mark.parametrize(
+    ("pieces", "text"),
+    [
+        (["Hi \ud83d", "\ude00!"], "Hi 😀!"),
+        (["Hi \ud83d", " there"], "Hi \ufffd there"),
+        (["Hi \ude00"], "Hi \ufffd"),
+        (["Hi \ud83d"], "Hi \ufffd"),
+    ],
+)
+async def test_half_a_surrogate_pair_is_joined_to_its_other_half_or_replaced(router, server, pieces, text):
+    fragments = [{"name": "web__weather", "arguments": '{"city": "'}, *({"arguments": one} for one in pieces)]
+    stream = [
+        *(chunk(reasoning=piece) for piece in pieces),
+        *(chunk(content=piece) for piece in pieces),
+        *(chunk(tool_calls=[{"function": one}]) for one in [*fragments, {"arguments": '"}'}]),
+    ]
+    server.say(Turn(raw=[*stream, chunk("stop")]))
     reply = await ask(router, tools=[WEATHER], deltas=(deltas := []))
-    assert (reply.text, shown(deltas), calls(reply)) == (text, text, [("web.weather", {"city": "Oslo"})])
-    assert len(server.requests) == 1
+    assert reply.text == reply.reasoning == shown(deltas) == shown(deltas, reasoning=True) == text
+    assert calls(reply) == [("web.weather", {"city": text})]
+
+
+async def test_an_answer_that_arrived_while_the_process_stood_still_is_not_late(route, server):
+    server.say(Turn("Here.", hold=(go := threading.Event())))
+    task = asyncio.create_task(ask(route(server, timeout=1)))
+    await until(lambda: server.requests)
+    go.set()
+    # Holding the event loop past the timeout is what a sleep of the machine does to it.
+    resume_at = time.monotonic() + 1.2
+    while time.monotonic() < resume_at:
+        pass
+    assert (await task).text == "Here."
+
+
+@pytest.mark.parametrize(
+    ("turn", "attempts", "input_is_counted", "output_is_counted"),
+    [
+        (Turn(reasoning="Hm hm", finish="length"), 1, True, True),
+        (Turn("Half", finish="content_filter"), 1, True, True),
+        (Turn(raw=[chunk(content="Half")]), 2, True, True),
+        (Turn(raw=[chunk(content="Half"), {"error": {"message": "Overloaded"}}]), 4, True, True),
+        (Turn(hang=True), 1, True, False),
+        (Turn(status=503), 4, False, False),
+    ],
+)
+async def test_each_attempt_of_a_failed_request_reports_its_usage(
+    route, serve, turn, attempts, input_is_counted, output_is_counted
+):
+    router, seen = route(serve(lambda _: turn), input_price=1, timeout=0.3 if turn.hang else 60), []
+    with pytest.raises(ModelError):
+        await ask(router, on_usage=lambda model, usage: seen.append((model, usage)))
+    assert [(model, usage.model_calls, usage.cost > 0, usage.output_tokens > 0) for model, usage in seen] == [
+        ("scripted", 1, input_is_counted, output_is_counted)
+    ] * attempts
 
 
 async def test_reasoning_that_uses_up_the_room_is_not_paid_for_twice(router, server):

@@ -6,8 +6,8 @@ import pytest
 from tests.models.asking import WEATHER, ask, assistant, calls, result, shown, user
 from tests.support.scripted_model import Turn, chunk
 from willdo.core.model import Request, ToolSpec
-from willdo.models.names import WireNames
-from willdo.models.reading.reader import Reader
+from willdo.models.chat_completions.reply import ReplyParser
+from willdo.models.history import WireNames
 
 OSLO = ("web.weather", {"city": "Oslo"})
 ROME = ("web.weather", {"city": "Rome"})
@@ -16,13 +16,13 @@ AS_JSON = '{"name": "web__weather", "arguments": {"city": "Oslo"}}'
 
 def read(pieces, *, finish="stop", text_tools=False):
     request, deltas = Request("key", "chat", "", [], [WEATHER]), []
-    reader = Reader(
-        request, WireNames.of(request), deltas.append, opens_in_thought=False, text_tools=text_tools
+    parser = ReplyParser(
+        request, WireNames.of(request), deltas.append, omits_open_tag=False, text_tools=text_tools
     )
     for piece in pieces:
-        reader.feed(chunk(content=piece))
-    reader.feed(chunk(finish))
-    return reader.finish(), deltas
+        parser.feed(chunk(content=piece))
+    parser.feed(chunk(finish))
+    return parser.finish(), deltas
 
 
 def splits(text):

@@ -10,8 +10,8 @@ from tests.support.scripted_model import Turn
 from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, ModelError, NoModel
 from willdo.core.model import Tier
-from willdo.core.settings.models import ModelSettings
-from willdo.models.slots import MOST_PASSES, Slots, first_free
+from willdo.core.settings import ModelSettings
+from willdo.models.slots import MAX_OVERTAKES, Slots, first_free
 from willdo.models.tiers import targets
 
 BOTH_STAND_IN = {"model.stands_in": True, "deep_model.stands_in": True}
@@ -117,7 +117,7 @@ async def test_background_work_is_not_starved():
             await asyncio.sleep(0)
 
     await asyncio.gather(use(True), use(False), *(use(True) for _ in range(30)))
-    assert order.index(False) == 1 + MOST_PASSES
+    assert order.index(False) == 1 + MAX_OVERTAKES
 
 
 @pytest.mark.parametrize("already_granted", [False, True])

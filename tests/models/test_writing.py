@@ -9,9 +9,8 @@ from tests.support.scripted_model import Turn, conversation_fault
 from willdo.core.errors import ModelError
 from willdo.core.model import Request, Tier, ToolSpec
 from willdo.core.prompts import Prompts
-from willdo.models.dialect import Dialect
-from willdo.models.names import WireNames
-from willdo.models.writing.body import write_body
+from willdo.models.chat_completions.request import Dialect, build_body
+from willdo.models.history import WireNames
 
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
@@ -72,7 +71,7 @@ def test_any_history_becomes_a_valid_conversation_that_fits(tmp_path):
         history = [user("First"), *(chance.choice(makers)() for _ in range(chance.randrange(30)))]
         request = Request("key", "chat", "System", history, [WEATHER])
         dialect = Dialect(text_tools=chance.random() < 0.3, strict_turns=chance.random() < 0.3)
-        body = write_body(request, WireNames.of(request), dialect, 1500, Prompts(tmp_path))
+        body = build_body(request, WireNames.of(request), dialect, 1500, Prompts(tmp_path))
         assert conversation_fault(body.json) is None
         assert body.json["messages"][1]["role"] == "user"
         assert body.tokens <= 1500 * 3 // 4

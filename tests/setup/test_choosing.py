@@ -6,15 +6,14 @@ from willdo.core.config import Config
 from willdo.core.errors import Conflict, InvalidInput
 from willdo.core.home import Home
 from willdo.core.model import Tier
-from willdo.core.settings.models import ModelSettings
-from willdo.models.choosing import drafted, edits_for
-from willdo.models.tiers import OPENAI_URL, targets
+from willdo.core.settings import ModelSettings
+from willdo.models.tiers import OPENAI_URL, config_edits, preview_change, targets
 
 FIRST, SECOND = "https://first.example/v1", "https://second.example/v1"
 
 
 def change(config, tier=Tier.FAST, **values):
-    return config.update(edits_for(config, tier, ModelSettings(**values)))
+    return config.update(config_edits(config, tier, ModelSettings(**values)))
 
 
 @pytest.fixture
@@ -62,7 +61,7 @@ def test_no_series_of_changes_takes_a_key_to_an_address_that_it_was_not_given_fo
         values = {key: draw.choice(some) for key, some in options.items() if draw.random() < 0.4}
         values |= {"api_key": f"key-{number}"} if draw.random() < 0.4 else {}
         try:
-            draft = drafted(config, tier, ModelSettings(**values))
+            draft = preview_change(config, tier, ModelSettings(**values))
         except InvalidInput:
             continue
         in_force = [target.settings for target in targets(change(config, tier, **values), {}).values()]

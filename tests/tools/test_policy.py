@@ -1,7 +1,7 @@
 import pytest
 
 from tests.tools.bench import tool
-from willdo.core.settings.tools import ToolSettings
+from willdo.core.settings import ToolSettings
 from willdo.tools.policy import Policy, apply_settings, configured_policy, default_policy
 from willdo.tools.tool import Bookkeeping, Effect
 

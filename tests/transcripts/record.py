@@ -12,24 +12,24 @@ from unittest.mock import patch
 
 from willdo.app.serve import serve
 from willdo.core.home import Home
-from willdo.models.transport import Transport
+from willdo.models.chat_completions.provider import ChatCompletionsProvider
 
-stream = Transport.stream
+stream = ChatCompletionsProvider._stream
 
 
-async def recorded(self, address, body, reader, **options):
-    pieces, feed = [], reader.feed
+async def recorded(self, address, body, parser):
+    pieces, feed = [], parser.feed
 
-    def overheard(chunk):
+    def record(chunk):
         pieces.extend(choice["delta"].get("content") or "" for choice in chunk.get("choices") or ())
         feed(chunk)
 
-    reader.feed = overheard
-    await stream(self, address, body, reader, **options)
+    parser.feed = record
+    await stream(self, address, body, parser)
     with Path(sys.argv[1]).open("a") as file:
         file.write(json.dumps({"asked": body["messages"][-1]["content"], "reply": "".join(pieces)}) + "\n")
 
 
 if __name__ == "__main__":
-    with patch.object(Transport, "stream", recorded):
+    with patch.object(ChatCompletionsProvider, "_stream", recorded):
         serve(Home(), None, None, print)

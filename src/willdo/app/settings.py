@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from willdo.app.parts import App
-from willdo.models.installing import Installer
+from willdo.models.installer import Installer
 from willdo.models.local import fetch_files
 from willdo.server.routes import local_model, mcp_servers, models, settings
 from willdo.tools import embeddings

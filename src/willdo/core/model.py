@@ -1,4 +1,4 @@
-"""The narrow interface between whoever thinks with a model and whatever serves it."""
+"""The narrow interface between the code that uses a model and the code that serves it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -35,6 +35,8 @@ class Request:
     thinking: bool = False
     reads_reasoning: bool = False
     """The caller finds its answer in the reasoning too, so a reply with nothing else is not empty."""
+    on_usage: Callable[[str, "Usage"], None] | None = None
+    """Gets the model's name and the usage as each attempt ends, even one that fails or is cancelled."""
 
 
 class Usage(Record):
@@ -43,13 +45,16 @@ class Usage(Record):
     output_tokens: int = 0
     cost: float = 0.0
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields})
+
 
 class Reply(Record):
     text: str = ""
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     cut_short: bool = False
-    """The model ran out of room before it had finished."""
+    """The model reached its length limit before it had finished."""
     left_out_attachments: bool = False
     """The model cannot read attachments, so it answered without them."""
     refused: bool = False
@@ -76,5 +81,5 @@ class Model(Protocol):
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs on the high side, since JSON and other scripts take more tokens than English prose."""
+    """This errs on the high side, since JSON and other scripts take more tokens than English prose."""
     return len(text.encode(errors="replace")) // 3 + 1

@@ -1,1 +1,1 @@
-"""Language models: the client, reading replies, and the local engine."""
+"""Language models: the router over two tiers, the providers behind it, and the embedded engine."""

@@ -1,18 +1,28 @@
-"""From settings to the model that each tier means."""
+"""Which model each tier means under the settings, and how a change of model becomes edits of `config.toml`.
+
+An API key never follows a tier to another address.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from pydantic import SecretStr
+
+from willdo.core.config import Config
+from willdo.core.errors import Conflict, InvalidInput
 from willdo.core.model import Tier
-from willdo.core.settings import Settings
-from willdo.core.settings.models import ModelSettings
+from willdo.core.settings import ModelSettings, Settings
+from willdo.core.values import JsonObject, Record
 
 OPENAI_URL = "https://api.openai.com/v1"
 
+OLLAMA_PORT = 11434
+TABLES = {Tier.FAST: "model", Tier.DEEP: "deep_model"}
+
 
 @dataclass(frozen=True)
-class Target:
+class ModelTarget:
     """A model, with the names of the settings that an error should point to."""
 
     settings: ModelSettings
@@ -22,30 +32,28 @@ class Target:
 
     @property
     def endpoint(self) -> str:
-        """Where the model is served. Safe to show: a password or a query in the address is left out."""
+        """Where the model is served. It is safe to show, since any password or query is left out."""
         if not self.settings.base_url:
             return f"local:{self.settings.local}"
         url = urlsplit(self.settings.base_url)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}{url.path}"
 
-    def may_stand_in_for(self, other: "Target") -> bool:
+    def may_stand_in_for(self, other: "ModelTarget") -> bool:
         """A port of this machine counts as a new place, since it may be a tunnel or a proxy to any other."""
         if self.settings.stands_in is not None:
             return self.settings.stands_in
         return not self.settings.base_url or self.endpoint == other.endpoint
 
 
-def targets(settings: Settings, from_environment: Mapping[str, str]) -> dict[Tier, Target]:
-    """Both tiers or neither: one that is not set uses the other's model."""
+def targets(settings: Settings, from_environment: Mapping[str, str]) -> dict[Tier, ModelTarget]:
+    """Returns both tiers or neither, because a tier that is not set uses the other tier's model."""
     fast = target(settings.model)
     inherited = _inherited(settings.deep_model, fast.settings if fast else settings.model)
     deep = target(settings.deep_model.model_copy(update=inherited))
 
-    def named(found: Target, table: str, from_fast: set[str]) -> Target:
-        places = [
-            f"{'model' if key in from_fast else table}.{key}" for key in ("base_url", "api_key", "name")
-        ]
-        return Target(found.settings, *(from_environment.get(place, place) for place in places))
+    def named(found: ModelTarget, table: str, from_fast: set[str]) -> ModelTarget:
+        keys = [f"{'model' if key in from_fast else table}.{key}" for key in ("base_url", "api_key", "name")]
+        return ModelTarget(found.settings, *(from_environment.get(path, path) for path in keys))
 
     fast = fast and named(fast, "model", set())
     deep = deep and named(deep, "deep_model", set(inherited))
@@ -53,20 +61,124 @@ def targets(settings: Settings, from_environment: Mapping[str, str]) -> dict[Tie
     return {Tier.FAST: fast or either, Tier.DEEP: deep or either} if either else {}
 
 
-def target(settings: ModelSettings) -> Target | None:
+def target(settings: ModelSettings) -> ModelTarget | None:
     if settings.base_url or settings.local:
-        return Target(settings)
+        return ModelTarget(settings)
     if settings.api_key and settings.name:
-        return Target(settings.model_copy(update={"base_url": OPENAI_URL}))
+        return ModelTarget(settings.model_copy(update={"base_url": OPENAI_URL}))
     return None
 
 
 def _inherited(deep: ModelSettings, fast: ModelSettings) -> dict[str, object]:
-    """Another endpoint gets only the name: a key must never reach it, and sizes and prices are its own."""
+    """A deep model at another endpoint inherits only the name, and never the key, sizes or prices."""
     if deep.base_url or deep.local:
-        elsewhere = Target(deep).endpoint != Target(fast).endpoint
+        elsewhere = ModelTarget(deep).endpoint != ModelTarget(fast).endpoint
     else:
         elsewhere = bool(deep.api_key and not fast.base_url)
     given = deep.model_dump(exclude_unset=True, exclude_none=True)
     keys = ["name"] if elsewhere else ModelSettings.model_fields
     return {key: getattr(fast, key) for key in keys if key not in given}
+
+
+class Preset(Record):
+    """An endpoint that setup knows by name."""
+
+    key: str
+    title: str
+    base_url: str
+    hosted: bool = False
+    """The endpoint needs a key, and what is sent to it leaves this machine."""
+
+
+PRESETS = (
+    Preset(key="ollama", title="Ollama", base_url=f"http://localhost:{OLLAMA_PORT}/v1"),
+    Preset(key="lmstudio", title="LM Studio", base_url="http://localhost:1234/v1"),
+    Preset(key="llamacpp", title="llama.cpp", base_url="http://localhost:8080/v1"),
+    Preset(key="vllm", title="vLLM", base_url="http://localhost:8000/v1"),
+    Preset(key="openai", title="OpenAI", base_url=OPENAI_URL, hosted=True),
+    Preset(key="anthropic", title="Anthropic", base_url="https://api.anthropic.com/v1", hosted=True),
+    Preset(
+        key="gemini",
+        title="Google Gemini",
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        hosted=True,
+    ),
+    Preset(key="openrouter", title="OpenRouter", base_url="https://openrouter.ai/api/v1", hosted=True),
+    Preset(key="groq", title="Groq", base_url="https://api.groq.com/openai/v1", hosted=True),
+    Preset(key="mistral", title="Mistral", base_url="https://api.mistral.ai/v1", hosted=True),
+    Preset(key="deepseek", title="DeepSeek", base_url="https://api.deepseek.com/v1", hosted=True),
+)
+
+
+def config_edits(config: Config, tier: Tier, change: ModelSettings) -> JsonObject:
+    """Settings that `change` leaves out are kept, unless the tier moves to another endpoint."""
+    if change.base_url and change.local:
+        raise InvalidInput("Give either base_url or local, not both.")
+    table, given = TABLES[tier], change.model_dump(exclude_unset=True)
+    moves = _changes_endpoint(getattr(config.settings, table), change)
+    if moves:
+        given = dict.fromkeys(ModelSettings.model_fields) | _defaults_for(change.base_url) | given
+    elif change.base_url == ModelTarget(getattr(config.settings, table)).endpoint:
+        # This is the address as it is shown, which lacks any password or query.
+        del given["base_url"]
+    edits = {f"{table}.{key}": _toml_value(value) for key, value in given.items()}
+    if moves and tier is Tier.FAST:
+        edits |= _pin_deep_endpoint(config.settings)
+    _check_environment_overrides(config, table, change, moves)
+    return {path: value for path, value in edits.items() if path not in config.from_environment}
+
+
+def preview_change(config: Config, tier: Tier, change: ModelSettings) -> ModelSettings:
+    """The model that the tier would have, so that it can be tried before it is saved."""
+    table = TABLES[tier]
+    values = getattr(config.settings, table).model_dump(exclude_unset=True)
+    for path, value in config_edits(config, tier, change).items():
+        if path.startswith(f"{table}."):
+            values[path.partition(".")[2]] = value
+    own = ModelSettings(**{key: value for key, value in values.items() if value is not None})
+    settings = config.settings.model_copy(update={table: own})
+    found = target(own) if tier is Tier.FAST else targets(settings, {}).get(tier)
+    return found.settings if found else own
+
+
+def _changes_endpoint(current: ModelSettings, change: ModelSettings) -> bool:
+    if change.base_url or change.local:
+        return ModelTarget(change).endpoint != _endpoint_of(current)
+    return ("base_url" if current.base_url else "local") in change.model_fields_set and bool(
+        current.base_url or current.local
+    )
+
+
+def _endpoint_of(model: ModelSettings) -> str:
+    """A key with no address is OpenAI's."""
+    return ModelTarget(model).endpoint if model.base_url or model.local else OPENAI_URL
+
+
+def _defaults_for(base_url: str | None) -> JsonObject:
+    """Ollama does not say how many requests it serves at once, and by default serves one."""
+    return {"slots": 1} if base_url and urlsplit(base_url).port == OLLAMA_PORT else {}
+
+
+def _pin_deep_endpoint(settings: Settings) -> JsonObject:
+    deep = settings.deep_model
+    if deep.api_key and not (deep.base_url or deep.local):
+        return {"deep_model.base_url": settings.model.base_url or OPENAI_URL}
+    return {}
+
+
+def _check_environment_overrides(config: Config, table: str, change: ModelSettings, moves: bool) -> None:
+    current, advice = getattr(config.settings, table), "Unset it, then run `willdo restart`."
+    for key in "base_url", "name", "api_key":
+        variable = config.from_environment.get(f"{table}.{key}")
+        wanted = key in change.model_fields_set and getattr(change, key) != getattr(current, key)
+        if variable and (moves if key == "base_url" else wanted):
+            raise Conflict(f"{variable} is set in willdo's environment, and wins over this change. {advice}")
+    variable = config.from_environment.get(f"{table}.api_key")
+    if variable and moves and change.base_url and change.base_url != OPENAI_URL:
+        raise Conflict(
+            f"{variable} is set in willdo's environment, and would go to the new address. {advice}"
+        )
+
+
+def _toml_value(value: object) -> object:
+    return value.get_secret_value() if isinstance(value, SecretStr) else value

@@ -1,53 +1,44 @@
-"""HTTP to an endpoint: one streamed completion, or a look at one of its pages."""
+"""HTTP to a model's endpoint, and the message that a person gets for each way in which it fails."""
 
-import asyncio
 import json
-import logging
+import math
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import cached_property
-from urllib.parse import urlsplit
 
 import httpx2
 from pydantic_core import from_json
 
-from willdo.core.errors import ModelError
-from willdo.core.values import Json, JsonObject
-from willdo.models.bursts import in_bursts
-from willdo.models.faults import Refusal, Unreachable
-from willdo.models.reading.reader import Reader
+from willdo.core.errors import EndpointError, ModelError, ModelUnavailable
+from willdo.core.redaction import redact
+from willdo.core.timeouts import awake_timeout
+from willdo.core.values import Json, JsonObject, as_text, shorten, well_formed
+from willdo.models.provider import EndpointAddress
+from willdo.models.tiers import ModelTarget
 
-log = logging.getLogger(__name__)
-
-REPLY_BYTES = 100_000_000
+MAX_REPLY_BYTES = 100_000_000
+MAX_ERROR_LENGTH = 20_000
+_MAX_RETRY_AFTER_SECONDS = 60
 _CONNECT_SECONDS = 5
-_PAGE_SECONDS = 6
-_LAST_WORDS_SECONDS = 2
-_COMPLAINT_BYTES = 20_000
+_METADATA_SECONDS = 6
 
 
-@dataclass(frozen=True)
-class Address:
-    base_url: str
-    api_key: str | None = field(default=None, repr=False)
+@dataclass
+class ErrorResponse(Exception):
+    """An endpoint's error as it came. It may hold a key, so it is shown only through `as_model_error`."""
 
-    def url(self, path: str) -> str:
-        """A path that starts with a slash lies beside `/v1`, and any other under it."""
-        base = urlsplit(self.base_url)
-        whole = base.path.removesuffix("/v1") + path if path.startswith("/") else f"{base.path}/{path}"
-        return base._replace(path=whole).geturl()
-
-    @property
-    def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+    status: int
+    body: str
+    retry_after: str | None = None
 
 
-class _Garbled(Exception):
-    """An event is cut or is not JSON, so that words may be missing."""
+class NoResponse(Exception):
+    """The connection failed before a response began."""
 
 
-class Transport:
+class ModelTransport:
     @cached_property
     def _http(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
@@ -58,46 +49,46 @@ class Transport:
         )
 
     async def stream(
-        self, address: Address, body: JsonObject, reader: Reader, *, silence: float, reuse: bool
-    ) -> None:
-        """Feeds the reader until the stream ends or breaks. Raises `TimeoutError` after a long silence."""
-        headers = (
-            address.headers
-            | {"Content-Type": "application/json"}
-            | ({} if reuse else {"Connection": "close"})
-        )
+        self, address: EndpointAddress, path: str, body: JsonObject, *, keep_alive: bool
+    ) -> AsyncGenerator[str]:
+        """Yields each line of data in the server-sent events, until the stream ends or breaks."""
+        headers = address.headers | {"Content-Type": "application/json"}
+        headers |= {} if keep_alive else {"Connection": "close"}
         content, response = json.dumps(body, separators=(",", ":")).encode(), None
         try:
-            async with (
-                asyncio.timeout(silence) as deadline,
-                self._http.stream(
-                    "POST", address.url("chat/completions"), content=content, headers=headers
-                ) as response,
-            ):
-                await _read(response, reader, deadline, silence)
-        except _Garbled:
-            return
-        except TimeoutError:
-            if not reader.finish_reason:
-                raise
+            async with self._http.stream(
+                "POST", address.url(path), content=content, headers=headers
+            ) as response:
+                if not response.is_success or "html" in response.headers.get("Content-Type", ""):
+                    text = (await response.aread())[:MAX_ERROR_LENGTH].decode(errors="replace")
+                    raise ErrorResponse(response.status_code, text, response.headers.get("Retry-After"))
+                # Not every server labels its stream as one, and `EventSource` insists on the label.
+                labelled = httpx2.Response(
+                    200,
+                    headers={"Content-Type": "text/event-stream"},
+                    content=_as_event_stream(response),
+                    request=response.request,
+                )
+                async for event in httpx2.EventSource(labelled, max_event_size=None):
+                    for line in filter(None, event.data.split("\n")):
+                        yield line
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             if response is None:
-                raise Unreachable(str(error) or type(error).__name__) from None
+                raise NoResponse(str(error) or type(error).__name__) from None
 
-    async def page(self, address: Address, path: str, question: JsonObject | None = None) -> Json:
-        """None if the endpoint has no such page."""
+    async def metadata(self, address: EndpointAddress, path: str, body: JsonObject | None = None) -> Json:
+        """What the endpoint publishes at a path, or None if it has nothing there."""
         try:
-            method = "POST" if question else "GET"
-            async with asyncio.timeout(_PAGE_SECONDS):
+            async with awake_timeout(_METADATA_SECONDS):
                 response = await self._http.request(
-                    method, address.url(path), json=question, headers=address.headers
+                    "POST" if body else "GET", address.url(path), json=body, headers=address.headers
                 )
         except TimeoutError:
             return None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise Unreachable(str(error) or type(error).__name__) from None
+            raise NoResponse(str(error) or type(error).__name__) from None
         if response.status_code in (401, 502, 503):
-            raise Refusal(response.status_code, response.text[:_COMPLAINT_BYTES])
+            raise ErrorResponse(response.status_code, response.text[:MAX_ERROR_LENGTH])
         try:
             return from_json(response.content) if response.is_success else None
         except ValueError:
@@ -108,58 +99,66 @@ class Transport:
             await http.aclose()
 
 
-async def _read(response: httpx2.Response, reader: Reader, deadline: asyncio.Timeout, silence: float) -> None:
-    if not response.is_success or "html" in response.headers.get("Content-Type", ""):
-        complaint = (await response.aread())[:_COMPLAINT_BYTES].decode(errors="replace")
-        raise Refusal(response.status_code, complaint, response.headers.get("Retry-After"))
-    now, renewed = asyncio.get_running_loop().time, 0.0
-    async with aclosing(_events(response)) as batches:
-        async for events in batches:
-            for event in events:
-                _feed(reader, event)
-            if reader.is_stuck:
-                return
-            if events and reader.finish_reason:
-                # Only the token counts are still to come, and some servers never close the stream.
-                done = events[-1].strip() == b"[DONE]"
-                deadline.reschedule(now() + (0.1 if done else _LAST_WORDS_SECONDS))
-            elif events and now() - renewed > silence / 100:
-                # Renewing the timer for every chunk would cost more than reading it.
-                renewed = now()
-                deadline.reschedule(renewed + silence)
-
-
-async def _events(response: httpx2.Response) -> AsyncGenerator[list[bytes], None]:
-    """The data of the events in each read. An endpoint that does not stream sends one event, unframed."""
-    unfinished: list[bytes] = []
-    size, framed = 0, None
-    async for data in in_bursts(response.aiter_bytes()):
-        if (size := size + len(data)) > REPLY_BYTES:
-            raise ModelError(f"The model's reply went past {REPLY_BYTES // 10**6} MB. Ask for less at once.")
-        if framed is None and data.strip():
-            framed = not data.lstrip().startswith(b"{")
-        unfinished.append(data)
-        if framed and b"\n" in data:
-            *lines, rest = b"".join(unfinished).split(b"\n")
-            unfinished = [rest]
-            yield [line[5:] for line in lines if line.startswith(b"data:")]
-    yield [b"".join(unfinished).removeprefix(b"data:")]
-
-
-def _feed(reader: Reader, event: bytes) -> None:
-    try:
-        chunk = from_json(event)
-    except ValueError:
-        if event.lstrip().startswith(b"{"):
-            raise _Garbled from None
-        return
-    try:
-        if error := chunk.get("error"):
-            code = error.get("code") if isinstance(error, dict) else None
-            raise Refusal(
-                code if isinstance(code, int) else 500, event[:_COMPLAINT_BYTES].decode(errors="replace")
+async def _as_event_stream(response: httpx2.Response) -> AsyncGenerator[bytes]:
+    """Ends the last event if the server did not. An endpoint that does not stream gives one event."""
+    size, is_plain_json = 0, None
+    async for data in response.aiter_bytes():
+        if (size := size + len(data)) > MAX_REPLY_BYTES:
+            raise ModelError(
+                f"The model's reply went past {MAX_REPLY_BYTES // 10**6} MB. Ask for less at once."
             )
-        reader.feed(chunk)
-    except (AttributeError, TypeError) as error:
-        log.warning("A chunk of the reply could not be handled.", exc_info=True)
-        raise Refusal(502, "the reply is not in the chat completions form") from error
+        if is_plain_json is None and data.strip():
+            is_plain_json = data.lstrip().startswith(b"{")
+            yield b"data:" if is_plain_json else b""
+        yield data.translate(None, b"\r\n") if is_plain_json else data
+    yield b"\n\n"
+
+
+def as_model_error(failure: ErrorResponse | NoResponse, target: ModelTarget, now: datetime) -> ModelError:
+    """The error to show, which names the setting to check and holds no key."""
+    model = f"The model at {target.endpoint}"
+    if isinstance(failure, NoResponse):
+        advice = f"Check that it is running, and {target.url_setting}."
+        return ModelUnavailable(f"{model} cannot be reached: {_reason(str(failure), target)}. {advice}")
+    status = failure.status
+    if status == 401:
+        # Providers quote part of the key here, so their message is left out.
+        cause = "refused the key" if target.settings.api_key else "needs a key"
+        return ModelError(f"{model} {cause} (401). Set {target.key_setting} to a valid one.")
+    cause = f"{model} answered {status}: {_reason(failure.body, target)}."
+    if status == 403:
+        return ModelError(f"{cause} Check that {target.key_setting} may use this model.")
+    if status in (404, 405) or status < 400:
+        return ModelError(f"{cause} Check {target.name_setting}, and {target.url_setting} (most end in /v1).")
+    if status == 402 or "insufficient_quota" in failure.body:
+        return EndpointError(f"{cause} Check the account's credit.")
+    if status not in (408, 429) and status < 500:
+        return ModelError(cause)
+    wait = _retry_after_seconds(failure.retry_after, now)
+    if wait and wait > _MAX_RETRY_AFTER_SECONDS:
+        advice = f"Try again in {math.ceil(wait / 60)} minutes."
+        return ModelUnavailable(f"{cause} {advice}", retry_after=wait, retry_now=False)
+    return ModelUnavailable(f"{cause} Try again later.", retry_after=wait)
+
+
+def _reason(body: str, target: ModelTarget) -> str:
+    try:
+        reason = json.loads(body)
+    except (ValueError, RecursionError):
+        reason = body
+    reason = reason[0] if isinstance(reason, list) and reason else reason
+    for key in "error", "detail", "message":
+        reason = reason.get(key, reason) if isinstance(reason, dict) else reason
+    text, api_key = well_formed(as_text(reason)), target.settings.api_key
+    text = redact(text.replace(api_key.get_secret_value(), "[secret]") if api_key else text)
+    return shorten(" ".join(text.split()), 300).rstrip(".") or "no reason given"
+
+
+def _retry_after_seconds(header: str | None, now: datetime) -> float | None:
+    if header and header.replace(".", "", 1).isdecimal():
+        return float(header[:12])
+    try:
+        due = parsedate_to_datetime(header or "")
+    except ValueError:
+        return None
+    return max(0, (due.replace(tzinfo=due.tzinfo or UTC) - now).total_seconds())

@@ -10,7 +10,7 @@ from willdo.core.errors import WilldoError
 from willdo.core.model import Model, OnDelta, Reply, Request
 from willdo.core.observing import Observers
 from willdo.core.redaction import redact
-from willdo.core.settings.runs import BudgetSettings
+from willdo.core.settings import BudgetSettings
 from willdo.core.values import well_formed
 from willdo.runs import keys
 from willdo.runs.journal import Journal

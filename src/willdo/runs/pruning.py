@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from willdo.core.clock import Clock
 from willdo.core.config import Config
-from willdo.models.routing import Sleep
+from willdo.models.router import Sleep
 from willdo.runs.engine import Engine
 from willdo.store import notices, runs, tokens
 from willdo.store.database import Database

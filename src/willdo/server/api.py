@@ -7,7 +7,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from willdo import __version__
-from willdo.core.settings.server import ServerSettings
+from willdo.core.settings import ServerSettings
 from willdo.server.errors import ErrorBody, answer_errors
 from willdo.server.gate import Gate
 from willdo.server.identity import Identities

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from willdo.core import limits
 from willdo.core.errors import Forbidden, TooLarge
-from willdo.core.settings.server import ServerSettings
+from willdo.core.settings import ServerSettings
 from willdo.server.errors import NotJson, TooFast, error_response
 from willdo.server.identity import Identities, Identity, cookie_name
 from willdo.server.rate import Rate

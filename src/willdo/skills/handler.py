@@ -20,7 +20,7 @@ from willdo.core.config import Config
 from willdo.core.errors import ToolError, WilldoError
 from willdo.core.redaction import redact
 from willdo.core.sandbox import Limits, World, open_sandbox
-from willdo.core.settings.skills import SkillSettings
+from willdo.core.settings import SkillSettings
 from willdo.core.values import Json, JsonObject, Record, new_id, shorten
 from willdo.skills.folder import HANDLER
 from willdo.skills.skill import ANY_HOST, Skill

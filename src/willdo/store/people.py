@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from willdo.core.errors import NotFound
-from willdo.core.settings import Settings
-from willdo.core.settings.runs import BudgetSettings
+from willdo.core.settings import BudgetSettings, Settings
 from willdo.core.values import JsonObject, Record
 from willdo.core.zones import find_zone
 from willdo.store import runs, topics

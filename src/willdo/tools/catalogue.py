@@ -13,7 +13,7 @@ from typing import Protocol, TypeAlias
 
 from willdo.core.config import Config
 from willdo.core.errors import NotFound
-from willdo.core.settings.tools import ToolSettings
+from willdo.core.settings import ToolSettings
 from willdo.core.values import shorten
 from willdo.tools.embeddings import Embeddings
 from willdo.tools.policy import Policy, apply_settings, configured_policy

@@ -6,7 +6,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from willdo.core.settings.tools import ToolSettings
+from willdo.core.settings import ToolSettings
 from willdo.tools.tool import Bookkeeping, Effect, Tool
 
 T = TypeVar("T")

@@ -12,16 +12,16 @@ import psutil
 import pytest
 
 from willdo.core.errors import Unavailable
-from willdo.models.local import Engine
+from willdo.models.local import LocalEngine
 
 WINDOW = 256
 QUESTION = "What is the capital of France?"
 PARENT = """
 import asyncio, pathlib, sys
-from willdo.models.local import Engine
+from willdo.models.local import LocalEngine
 
 async def main(model, log):
-    engine = Engine(model, log_path=log, window=256, threads=1)
+    engine = LocalEngine(model, log_path=log, window=256, threads=1)
     async def announce():
         while not engine.pid:
             await asyncio.sleep(0)
@@ -40,7 +40,9 @@ async def engine_for(tmp_path):
     engines = []
 
     def engine_for(model, **options):
-        engines.append(Engine(model, log_path=tmp_path / "engine.log", window=WINDOW, threads=1, **options))
+        engines.append(
+            LocalEngine(model, log_path=tmp_path / "engine.log", window=WINDOW, threads=1, **options)
+        )
         return engines[-1]
 
     yield engine_for

@@ -72,9 +72,9 @@ def test_without_the_extra_the_package_imports_and_says_what_to_install(tmp_path
 import asyncio, pathlib, sys
 sys.modules.update(dict.fromkeys(["xllamacpp", "gguf", "numpy", "huggingface_hub"]))
 from willdo.core.errors import Unavailable
-from willdo.models.local import Engine, fetch_model
+from willdo.models.local import LocalEngine, fetch_model
 here = pathlib.Path()
-for use in fetch_model("maker/model", here), Engine(here, log_path=here / "log").serving().__aenter__():
+for use in fetch_model("maker/model", here), LocalEngine(here, log_path=here / "log").serving().__aenter__():
     try:
         asyncio.run(use)
     except Unavailable as error:

@@ -12,7 +12,7 @@ from gguf.vocab import bytes_to_unicode
 from tests.models.local import tiny_llama
 from tests.models.local.fake_hub import REPOSITORY
 from willdo.agent.briefing import system_message
-from willdo.models.local import Engine, fetch_model
+from willdo.models.local import LocalEngine, fetch_model
 
 WIDTH = 256
 CALL = '{"name": "weather", "arguments": {"city": "Bonn"}}'
@@ -64,7 +64,7 @@ async def test_a_call_is_read_and_the_next_request_goes_on_from_it(hub, tmp_path
     path = await fetch_model(f"{REPOSITORY}:{bits}bit", tmp_path, hub_url=hub.url)
     kinds = {tensor.name: tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors}
     assert (kinds["blk.0.ffn_up.weight"], kinds["output.weight"]) == (kind, "Q8_0")
-    engine = Engine(path, log_path=tmp_path / "engine.log", window=2048, threads=1)
+    engine = LocalEngine(path, log_path=tmp_path / "engine.log", window=2048, threads=1)
     try:
         async with engine.serving() as address, httpx2.AsyncClient(timeout=60, trust_env=False) as client:
 

@@ -11,7 +11,7 @@ from willdo.channels.outbox import OutboundMessage, SendResult
 from willdo.core.clock import Clock
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, Forbidden
-from willdo.core.settings.mail import MailSettings, Security
+from willdo.core.settings import MailSettings, Security
 from willdo.core.values import Json, JsonObject, derived_id
 from willdo.runs.task_types import TaskType
 from willdo.store import people

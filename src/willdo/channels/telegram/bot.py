@@ -16,7 +16,7 @@ from willdo.core.calls import Answer, QuestionKind
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, InvalidInput, NotFound, WilldoError
 from willdo.core.faults import explain
-from willdo.core.settings.telegram import TelegramSettings
+from willdo.core.settings import TelegramSettings
 from willdo.core.values import JsonObject
 from willdo.runs.service import Runs
 from willdo.store import channels, deliveries, leases, pairings, people, questions, telegram_updates

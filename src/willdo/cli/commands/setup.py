@@ -70,10 +70,10 @@ def embeddings_command() -> None:
     import asyncio
 
     from willdo.models.local import fetch_files
-    from willdo.models.local.extra import require
+    from willdo.models.local.names import require_local_extra
     from willdo.tools.embeddings import FILES, LIBRARIES, MODEL, Embeddings
 
-    require("huggingface_hub", *LIBRARIES)
+    require_local_extra("huggingface_hub", *LIBRARIES)
     home = Home()
     home.create()
     embeddings = Embeddings(home.models)

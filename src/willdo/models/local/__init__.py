@@ -1,18 +1,14 @@
 """A model that willdo downloads and runs itself. The `local` extra's libraries load on first use."""
 
-from willdo.models.local.choices import CHOICES, SMALL, Choice
-from willdo.models.local.engine import Engine
-from willdo.models.local.fetch import download_size, fetch_files, fetch_model
-from willdo.models.local.names import is_ready, model_path
-from willdo.models.local.process import Address
-from willdo.models.local.progress import Progress, Stage
+from willdo.models.local.engine import LocalEngine
+from willdo.models.local.fetch import Progress, Stage, download_size, fetch_files, fetch_model
+from willdo.models.local.names import CHOICES, SMALL, LocalModelChoice, is_ready, model_path
 
 __all__ = [
     "CHOICES",
     "SMALL",
-    "Address",
-    "Choice",
-    "Engine",
+    "LocalEngine",
+    "LocalModelChoice",
     "Progress",
     "Stage",
     "download_size",

@@ -1,7 +1,7 @@
 """List a Hugging Face repository and download its files.
 
-`hf_hub_download` starts again after an interruption and cannot be cancelled, so the requests are made
-here, with the library's session, address and token.
+`hf_hub_download` deletes its partial file after an interruption and cannot be cancelled, so the requests
+are made here, with the library's session, address and token.
 """
 
 import asyncio
@@ -29,10 +29,10 @@ class HubFile(BaseModel, frozen=True):
     name: str = Field(validation_alias="path")
     size: int
     sha256: str | None = Field(None, validation_alias=AliasPath("lfs", "oid"))
-    """The hub has one for large files only."""
+    """The hub has a hash for large files only."""
 
     def partial(self, target: Path) -> Path:
-        """Named for its content, so that halves of two versions are never joined."""
+        """The partial file is named for its content, so that parts of two versions are never joined."""
         version = hashlib.sha256(f"{self.sha256} {self.size}".encode()).hexdigest()[:8]
         return target.with_name(f"{target.name}.{version}.part")
 
@@ -55,7 +55,7 @@ class Repository:
     async def files(self) -> list[HubFile]:
         url: str | None = f"{self._hub_url}/api/models/{self.name}/tree/main?recursive=true"
         files: list[HubFile] = []
-        with self._explained():
+        with self._explain_errors():
             while url and len(files) < MAX_FILES:
                 async with _get(url, {}) as response:
                     entries = LISTING.validate_json(await response.aread())
@@ -68,15 +68,15 @@ class Repository:
             return
         partial = file.partial(target)
         _start(partial, target)
-        with self._explained():
+        with self._explain_errors():
             while (before := partial.stat().st_size) < file.size:
-                await self._continue(file, partial, on_bytes)
+                await self._resume(file, partial, on_bytes)
                 if partial.stat().st_size <= before:
                     raise httpx2.ReadError("the file ended early")
         await asyncio.to_thread(_verify, file, partial)
         partial.replace(target)
 
-    async def _continue(self, file: HubFile, partial: Path, on_bytes: Callable[[int], None]) -> None:
+    async def _resume(self, file: HubFile, partial: Path, on_bytes: Callable[[int], None]) -> None:
         """Add to `partial`. A connection that drops after bringing something is not yet a failure."""
         before = partial.stat().st_size
         url = hf_hub_url(self.name, file.name, endpoint=self._hub_url)
@@ -88,11 +88,11 @@ class Repository:
                 raise
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except httpx2.HTTPStatusError as error:
-            raise self._refusal(error.response.status_code) from error
+            raise self._status_error(error.response.status_code) from error
         except httpx2.RequestError as error:
             raise Unavailable(
                 f"Could not reach {self._host} for {self.name} ({str(error) or type(error).__name__}). "
@@ -107,7 +107,7 @@ class Repository:
         except HFValidationError as error:
             raise InvalidInput(str(error)) from error
 
-    def _refusal(self, status: int) -> WilldoError:
+    def _status_error(self, status: int) -> WilldoError:
         answer = f"{self._host} answered {status} for {self.name}"
         match status:
             # The hub answers 401 to a stranger both for a private repository and for one that does not exist.

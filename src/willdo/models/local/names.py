@@ -1,11 +1,12 @@
-"""What a model's name means, and where its GGUF file is kept."""
+"""What a local model's name means, where its GGUF file is kept, and which models setup offers."""
 
 import hashlib
 import re
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
-from willdo.core.errors import InvalidInput
+from willdo.core.errors import InvalidInput, Unavailable
 
 PART = r"\w(?:[\w.+-]*\w)?"
 HUB_NAME = re.compile(
@@ -30,7 +31,7 @@ class HubModel:
 
 def model_path(model: str, folder: Path) -> Path:
     """The GGUF file to give the engine, whether or not it has been fetched into `folder` yet."""
-    source = read_name(model)
+    source = parse_model_name(model)
     if isinstance(source, HubModel):
         file = source.file or (f"{source.bits}bit.gguf" if source.bits else "default.gguf")
         return folder / source.repository.lower() / file.lower()
@@ -45,7 +46,7 @@ def is_ready(model: str, folder: Path) -> bool:
     return model_path(model, folder).is_file()
 
 
-def read_name(model: str) -> HubModel | Path:
+def parse_model_name(model: str) -> HubModel | Path:
     name = model.strip()
     if len(name) > MAX_NAME_LENGTH or not name.isprintable():
         raise InvalidInput(f"A model's name is one line of at most {MAX_NAME_LENGTH:,} characters.")
@@ -66,3 +67,40 @@ def _absolute(path: str) -> Path:
         return Path(path).expanduser().absolute()
     except RuntimeError as error:
         raise InvalidInput(f"{path} starts with an unknown home folder. Give the whole path.") from error
+
+
+@dataclass(frozen=True)
+class LocalModelChoice:
+    key: str
+    title: str
+    summary: str
+    model: str
+    """The value for `[model] local`."""
+    download_bytes: int
+    """The approximate size, to show in a menu. `download_size` asks the hub for the exact one."""
+
+
+SMALL = LocalModelChoice(
+    key="small",
+    title="SmolLM3 3B",
+    summary="Trained to call tools, and the best of those tried with willdo. Needs about 5 GB of memory.",
+    model="HuggingFaceTB/SmolLM3-3B:4bit",
+    download_bytes=6_170_000_000,
+)
+QWEN = LocalModelChoice(
+    key="qwen",
+    title="Qwen3 4B Instruct",
+    summary="A larger model in a smaller download, not yet tried with willdo. Needs about 5 GB of memory.",
+    model="unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf",
+    download_bytes=2_500_000_000,
+)
+# The first choice is the default.
+CHOICES = (SMALL, QWEN)
+
+
+def require_local_extra(*modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise Unavailable(
+            f"A local model needs {' and '.join(missing)}. Install willdo with its `local` extra: "
+            "run `make run`, or `pip install '.[local]'`, in willdo's folder."
+        )

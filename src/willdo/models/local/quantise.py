@@ -12,21 +12,21 @@ Bytes = NDArray[np.uint8]
 
 GROUPS, GROUP_SIZE = 8, 32
 TOP_LEVEL, TOP_MULTIPLE = 15, 63
-# Few enough to stay in the processor's cache from one pass to the next.
+# So few blocks stay in the processor's cache from one pass to the next.
 BLOCKS_AT_ONCE = 512
 
 
 def to_q4_k(values: Floats) -> Bytes:
     """The length of a row must be a multiple of 256."""
     blocks = values.reshape(-1, GROUPS, GROUP_SIZE)
-    parts = [_packed(blocks[at : at + BLOCKS_AT_ONCE]) for at in range(0, len(blocks), BLOCKS_AT_ONCE)]
+    parts = [_pack(blocks[at : at + BLOCKS_AT_ONCE]) for at in range(0, len(blocks), BLOCKS_AT_ONCE)]
     return np.concatenate(parts).reshape(*values.shape[:-1], -1)
 
 
-def _packed(blocks: Floats) -> Bytes:
+def _pack(blocks: Floats) -> Bytes:
     # With the weights of a group along the first axis, numpy sums and compares whole rows at a time.
     weights = np.ascontiguousarray(blocks.transpose(2, 0, 1))
-    step, offset = _fitted(weights)
+    step, offset = _fit_groups(weights)
     step_unit, steps = _as_multiples(step)
     offset_unit, offsets = _as_multiples(offset)
     step, offset = steps.astype(np.float32) * step_unit, offsets.astype(np.float32) * offset_unit
@@ -44,7 +44,7 @@ def _packed(blocks: Floats) -> Bytes:
     return np.concatenate(fields, axis=1)
 
 
-def _fitted(weights: Floats) -> tuple[Floats, Floats]:
+def _fit_groups(weights: Floats) -> tuple[Floats, Floats]:
     """Each group's step and offset: those that span it, then the least-squares line through its levels."""
     offset = np.maximum(-weights.min(axis=0), 0)
     levels = _levels(weights, (weights.max(axis=0) + offset) / TOP_LEVEL, offset)

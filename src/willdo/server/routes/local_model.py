@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from willdo.core.home import Home
 from willdo.core.model import Tier
 from willdo.core.values import Record
-from willdo.models.installing import Install, Installer
+from willdo.models.installer import Install, Installer
 from willdo.models.local import CHOICES, download_size, is_ready
 from willdo.server.identity import Admin
 from willdo.server.params import Body

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from willdo.agent.notes import check_notes
 from willdo.agent.shared_state import Preferences, valid_notes
 from willdo.core.config import Config
-from willdo.core.settings.runs import BudgetSettings
+from willdo.core.settings import BudgetSettings
 from willdo.core.values import Record
 from willdo.server.identity import Me
 from willdo.server.params import Body

@@ -6,12 +6,10 @@ from fastapi import APIRouter
 
 from willdo.core.config import Config
 from willdo.core.model import Tier
-from willdo.core.settings.models import ModelSettings
+from willdo.core.settings import ModelSettings
 from willdo.core.values import Record
-from willdo.models.choosing import TABLES, drafted, edits_for
-from willdo.models.presets import PRESETS, Preset
 from willdo.models.router import Router, TierStatus, Trial
-from willdo.models.tiers import Target
+from willdo.models.tiers import PRESETS, TABLES, ModelTarget, Preset, config_edits, preview_change
 from willdo.server.identity import Admin
 
 
@@ -58,7 +56,7 @@ def routes(config: Config, models: Router) -> APIRouter:
     @router.patch("/{tier}")
     async def change_model(me: Admin, tier: Tier, change: ModelSettings) -> ModelsView:
         """What is left out stays and null unsets. A new `base_url` or `local` drops all that is not given."""
-        config.update(edits_for(config, tier, change))
+        config.update(config_edits(config, tier, change))
         return view()
 
     @router.delete("/{tier}")
@@ -70,12 +68,12 @@ def routes(config: Config, models: Router) -> APIRouter:
     @router.post("/{tier}/test")
     async def test_model(me: Admin, tier: Tier, change: ModelSettings | None = None) -> Trial:
         """One completion, from the model in force or the one that a change would give. Saves nothing."""
-        return await models.test(drafted(config, tier, change) if change else tier)
+        return await models.test(preview_change(config, tier, change) if change else tier)
 
     @router.post("/{tier}/names")
     async def list_model_names(me: Admin, tier: Tier, change: ModelSettings | None = None) -> ModelNames:
         """What that endpoint serves."""
-        return ModelNames(names=await models.names(drafted(config, tier, change or ModelSettings())))
+        return ModelNames(names=await models.names(preview_change(config, tier, change or ModelSettings())))
 
     return router
 
@@ -86,7 +84,7 @@ def _view(config: Config, tier: Tier, status: TierStatus | None) -> TierView:
     variables = config.from_environment
     return TierView(
         **own.model_dump(exclude={"api_key", "base_url"}),
-        base_url=own.base_url and Target(own).endpoint,
+        base_url=own.base_url and ModelTarget(own).endpoint,
         has_key=bool(own.api_key),
         from_environment={key: variables[place] for key, place in places.items() if place in variables},
         status=status,

@@ -7,8 +7,7 @@ from pydantic import StringConstraints
 
 from willdo.core.config import Config
 from willdo.core.errors import Conflict
-from willdo.core.settings.runs import BudgetSettings
-from willdo.core.settings.tools import ToolSettings
+from willdo.core.settings import BudgetSettings, ToolSettings
 from willdo.core.values import JsonObject, Record
 from willdo.core.zones import find_zone
 from willdo.server.identity import Admin

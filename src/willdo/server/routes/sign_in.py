@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from willdo.core.errors import Forbidden, Unauthorized
-from willdo.core.settings.server import ServerSettings
+from willdo.core.settings import ServerSettings
 from willdo.core.values import Record
 from willdo.server.identity import Me, cookie_name
 from willdo.server.params import Body

@@ -8,8 +8,7 @@ from pydantic import Field
 
 from willdo.core.config import Config
 from willdo.core.errors import Conflict
-from willdo.core.settings import Settings
-from willdo.core.settings.runs import BudgetSettings
+from willdo.core.settings import BudgetSettings, Settings
 from willdo.core.values import JsonObject, Record
 from willdo.server.identity import Admin
 from willdo.server.params import Body

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from willdo import __version__
 from willdo.core.config import Config
 from willdo.core.errors import TooLarge, ToolError
-from willdo.core.settings.web import WebSettings
+from willdo.core.settings import WebSettings
 from willdo.core.values import JsonObject, Record, shorten
 from willdo.tools.catalogue import ToolSource
 from willdo.tools.schemas import TEXT, list_of, object_of

@@ -1,0 +1,341 @@
+"""Everything that `config.toml` can say, with a class for each table."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+)
+
+from willdo.core.redaction import keep_secret
+from willdo.core.zones import find_zone
+
+
+class SettingsTable(BaseModel):
+    """Each field's docstring is its entry in the settings reference."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+def _register_secret(secret: SecretStr) -> SecretStr:
+    keep_secret(secret.get_secret_value())
+    return secret
+
+
+def _register_password(secret: SecretStr) -> SecretStr:
+    keep_secret(secret.get_secret_value(), is_password=True)
+    return secret
+
+
+Secret = Annotated[SecretStr, AfterValidator(_register_secret)]
+Password = Annotated[SecretStr, AfterValidator(_register_password)]
+
+
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class ModelSettings(SettingsTable):
+    """A tier's model. `[deep_model]` takes what it leaves out from `[model]`."""
+
+    base_url: str | None = None
+    """An OpenAI-compatible endpoint, such as `http://localhost:11434/v1`."""
+    name: str | None = None
+    """The model's name at that endpoint. The first that it lists when not set."""
+    api_key: Secret | None = None
+    """The endpoint's key, if it needs one."""
+    local: str | None = None
+    """A model for the embedded engine: a Hugging Face repository or a path. `base_url` wins over it."""
+    window: PositiveInt | None = None
+    """Tokens that a request and its reply may hold. Learned from the endpoint when not set."""
+    slots: PositiveInt | None = None
+    """Requests that the endpoint is sent at a time."""
+    tool_calls: Literal["auto", "native", "text"] = "auto"
+    """`native` sends tools as such, `text` describes them in the prompt, `auto` learns which works."""
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """Seconds that the model may stay silent. 300 when not set, or 900 on the embedded engine."""
+    stands_in: bool | None = None
+    """Take the other tier's requests when that is full or down. When not set, only if that sends data to no
+    new place: this model is on the embedded engine, or at the other's endpoint."""
+    input_price: Price = 0
+    """What a million tokens sent to the model cost."""
+    output_price: Price = 0
+    """What a million tokens written by the model cost."""
+
+    @field_validator("base_url", "name", "api_key", "local", mode="before")
+    @classmethod
+    def _blank_is_unset(cls, value: object) -> object:
+        return value.strip() or None if isinstance(value, str) else value
+
+    @field_validator("tool_calls", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("base_url")
+    @classmethod
+    def _endpoint_root(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+            raise ValueError("write a whole address, such as http://localhost:11434/v1")
+        keep_secret(parts.password, is_password=True)
+        return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and not all(" " <= character <= "~" for character in key.get_secret_value()):
+            raise ValueError("it holds a line break or a character that no key has. Copy it again")
+        return key
+
+
+class ToolSettings(SettingsTable):
+    """Policy and effects, by patterns over tool names such as `git.*`."""
+
+    allow: tuple[str, ...] = ()
+    """Tools that run without asking."""
+    ask: tuple[str, ...] = ()
+    """Tools that need approval for each call."""
+    deny: tuple[str, ...] = ()
+    """Tools that never run."""
+    read_only: tuple[str, ...] = ()
+    """Tools that change nothing, whatever their server says. They run without asking."""
+    idempotent: tuple[str, ...] = ()
+    """Tools that are safe to call twice, whatever their server says."""
+    unsafe: tuple[str, ...] = ()
+    """Tools that are never called again on a guess, whatever their server says."""
+    job_only: tuple[str, ...] = ()
+    """Tools that become a background job when they are called from chat."""
+    users: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Who may use an MCP server beside the owner, as in `{ git = ["ann"], time = ["*"] }`."""
+    timeout: PositiveFloat = 120
+    """Seconds that a call may take."""
+    connect_timeout: PositiveFloat = 60
+    """Seconds that a call waits for an MCP server that is still connecting."""
+
+
+class RunSettings(SettingsTable):
+    """How far a run may go, and how long it is kept."""
+
+    calls_at_once: PositiveInt = 32
+    """Calls of one run that may be in flight together."""
+    jobs_at_once: PositiveInt = 16
+    """Background runs that one node works on together. The rest are queued."""
+    chat_rounds: PositiveInt = 10
+    """Model calls that one chat turn may make."""
+    job_rounds: PositiveInt = 20
+    """Model calls that one job may make."""
+    attempts: PositiveInt = 5
+    """Restarts in a row that a run may meet without getting further, before it is failed."""
+    stale_hours: PositiveInt = 24
+    """A run recovered after this long asks before its next effect."""
+    keep_days: PositiveInt = 90
+    """Finished runs and read notices are deleted after this long. Threads stay."""
+
+
+class BudgetSettings(SettingsTable):
+    """What may be spent before willdo asks whether to go on. 0 turns a limit off."""
+
+    run_tokens: NonNegativeInt = 300_000
+    """Tokens for one run."""
+    run_minutes: NonNegativeFloat = 60
+    """Working time for one run. Time spent waiting for an answer does not count."""
+    day_tokens: NonNegativeInt = 2_000_000
+    """Tokens for one person's day."""
+    day_cost: NonNegativeFloat = 5
+    """Money for one person's day, in the currency of the model's prices."""
+    include_chat: bool = False
+    """Hold chat turns and plans that a person watches to these limits too."""
+
+
+class ServerSettings(SettingsTable):
+    """Who can reach willdo. These take effect at the next start."""
+
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: int = Field(default=8321, ge=0, le=65535)
+    """The port to listen on."""
+    public_url: str | None = Field(default=None, pattern=r"^https?://[^/\s]+")
+    """The address behind a proxy or from a phone. It sets the allowed host, links and a Secure cookie."""
+    cors_origins: tuple[str, ...] = ()
+    """Origins of other pages that may call the API with a token, such as `http://localhost:3000`."""
+    requests_per_minute: NonNegativeInt = 1_200
+    """Requests that each person but the owner may make on one node. 0 turns the limit off."""
+
+    @property
+    def other_origins(self) -> list[str]:
+        """`cors_origins` as browsers send them."""
+        return [origin.rstrip("/").lower() for origin in self.cors_origins]
+
+
+class ScheduleSettings(SettingsTable):
+    """What happens to firings that are late or fail, and how long they are remembered."""
+
+    grace_minutes: float = Field(default=10, gt=0, le=1_000_000)
+    """A firing this late still runs as usual. A later one is a catch-up, or is missed."""
+    failures_to_pause: PositiveInt = 3
+    """Failed firings in a row after which a schedule is paused."""
+    keep_days: int = Field(default=90, ge=1, le=36_500)
+    """Firings and finished schedules are deleted after this long. Reports stay."""
+
+
+class SkillSettings(SettingsTable):
+    """What a skill's code may use in its sandbox."""
+
+    seconds: PositiveFloat = 10
+    """Seconds that it may compute in one call. Waiting for tools does not count."""
+    minutes: PositiveFloat = 15
+    """Minutes after which one call may start no more tools. Waiting for an answer resets it."""
+    megabytes: PositiveInt = 128
+    """Memory for one call."""
+    at_once: PositiveInt = 8
+    """Sandboxes that one node runs together. Read at start."""
+
+
+class MemorySettings(SettingsTable):
+    """Lasting facts about a person."""
+
+    prompt_tokens: NonNegativeInt = 200
+    """Tokens of relevant memories that may join a turn or a job. 0 leaves them to `memory.search`."""
+
+
+class WebSettings(SettingsTable):
+    """Fetching pages and searching the web."""
+
+    allow_private: tuple[str, ...] = ()
+    """Hosts that may be fetched although they are private, as in `["nas.local", "localhost:3000"]`."""
+    timeout: PositiveFloat = 30
+    """Seconds that a download may take, redirects included."""
+    max_bytes: PositiveInt = 5_000_000
+    """The largest page, once unpacked."""
+    search_url: HttpUrl | None = None
+    """A SearXNG server with its JSON format on. There is no `web.search` without one."""
+    search_token: Secret | None = None
+    """Sent to the search server as a bearer token."""
+
+
+Security: TypeAlias = Literal["tls", "starttls", "none"]
+
+
+class MailSettings(SettingsTable):
+    """One mailbox, which is the owner's unless it is shared."""
+
+    address: str | None = None
+    """Whom mail is from, as in `Ann Lee <ann@example.org>`."""
+    username: str | None = None
+    """The name to sign in with, where that is not the address."""
+    password: Password | None = None
+    """Most providers want an app password here. With none, willdo sends without signing in."""
+    smtp_host: str | None = None
+    """The server that sends. `send_email` and mail channels need it."""
+    smtp_port: int = Field(default=587, ge=1, le=65_535)
+    """Usually 587 or 465."""
+    smtp_security: Security | None = None
+    """`tls`, `starttls` or `none`. When not set, `tls` on port 465 and `starttls` on any other."""
+    imap_host: str | None = None
+    """The server to search and read. The mail tools that read are offered once it is set."""
+    imap_port: int = Field(default=993, ge=1, le=65_535)
+    """Usually 993 or 143."""
+    imap_security: Security | None = None
+    """`tls`, `starttls` or `none`. When not set, `tls` on port 993 and `starttls` on any other."""
+    ca_file: Path | None = None
+    """A PEM file of authorities to trust in place of the system's, for a server with a private one."""
+    senders: tuple[str, ...] = ()
+    """Who beside the owner may send from this mailbox and get notices by mail. `["*"]` is everyone."""
+    readers: tuple[str, ...] = ()
+    """Who beside the owner may search and read this mailbox."""
+
+    @field_validator("address", "username", "smtp_host", "imap_host", mode="before")
+    @classmethod
+    def _blank_is_unset(cls, text: object) -> object:
+        return text.strip() or None if isinstance(text, str) else text
+
+    @field_validator("smtp_security", "imap_security", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: object) -> object:
+        return word.strip().lower().replace("ssl", "tls") if isinstance(word, str) else word
+
+
+class TelegramSettings(SettingsTable):
+    """The bot that people pair their chats with."""
+
+    token: Secret | None = None
+    """From @BotFather. Telegram is off without one."""
+    api_url: str = "https://api.telegram.org"
+    """Where the Bot API is, for those who run their own server of it."""
+
+    @field_validator("token", mode="before")
+    @classmethod
+    def _valid_token(cls, token: object) -> object:
+        if not isinstance(token, str):
+            return token
+        if token.strip() and not re.fullmatch(r"\d+:[\w-]+", token.strip(), re.ASCII):
+            raise ValueError("A bot's token is digits, a colon and letters. Copy it whole from @BotFather")
+        return token.strip() or None
+
+
+class TelemetrySettings(SettingsTable):
+    """Traces for your own collector. They are off by default, and take effect at the next start."""
+
+    otlp_url: str | None = Field(default=None, pattern=r"^https?://")
+    """An OTLP/HTTP address, such as `http://localhost:4318/v1/traces`. Needs the `otel` extra."""
+
+
+ENVIRONMENT = {
+    "WILLDO_TZ": "timezone",
+    "WILLDO_DATABASE_URL": "database_url",
+    "WILLDO_DESKTOP_NOTIFICATIONS": "desktop_notifications",
+    "WILLDO_PUBLIC_URL": "server.public_url",
+    "OPENAI_BASE_URL": "model.base_url",
+    "OPENAI_API_KEY": "model.api_key",
+    "WILLDO_MODEL": "model.name",
+    "WILLDO_DEEP_BASE_URL": "deep_model.base_url",
+    "WILLDO_DEEP_API_KEY": "deep_model.api_key",
+    "WILLDO_DEEP_MODEL": "deep_model.name",
+}
+
+
+class Settings(SettingsTable):
+    timezone: str | None = None
+    """An IANA zone, such as `Europe/Berlin`. The machine's when not set."""
+    database_url: Secret | None = None
+    """`postgresql://...` for several nodes. SQLite in the home when not set."""
+    desktop_notifications: bool = True
+    """Raise the owner's notices on this machine's desktop while they have no channel."""
+
+    model: ModelSettings = ModelSettings()
+    deep_model: ModelSettings = ModelSettings()
+    tools: ToolSettings = ToolSettings()
+    runs: RunSettings = RunSettings()
+    budget: BudgetSettings = BudgetSettings()
+    server: ServerSettings = ServerSettings()
+    schedules: ScheduleSettings = ScheduleSettings()
+    skills: SkillSettings = SkillSettings()
+    memory: MemorySettings = MemorySettings()
+    web: WebSettings = WebSettings()
+    mail: MailSettings = MailSettings()
+    telegram: TelegramSettings = TelegramSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        return name and find_zone(name).key
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return find_zone(self.timezone)

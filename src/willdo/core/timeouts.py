@@ -1,0 +1,51 @@
+"""A timeout that does not count the time for which this process stood still."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+_TICKS = 20
+
+
+class Countdown:
+    """Counts ticks of the event loop instead of reading a clock.
+
+    After the machine has slept, a deadline on the clock has passed, and would fire before an answer that
+    arrived meanwhile is read. Here a pause of any length costs one tick.
+    """
+
+    def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
+        self._timeout = timeout
+        self._start(seconds)
+
+    def reset(self, seconds: float | None = None) -> None:
+        """Start over. With the same length as before, this is cheap enough to do for each chunk."""
+        self._ticks_left = _TICKS + 1
+        if seconds is not None:
+            self.stop()
+            self._start(seconds)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _start(self, seconds: float) -> None:
+        self._interval, self._ticks_left = seconds / _TICKS, _TICKS
+        self._timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
+
+    def _tick(self) -> None:
+        self._ticks_left -= 1
+        if self._ticks_left:
+            self._timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
+        else:
+            self._timeout.reschedule(0)
+
+
+@asynccontextmanager
+async def awake_timeout(seconds: float) -> AsyncIterator[Countdown]:
+    """Like `asyncio.timeout`, but only the seconds in which the process is running count."""
+    async with asyncio.timeout(None) as timeout:
+        countdown = Countdown(timeout, seconds)
+        try:
+            yield countdown
+        finally:
+            countdown.stop()

@@ -1,0 +1,69 @@
+"""What the router needs from a wire format. Retries, failover, slots and prices are the router's work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+from urllib.parse import urlsplit
+
+from willdo.core.model import OnDelta, Reply, Request, Usage
+
+OnAttempt: TypeAlias = Callable[[Usage], None]
+
+
+class IncompleteReply(Exception):
+    """The reply broke off or was empty. The message says which, to follow the model's name."""
+
+
+class Provider(Protocol):
+    """One model at one endpoint, spoken to in one wire format."""
+
+    @property
+    def model(self) -> str | None:
+        """The model's name, once it is set or has been learned."""
+
+    @property
+    def window(self) -> int | None:
+        """The tokens that a request and its reply may hold, once that is set or has been learned."""
+
+    @property
+    def slots(self) -> int | None:
+        """How many requests the endpoint says that it serves at a time."""
+
+    @property
+    def native_tools(self) -> bool:
+        """Whether tools are sent as such, and not described in the prompt."""
+
+    async def probe(self, *, standby: bool = False) -> None:
+        """Learn the properties above without spending tokens. Raises `ModelError` if no request can be made.
+
+        A `standby` model may never be needed, so probing it starts no engine and raises nothing.
+        """
+
+    async def list_models(self) -> list[str]:
+        """The names of the chat models at the endpoint."""
+
+    async def reply(self, request: Request, on_delta: OnDelta | None, on_attempt: OnAttempt) -> Reply:
+        """Raises `ModelError` or `IncompleteReply`.
+
+        Each request that reaches the endpoint ends with a call of `on_attempt`, even if it fails or is
+        cancelled. Any deltas after that call belong to a new attempt.
+        """
+
+    def close(self) -> None:
+        """Stop any work in the background."""
+
+
+@dataclass(frozen=True)
+class EndpointAddress:
+    base_url: str
+    api_key: str | None = field(default=None, repr=False)
+
+    def url(self, path: str) -> str:
+        """A path that starts with a slash lies beside `/v1`, and any other path lies under it."""
+        base = urlsplit(self.base_url)
+        whole = base.path.removesuffix("/v1") + path if path.startswith("/") else f"{base.path}/{path}"
+        return base._replace(path=whole).geturl()
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}

@@ -1,1 +1,0 @@
-"""From streamed chunks to a `Reply`, forgiving the ways in which models and servers stray."""

@@ -1,1 +1,0 @@
-"""From a `Request` to a body that the endpoint accepts and its window holds."""
