@@ -201,6 +201,34 @@ async def test_a_budget_is_checked_before_each_model_call_and_asks(willdo, model
     assert (spent["purpose"], spent["model_calls"]) == ("job", 2)
 
 
+async def test_a_model_call_that_fails_counts_towards_the_budget(willdo, model):
+    willdo.configure({"budget.day_tokens": 1})
+    model.say(Turn(reasoning="Hm hm", finish="length"))
+
+    failed = await willdo.run_when(await willdo.start_job("Ponder"))
+
+    assert failed["reason"] == "ModelError"
+    assert (failed["usage"]["model_calls"], failed["usage"]["output_tokens"]) == (1, 2)
+    job = await willdo.run_when(await willdo.start_job("Ponder again"), "waiting")
+    assert ("day_tokens" in job["question"]["text"], len(model.requests)) == (True, 1)
+
+
+async def test_a_model_call_that_is_stopped_is_counted_with_its_retries(willdo, model):
+    model.say(Turn(""), Turn("Thinking", hang=True))
+    job_id = await willdo.start_job("Ponder")
+    await eventually(lambda: len(model.requests) == 2)
+
+    await willdo.post(f"/api/runs/{job_id}/cancel")
+
+    async def spendings():
+        return (await willdo.get("/api/usage"))["items"]
+
+    [spent] = await eventually(spendings)
+    used = (await willdo.get(f"/api/runs/{job_id}"))["usage"]
+    assert (spent["model_calls"], used["model_calls"]) == (2, 2)
+    assert spent["input_tokens"] == used["input_tokens"] > len(str(model.requests[0]["messages"])) // 2
+
+
 @sqlite_only
 async def test_chat_is_not_held_to_the_budgets_of_unattended_work(willdo, model):
     willdo.configure({"budget.day_tokens": 1})

@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 from willdo.core.branches import Answers
 from willdo.core.calls import Answer, CallStatus, NewQuestion, Waiting
 from willdo.core.events import CallChanged, Sink
-from willdo.core.model import Usage
 from willdo.core.values import Json, derived_id
-from willdo.store import calls, memos, questions, runs, topics, usage
+from willdo.store import calls, memos, questions, runs, topics
 from willdo.store.calls import StoredCall
 from willdo.store.database import Database, Tx
 from willdo.store.questions import Question
@@ -77,15 +76,8 @@ class Journal:
             await self.remember(key, await make())
         return self.memos[key]
 
-    async def remember(self, key: str, value: Json, spending: usage.Spending | None = None) -> None:
-        def store(tx: Tx) -> None:
-            if memos.add(tx, self.run.owner, self.run.id, key, value) and spending:
-                usage.add(tx, self.run.owner, spending)
-
-        if spending:
-            self.usage = Usage(**{name: total + getattr(spending, name) for name, total in self.usage})
-            self.note(usage=self.usage.model_dump())
-        await self.write(store, got_further=True)
+    async def remember(self, key: str, value: Json) -> None:
+        await self.write(lambda tx: memos.add(tx, self.run.owner, self.run.id, key, value), got_further=True)
         self.memos[key] = value
 
     async def ask(self, key: str, ask: NewQuestion) -> Answer:

@@ -1,13 +1,14 @@
 """The model as a run sees it: held to the budgets, counted, and never asked the same thing twice."""
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, tzinfo
 from zoneinfo import ZoneInfo
 
 from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.errors import WilldoError
-from willdo.core.model import Model, OnDelta, Reply, Request
+from willdo.core.model import Model, OnDelta, Reply, Request, Usage
 from willdo.core.observing import Observers
 from willdo.core.redaction import redact
 from willdo.core.settings import BudgetSettings
@@ -16,12 +17,58 @@ from willdo.runs import keys
 from willdo.runs.journal import Journal
 from willdo.store import usage
 from willdo.store.database import Database
+from willdo.store.runs import Run
 
 _GO_ON = " Go on?"
+_STORE_WAIT_SECONDS = 5
 
 
 class OverBudget(WilldoError):
     """A limit was reached, and the person chose not to go past it."""
+
+
+@dataclass(frozen=True)
+class UsageMeter:
+    """Stores the usage of every attempt at a reply, whether it succeeds, fails or is cancelled."""
+
+    model: Model
+    db: Database
+    owner: str
+    zone: tzinfo
+    run: Run | None = None
+
+    async def window(self) -> int:
+        return await self.model.window()
+
+    async def reply(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        today, background = (
+            self.db.clock().astimezone(self.zone).date(),
+            bool(self.run and self.run.background),
+        )
+        spendings: list[usage.Spending] = []
+
+        def on_usage(model: str, used: Usage) -> None:
+            spendings.append(
+                usage.Spending(
+                    day=today, purpose=request.purpose, model=model, background=background, **dict(used)
+                )
+            )
+            if request.on_usage:
+                request.on_usage(model, used)
+
+        try:
+            return await self.model.reply(replace(_without_secrets(request), on_usage=on_usage), on_delta)
+        finally:
+            if spendings:
+                await self._store(spendings)
+
+    async def _store(self, spendings: list[usage.Spending]) -> None:
+        """This write bypasses the journal, because tokens are spent even if the run is no longer ours."""
+        write = self.db.write_retrying(usage.record, self.owner, self.run.id if self.run else None, spendings)
+        # As a task, the write outlives a cancellation, and an outage of the database does not hold up a stop.
+        done, _ = await asyncio.wait([asyncio.create_task(write)], timeout=_STORE_WAIT_SECONDS)
+        for task in done:
+            task.result()
 
 
 @dataclass(frozen=True)
@@ -39,17 +86,20 @@ class MeteredModel:
     async def reply(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
         if request.key in self.journal.memos:
             return Reply.model_validate(self.journal.memos[request.key])
-        background, today = self.journal.run.background, self.db.clock().astimezone(self.zone).date()
-        if background or self.budget.include_chat:
+        run, today = self.journal.run, self.db.clock().astimezone(self.zone).date()
+        if run.background or self.budget.include_chat:
             await self._stay_in_budget(today)
         with self.observers.during("chat", {"gen_ai.provider.name": "openai"}) as about:
-            reply = await self.model.reply(without_secrets(request), on_delta)
-            about["gen_ai.request.model"] = reply.model
-            about["gen_ai.usage.input_tokens"] = reply.usage.input_tokens
-            about["gen_ai.usage.output_tokens"] = reply.usage.output_tokens
-        heading = {"day": today, "purpose": request.purpose, "model": reply.model, "background": background}
-        spending = usage.Spending.model_validate({**dict(reply.usage), **heading})
-        await self.journal.remember(request.key, well_formed(reply.model_dump()), spending)
+
+            def on_usage(model: str, used: Usage) -> None:
+                self.journal.usage += used
+                about["gen_ai.request.model"] = model
+                for name in "input_tokens", "output_tokens":
+                    about[f"gen_ai.usage.{name}"] = about.get(f"gen_ai.usage.{name}", 0) + getattr(used, name)
+
+            meter = UsageMeter(self.model, self.db, run.owner, self.zone, run)
+            reply = await meter.reply(replace(request, on_usage=on_usage), on_delta)
+        await self.journal.remember(request.key, well_formed(reply.model_dump()))
         return Reply.model_validate(self.journal.memos[request.key])
 
     async def _stay_in_budget(self, today: date) -> None:
@@ -80,7 +130,7 @@ class MeteredModel:
         yield "day_cost", str(today), sum(one.cost for one in day), "Today's runs have cost {:.2f}"
 
 
-def without_secrets(request: Request) -> Request:
+def _without_secrets(request: Request) -> Request:
     messages = [
         one if (text := redact(one.text)) == one.text else one.model_copy(update={"text": text})
         for one in request.messages

@@ -12,12 +12,12 @@ from willdo.core.prompts import Prompts
 from willdo.core.values import new_id, shorten
 from willdo.core.zones import find_zone
 from willdo.models.router import Router
+from willdo.runs.metering import UsageMeter
 from willdo.runs.outcome import outcome_of, plan_worked
 from willdo.runs.service import Runs
 from willdo.schedules.claims import fire_now, rehearse
 from willdo.schedules.compiling import Compiler
 from willdo.schedules.confirming import activate, ask_to_confirm
-from willdo.schedules.counting import CountedModel
 from willdo.schedules.drafting import Wanted, as_read, drafted
 from willdo.schedules.replies import rule_from
 from willdo.schedules.revisions import UndoableSchedules
@@ -63,7 +63,7 @@ class Schedules:
     async def read(self, owner: str, request: str, now: datetime, zone: str, with_model: bool) -> Reading:
         if not with_model:
             return read_request(request, now=now, zone=zone)
-        model = CountedModel(self._router.model(Tier.FAST, urgent=True), self.db, owner, find_zone(zone))
+        model = UsageMeter(self._router.model(Tier.FAST, urgent=True), self.db, owner, find_zone(zone))
         return await Compiler(model, self._prompts).compile(request, now, zone)
 
     async def create(self, owner: str, wanted: Wanted) -> Schedule:

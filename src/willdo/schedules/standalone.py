@@ -8,8 +8,8 @@ from willdo.core.home import Home
 from willdo.core.model import Tier
 from willdo.core.prompts import Prompts
 from willdo.models.router import Router
+from willdo.runs.metering import UsageMeter
 from willdo.schedules.compiling import Compiler
-from willdo.schedules.counting import CountedModel
 from willdo.store import people
 from willdo.store.connect import database_url
 from willdo.store.database import Database
@@ -26,5 +26,5 @@ async def compiler_of(home: Home) -> AsyncIterator[Compiler]:
         if config.settings.database_url or home.database.exists():
             db = Database(database_url(config))
             exits.callback(db.close)
-            model = CountedModel(model, db, people.OWNER, config.settings.zone)
+            model = UsageMeter(model, db, people.OWNER, config.settings.zone)
         yield Compiler(model, Prompts(home.prompts))

@@ -1,12 +1,15 @@
 """Where tokens went, summed by day. It outlasts the runs that spent them."""
 
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
+from willdo.core.errors import NotFound
 from willdo.core.model import Usage
+from willdo.store import people, runs
 from willdo.store.database import Tx
 from willdo.store.schema import Text, metadata, owner_column
 
@@ -35,6 +38,18 @@ class Spending(Usage):
 
 def add(tx: Tx, owner: str, spending: Spending) -> None:
     tx.execute(_summing(tx.insert(table)), {"owner": owner, **dict(spending)})
+
+
+def record(tx: Tx, owner: str, run_id: str | None, spendings: list[Spending]) -> None:
+    """Add to a person's days and to a run's total. The run or the person may have been deleted meanwhile."""
+    if run_id:
+        with suppress(NotFound):
+            total = sum(spendings, runs.get(tx, owner, run_id, lock=True).usage)
+            runs.change(tx, run_id, usage=total.model_dump())
+    with suppress(NotFound):
+        people.get(tx, owner)
+        for spending in spendings:
+            add(tx, owner, spending)
 
 
 def since(tx: Tx, owner: str, day: date) -> list[Spending]:
