@@ -7,12 +7,13 @@ import pytest
 from tests.models.asking import WEATHER, ask, assistant, calls, result, user
 from tests.support.scripted_model import Turn, conversation_fault
 from willdo.core.errors import ModelError
+from willdo.core.messages import ImagePart
 from willdo.core.model import Request, Tier, ToolSpec
 from willdo.core.prompts import Prompts
 from willdo.models.chat_completions.request import Dialect, build_body
 from willdo.models.history import WireNames
 
-PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+PICTURE = ImagePart(media_type="image/png", data="AAAA")
 
 
 def said(request):
@@ -137,7 +138,10 @@ async def test_attachments_become_content_parts_unless_the_model_cannot_see(rout
     server.say(Turn("image input is not supported", status=500), "I cannot see it.")
     await ask(router, user("Look", attachments=(PICTURE,)))
     first, second = (said(request)[1][1] for request in server.requests)
-    assert first == [{"type": "text", "text": "Look"}, PICTURE]
+    assert first == [
+        {"type": "text", "text": "Look"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+    ]
     assert second.startswith("Look\n[An attachment was left out")
 
 

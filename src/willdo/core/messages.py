@@ -1,6 +1,7 @@
 """What a thread holds. The provider's and AG-UI's forms are made from these at the edges."""
 
 from enum import StrEnum
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
@@ -14,21 +15,59 @@ class Role(StrEnum):
 
 
 class ToolCall(Record):
-    """A model's wish to use a tool, under the tool's own name (`server.tool`)."""
+    """A model's request to use a tool, under the tool's own name (`server.tool`)."""
 
     id: str
     name: str
     args: JsonObject = Field(default_factory=dict)
     problem: str | None = None
-    """Why the arguments could not be read. Such a call is answered with this, never run."""
+    """Why the arguments could not be read. Such a call is never run, and gets this as its result."""
+
+
+class TextPart(Record):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class MediaPart(Record):
+    """Content that is given as one of `data`, `url` and `file_id`."""
+
+    media_type: str | None = None
+    data: str | None = None
+    """The bytes, in Base64."""
+    url: str | None = None
+    """An address for the provider to fetch. willdo does not fetch it."""
+    file_id: str | None = None
+    """The id of a file that was uploaded to the provider."""
+
+
+class ImagePart(MediaPart):
+    type: Literal["image"] = "image"
+
+
+class AudioPart(MediaPart):
+    type: Literal["audio"] = "audio"
+
+
+class VideoPart(MediaPart):
+    type: Literal["video"] = "video"
+
+
+class FilePart(MediaPart):
+    type: Literal["file"] = "file"
+
+
+Part: TypeAlias = Annotated[
+    TextPart | ImagePart | AudioPart | VideoPart | FilePart, Field(discriminator="type")
+]
 
 
 class Message(Record):
     id: str = Field(default_factory=new_id)
     role: Role
     text: str = ""
-    attachments: tuple[JsonObject, ...] = ()
-    """Images, audio and files, as chat completions content parts."""
+    attachments: tuple[Part, ...] = ()
+    """The parts that follow `text`, such as images, audio and files."""
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeAlias
 
 from willdo.core.errors import InvalidInput, ModelError
+from willdo.core.messages import Part
 from willdo.core.model import Reply, estimate_tokens
 from willdo.core.values import JsonObject, as_text, shorten
 from willdo.plans.check import check_plan
@@ -32,7 +33,7 @@ class PlannerBackground:
     """What seldom changes, such as their name and notes."""
     situation: str = ""
     """What belongs to this request, such as the last turns."""
-    attachments: tuple[JsonObject, ...] = ()
+    attachments: tuple[Part, ...] = ()
     shapes: Mapping[str, JsonObject] = field(default_factory=dict)
     """By tool, what its results have been like for this person."""
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from willdo.core.errors import TooLarge
-from willdo.core.messages import Message, Role
+from willdo.core.messages import Message, Part, Role
 from willdo.core.model import OnDelta, Reply, Request, estimate_tokens
 from willdo.core.values import Json, JsonObject, shorten
 from willdo.plans.compiler import parameter_order
@@ -58,7 +58,7 @@ async def ask_model(
     system: str,
     *turns: str,
     on_delta: OnDelta | None = None,
-    attachments: tuple[JsonObject, ...] = (),
+    attachments: tuple[Part, ...] = (),
 ) -> Reply:
     """The turns alternate, starting with the person's. The request is journaled under the context's key."""
     window = Window(await context.model.window())

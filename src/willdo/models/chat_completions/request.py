@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from willdo.core.messages import Message, Role, ToolCall
+from willdo.core.messages import AudioPart, ImagePart, Message, Part, Role, TextPart, ToolCall, VideoPart
 from willdo.core.model import Request, ToolSpec, estimate_tokens
 from willdo.core.prompts import Prompts
 from willdo.core.values import Json, JsonObject, as_text, shorten
@@ -180,8 +180,28 @@ def _content(message: Message, dialect: Dialect) -> Json:
         return message.text or (None if message.tool_calls else "(empty)")
     if dialect.no_attachments or message.role is not Role.USER:
         return f"{message.text}\n{_ATTACHMENT_OMITTED}".lstrip()
-    words = [{"type": "text", "text": message.text}] if message.text else []
-    return [*words, *message.attachments]
+    text = [TextPart(text=message.text)] if message.text else []
+    return [_content_part(part) for part in (*text, *message.attachments)]
+
+
+def _content_part(part: Part) -> JsonObject:
+    if isinstance(part, TextPart):
+        return {"type": "text", "text": part.text}
+    if part.file_id is not None:
+        return {"type": "file", "file": {"file_id": part.file_id}}
+    url = f"data:{part.media_type};base64,{part.data}" if part.url is None else part.url
+    if isinstance(part, ImagePart | VideoPart):
+        return {"type": f"{part.type}_url", f"{part.type}_url": {"url": url}}
+    if part.url is not None:
+        # This format takes no address for audio or a document, so the model is only told of it.
+        return {
+            "type": "text",
+            "text": f"[Attached {'audio' if part.type == 'audio' else 'document'}: {url}]",
+        }
+    if isinstance(part, AudioPart):
+        audio = {"data": part.data, "format": "wav" if "wav" in (part.media_type or "") else "mp3"}
+        return {"type": "input_audio", "input_audio": audio}
+    return {"type": "file", "file": {"filename": "document", "file_data": url}}
 
 
 def _tool(tool: ToolSpec, names: WireNames) -> JsonObject:

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 
 from ag_ui import core as ag
+from pydantic import TypeAdapter
 
 from willdo.core.errors import InvalidInput
-from willdo.core.messages import Message, Role, ToolCall
+from willdo.core.messages import Message, Part, Role, ToolCall
 from willdo.core.values import Json, JsonObject, as_text
 from willdo.runs.chat import ChatInput
 from willdo.runs.outcome import Outcome
@@ -19,6 +20,7 @@ _LONGEST_ID = 200
 _UNDONE_PREFIX = "willdo-undone-"
 _ROLES = ("developer", "system", "assistant", "user", "tool", "activity", "reasoning")
 _PARTS = ("text", "image", "audio", "video", "document")
+_PART: TypeAdapter[Part] = TypeAdapter(Part)
 
 
 def what_was_said(owner: str, sent: ag.RunAgentInput) -> ChatInput:
@@ -141,23 +143,18 @@ def _call(call: ag.ToolCall) -> ToolCall:
     return ToolCall(id=call.id, name=call.function.name, args=args if isinstance(args, dict) else {})
 
 
-def _content(content: Json) -> tuple[str, tuple[JsonObject, ...]]:
+def _content(content: Json) -> tuple[str, tuple[Part, ...]]:
     if isinstance(content, str):
         return content, ()
     text = "\n".join(part.text for part in content if part.type == "text")
     return text, tuple(_attachment(part.type, part.source) for part in content if part.type != "text")
 
 
-def _attachment(kind: str, source: Json) -> JsonObject:
-    """As a chat completions content part. willdo fetches no address itself."""
-    if source.type == "file":
-        return {"type": "file", "file": {"file_id": source.value}}
-    address = f"data:{source.mime_type};base64,{source.value}" if source.type == "data" else source.value
-    if kind in ("image", "video"):
-        return {"type": f"{kind}_url", f"{kind}_url": {"url": address}}
-    if source.type == "url":
-        return {"type": "text", "text": f"[Attached {kind}: {address}]"}
-    if kind == "audio":
-        sound = {"data": source.value, "format": "wav" if "wav" in source.mime_type else "mp3"}
-        return {"type": "input_audio", "input_audio": sound}
-    return {"type": "file", "file": {"filename": "document", "file_data": address}}
+def _attachment(kind: str, source: Json) -> Part:
+    field = {"data": "data", "url": "url", "file": "file_id"}[source.type]
+    part = {
+        "type": "file" if kind == "document" else kind,
+        "media_type": source.mime_type,
+        field: source.value,
+    }
+    return _PART.validate_python(part)
