@@ -34,6 +34,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("[tools]\nalow = []", "Did you mean tools.allow?"),
         ('[tools]\nallow = "git.*"', "tools.allow: Input should be a list"),
         ('timezone = "Berlin"', "such as Europe/Berlin"),
+        ('timezone = "UTC"\nTimezone = "UTC"', "Timezone is not a setting"),
         ("[tools]\nallow = []\nAllow = []", "tools.Allow"),
     ],
 )
@@ -47,6 +48,17 @@ def test_the_environment_wins_and_is_named_when_it_is_wrong(tmp_path):
     assert config_of(tmp_path, CLEAN, WILLDO_TZ="Asia/Tokyo").settings.timezone == "Asia/Tokyo"
     with pytest.raises(InvalidInput, match=r"^WILLDO_TZ"):
         config_of(tmp_path, CLEAN, WILLDO_TZ="Mars")
+
+
+def test_only_the_documented_variables_count_and_each_replaces_one_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("MAIL", "/var/mail/me")
+    monkeypatch.setenv("TIMEZONE", "Asia/Tokyo")
+    text = '[model]\nname = "old"\nwindow = 4096\n[tools.users]\nGit = ["*"]\n'
+
+    settings = config_of(tmp_path, text, WILLDO_MODEL="3.10", OPENAI_API_KEY="null", MODEL="x").settings
+
+    assert (settings.model.name, settings.model.window, settings.timezone) == ("3.10", 4096, None)
+    assert (settings.model.api_key.get_secret_value(), settings.tools.users) == ("null", {"Git": ("*",)})
 
 
 def test_an_update_keeps_comments_and_a_bad_one_changes_nothing(tmp_path):

@@ -1,4 +1,4 @@
-"""The settings in force: `config.toml` under the environment, read again whenever the file changes."""
+"""The settings in force: the environment over `config.toml`, which is read again whenever it changes."""
 
 import logging
 import os
@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic_settings import EnvSettingsSource, InitSettingsSource, PydanticBaseSettingsSource
 
 from willdo.core.errors import InvalidInput
 from willdo.core.home import Home, file_stamp, read_text, write_private
@@ -27,9 +28,9 @@ class Config:
         environment = os.environ if environment is None else environment
         self.home = home
         self.problem: str | None = None
-        """Why the file on disk is not the one in force."""
-        self.from_environment = {place: name for name, place in ENVIRONMENT.items() if environment.get(name)}
-        self._overrides = {place: environment[name].strip() for place, name in self.from_environment.items()}
+        """Why the file on disk cannot be used, if it cannot."""
+        self.from_environment = {path: name for name, path in ENVIRONMENT.items() if environment.get(name)}
+        self._overrides = {path: environment[name].strip() for path, name in self.from_environment.items()}
         self._stamp = file_stamp(self.home.config)
         try:
             self._settings = self._parse(read_text(self.home.config))
@@ -57,8 +58,8 @@ class Config:
         text = read_text(self.home.config)
         self._parse(text)
         document = tomlkit.parse(text)
-        for place, value in changes.items():
-            _put(document, place, value)
+        for path, value in changes.items():
+            _set_key(document, path, value)
         text = tomlkit.dumps(document)
         self._parse(text)
         write_private(self.home.config, text)
@@ -66,31 +67,46 @@ class Config:
 
     def _parse(self, text: str) -> Settings:
         try:
-            values = _lower_keys(tomllib.loads(text), Settings)
-            Settings.model_validate(values)
-            for place, value in self._overrides.items():
-                _put(values, place, value)
-            return Settings.model_validate(values)
+            file = InitSettingsSource(Settings, _lower_keys(tomllib.loads(text), Settings))
+            # The file is checked alone first, so that the environment does not hide an error in it.
+            _from_sources(file)
+            return _from_sources(_EnvironmentSource(self._overrides), file)
         except tomllib.TOMLDecodeError as error:
-            mend = "Replace its no-break spaces with plain ones." if "\xa0" in text else "Mend that line."
-            raise InvalidInput(f"{self.home.config}: {error}. {mend}") from None
+            advice = "Replace its no-break spaces with plain ones." if "\xa0" in text else "Fix that line."
+            raise InvalidInput(f"{self.home.config}: {error}. {advice}") from None
         except ValidationError as error:
-            raise InvalidInput(" ".join(self._explain(fault) for fault in error.errors())) from None
+            raise InvalidInput(" ".join(map(self._explain, error.errors()))) from None
 
-    def _explain(self, fault: Mapping[str, Any]) -> str:
-        place = ".".join(map(str, fault["loc"]))
-        if fault["type"] == "extra_forbidden":
-            near = get_close_matches(place, _places(Settings), n=1, cutoff=0.5)
-            mend = f"Did you mean {near[0]}?" if near else "Remove it."
-            return f"{self.home.config}: {place} is not a setting. {mend}"
-        cause = fault["msg"].removeprefix("Value error, ").replace("valid tuple", 'list, as in ["a", "b"]')
-        overridden = place in self._overrides and fault["input"] == self._overrides[place]
-        source = self.from_environment[place] if overridden else f"{self.home.config}: {place}"
+    def _explain(self, error: Mapping[str, Any]) -> str:
+        path = ".".join(map(str, error["loc"]))
+        if error["type"] == "extra_forbidden":
+            similar = get_close_matches(path, _dotted_keys(Settings), n=1, cutoff=0.5)
+            advice = f"Did you mean {similar[0]}?" if similar else "Remove it."
+            return f"{self.home.config}: {path} is not a setting. {advice}"
+        cause = error["msg"].removeprefix("Value error, ").replace("valid tuple", 'list, as in ["a", "b"]')
+        overridden = path in self._overrides and error["input"] == self._overrides[path]
+        source = self.from_environment[path] if overridden else f"{self.home.config}: {path}"
         return f"{source}: {cause.rstrip('.')}."
 
 
-def _put(table: Any, place: str, value: Any) -> None:
-    *parents, last = place.split(".")
+class _EnvironmentSource(EnvSettingsSource):
+    """Takes only the documented variables, by the dotted keys that they set."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
+        super().__init__(Settings, env_nested_delimiter=".")
+
+    def _load_env_vars(self) -> Mapping[str, str]:
+        return self._values
+
+
+def _from_sources(*sources: PydanticBaseSettingsSource) -> Settings:
+    """An earlier source wins over a later one."""
+    return Settings(_build_sources=(sources, {}))  # type: ignore[call-arg]
+
+
+def _set_key(table: Any, path: str, value: Any) -> None:
+    *parents, last = path.split(".")
     for parent in parents:
         table = table.setdefault(_as_written(table, parent), {})
     if value is None:
@@ -111,7 +127,7 @@ def _tables(section: type[BaseModel]) -> dict[str, type[BaseModel]]:
 
 
 def _lower_keys(values: dict[str, Any], section: type[BaseModel]) -> dict[str, Any]:
-    """Settings may be typed in any letter case. One typed twice keeps its case, and so is refused."""
+    """Keys may be in any letter case. A key that is there twice keeps its case, and so is refused."""
     lowered: dict[str, Any] = {}
     for key, value in values.items():
         table = _tables(section).get(key.lower())
@@ -120,6 +136,6 @@ def _lower_keys(values: dict[str, Any], section: type[BaseModel]) -> dict[str, A
     return lowered
 
 
-def _places(section: type[BaseModel]) -> list[str]:
-    inner = [f"{name}.{place}" for name, table in _tables(section).items() for place in _places(table)]
+def _dotted_keys(section: type[BaseModel]) -> list[str]:
+    inner = [f"{name}.{path}" for name, table in _tables(section).items() for path in _dotted_keys(table)]
     return [*section.model_fields, *inner]

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -19,6 +19,7 @@ from pydantic import (
     SecretStr,
     field_validator,
 )
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from willdo.core.redaction import keep_secret
 from willdo.core.zones import find_zone
@@ -309,7 +310,9 @@ ENVIRONMENT = {
 }
 
 
-class Settings(SettingsTable):
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(frozen=True, use_attribute_docstrings=True, case_sensitive=True)
+
     timezone: str | None = None
     """An IANA zone, such as `Europe/Berlin`. The machine's when not set."""
     database_url: Secret | None = None
@@ -330,6 +333,13 @@ class Settings(SettingsTable):
     mail: MailSettings = MailSettings()
     telegram: TelegramSettings = TelegramSettings()
     telemetry: TelemetrySettings = TelemetrySettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """`Config` supplies the sources. The default ones would take a shell's `MAIL` for `[mail]`."""
+        return (init_settings,)
 
     @field_validator("timezone")
     @classmethod

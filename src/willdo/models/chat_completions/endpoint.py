@@ -40,7 +40,7 @@ class Capabilities:
     slots: int | None = None
     native_tools: bool | None = None
     is_plain: bool = False
-    """Its template has no tools and no reasoning. Such a model needs a low temperature to keep to a form."""
+    """The chat template has no tools and no reasoning, so the model needs a low temperature."""
     loaded: bool = True
     """Whether the model is loaded. If it is not, the window is a guess until the first reply."""
 

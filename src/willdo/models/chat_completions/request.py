@@ -46,7 +46,7 @@ _REPLY_TOKENS = 2048
 LOW_TEMPERATURE = 0.2
 _ATTACHMENT_OMITTED = "[An attachment was left out here: this model cannot read it.]"
 _NO_SIGNATURE = "skip_thought_signature_validator"
-# Hosted providers refuse the whole request for these at a schema's top. Calls are still checked by them.
+# Hosted providers reject a schema with these keys at its top. A call is still checked against them.
 _REJECTED_SCHEMA_KEYS = ("anyOf", "oneOf", "allOf", "enum", "not")
 _MAX_SCHEMA_DEPTH = 3
 _CALLED = re.compile(r"^([\w-]+)\(", re.MULTILINE)

@@ -46,7 +46,7 @@ NUMPY_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 def convert(source: Path, target: Path, bits: int) -> Generator[tuple[int, int], None, None]:
-    """Write `target`, yielding the bytes done and the total after each tensor. A stop leaves no file."""
+    """Write `target`, yielding bytes done and total bytes after each tensor. Closing early deletes it."""
     partial = target.with_name(target.name + ".part")
     try:
         with _explain_damage(source):

@@ -1,4 +1,4 @@
-"""Makes a local model ready: downloads the files that are missing, and converts them if they are no GGUF."""
+"""Makes a local model ready: downloads the files that are missing, and converts safetensors to a GGUF."""
 
 from __future__ import annotations
 
