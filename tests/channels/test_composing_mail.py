@@ -1,5 +1,6 @@
 import email
 import email.policy
+import unicodedata
 from email.header import decode_header, make_header
 
 import pytest
@@ -36,9 +37,11 @@ def as_received(subject="", body="", to="ann@example.org"):
 @example("=?utf-8?q?Hello=0ABcc:_eve@example.org?=")
 @example("Grüße aus Köln " * 20)
 @example("x" * 900)
+@example("Pay\x1b[2J\0the\x07bill\x9b")
 def test_any_subject_stays_one_header_and_reads_as_written(subject):
     mail = as_received(subject)
-    assert (mail.keys(), mail["Subject"]) == (HEADERS, " ".join(subject.split()))
+    words = "".join(" " if unicodedata.category(one) == "Cc" else one for one in subject).split()
+    assert (mail.keys(), mail["Subject"]) == (HEADERS, " ".join(words))
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)

@@ -52,7 +52,7 @@ async def test_a_plan_that_worked_is_exported_and_run_again_with_no_model(cli, m
     [
         (b'now = clock.now()\nlater = clock.now(zone="UTC"\n', "line 2"),
         (b"now = clock.nwo()", "Step now: There is no tool clock.nwo"),
-        ("now = clock.now()".encode("utf-16"), "not UTF-8"),
+        ("café = clock.now()".encode("latin-1"), "not UTF-8"),
         (b"#" * 1_000_001, "larger than"),
         (None, "No such file"),
     ],

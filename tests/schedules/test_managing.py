@@ -142,6 +142,12 @@ async def test_the_agenda_and_the_calendar_hold_the_fire_times(willdo, scheduler
     assert (events, calendar.get_missing_tzids()) == ({}, set())
 
 
+async def test_a_calendar_file_holds_no_control_characters(willdo, scheduler):
+    await scheduler.add("every day", kind="reminder", title="Pay\x1bthe bill", instruction="Pay\x07it\nnow")
+    [event] = Calendar.from_ical((await willdo.request("GET", "/api/schedules/calendar.ics")).content).events
+    assert (event["summary"], event["description"].partition("\n\n")[0]) == ("Pay the bill", "Pay it\nnow")
+
+
 async def test_no_id_reaches_another_persons_schedule_or_report(willdo, scheduler):
     schedule = await scheduler.add("every day", plan="now = clock.now()", target="report")
     run = await scheduler.run_now(schedule)

@@ -56,6 +56,7 @@ async def test_a_page_comes_as_its_main_text(reader, site):
     ("served", "text"),
     [
         (Served('\ufeff{"a": "é"}', "application/json"), '{"a": "é"}'),
+        (Served(gzip.compress(b"packed"), headers={"Content-Encoding": "x-gzip"}), "packed"),
         (Served("é".encode("latin-1"), "text/plain; charset=iso-8859-1"), "é"),
         (Served("<html><body><span>Price: 12</span></body></html>", "text/html"), "Price: 12"),
         (Served("", "text/html"), ""),
@@ -110,6 +111,10 @@ async def test_declared_hosts_bind_redirects(reader, site):
         (Served(b"%PDF", "application/pdf"), "holds application/pdf"),
         (Served("a", "text/plain; charset=martian"), "unknown charset"),
         (Served("not gzip", headers={"Content-Encoding": "gzip"}), "could not be read"),
+        (
+            Served(gzip.compress(gzip.compress(b"a")), headers={"Content-Encoding": "gzip, gzip"}),
+            "more than once",
+        ),
     ],
 )
 async def test_a_page_that_cannot_be_read_says_why(reader, site, served, message):

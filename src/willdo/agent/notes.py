@@ -1,48 +1,37 @@
 """The tools through which the model keeps the person's notes."""
 
-from functools import partial
-
 from willdo.agent.shared_state import valid_notes
 from willdo.core import limits
 from willdo.core.errors import TooLarge
-from willdo.core.values import Json, JsonObject
+from willdo.core.values import Json
 from willdo.store import people
 from willdo.store.database import Database, Tx
 from willdo.store.revisions import Undoable, quoted, record
-from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool, Visibility
-
-_TEXT = {"type": "string"}
+from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool, Visibility, tool
 
 
 def note_tools(db: Database) -> list[Tool]:
     """There are two, because a small model that is asked for the whole list sends the new note alone."""
-
-    async def add_note(args: JsonObject, context: RunContext) -> str:
-        await db.write(_save, context, [args["note"]], keep_others=True)
-        return "Noted."
-
-    async def set_notes(args: JsonObject, context: RunContext) -> str:
-        removal = await db.write(_save, context, args["notes"], keep_others=False)
-        return f"Your notes are saved. {removal or ''}".strip()
-
-    tool = partial(
-        Tool,
+    note_tool = tool(
         effect=Effect.IDEMPOTENT,
         bookkeeping=Bookkeeping.LASTING,
         audiences=frozenset({Audience.CHAT, Audience.JOB}),
         visibility=Visibility.ALWAYS,
     )
-    one = {"type": "object", "properties": {"note": _TEXT}, "required": ["note"]}
-    every = {
-        "type": "object",
-        "properties": {"notes": {"type": "array", "items": _TEXT}},
-        "required": ["notes"],
-    }
-    replacing = "Replace your short notes on the person. Send the whole list, old notes and new."
-    return [
-        tool("add_note", "Remember one thing about the person.", one, add_note),
-        tool("set_notes", replacing, every, set_notes),
-    ]
+
+    @note_tool
+    async def add_note(context: RunContext, note: str) -> str:
+        """Remember one thing about the person."""
+        await db.write(_save, context, [note], keep_others=True)
+        return "Noted."
+
+    @note_tool
+    async def set_notes(context: RunContext, notes: list[str]) -> str:
+        """Replace your short notes on the person. Send the whole list, old notes and new."""
+        removal = await db.write(_save, context, notes, keep_others=False)
+        return f"Your notes are saved. {removal or ''}".strip()
+
+    return [add_note, set_notes]
 
 
 def check_notes(notes: list[str]) -> None:

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from willdo.core.errors import OutcomeUnknown, Unavailable
 from willdo.core.faults import explain
+from willdo.core.timeouts import awake_timeout
 from willdo.core.values import shorten
 from willdo.store import channels, deliveries, people, questions, topics
 from willdo.store.channels import Channel, ChannelKind
@@ -131,7 +132,7 @@ class ChannelWorker:
 
     async def _attempt(self, channel: Channel, letter: OutboundMessage) -> SendResult | SendFailure:
         try:
-            async with asyncio.timeout(SEND_SECONDS):
+            async with awake_timeout(SEND_SECONDS):
                 return await self.senders[channel.kind].send(channel, letter)
         except TimeoutError:
             return SendFailure(f"{channel.label} gave no answer within {SEND_SECONDS} seconds.")

@@ -1,9 +1,6 @@
 """Notices posted to a URL, such as an ntfy topic. The URL is a secret, so errors name only its host."""
 
-import asyncio
-import ssl
 from collections.abc import Sequence
-from contextlib import suppress
 
 import httpx2
 from httpx2 import URL
@@ -14,7 +11,14 @@ from willdo.core.errors import Forbidden, InvalidInput, ToolError
 from willdo.store import people
 from willdo.store.channels import Channel, ChannelKind, NewChannel
 from willdo.store.database import Database
-from willdo.tools.web.addresses import Resolver, is_public, matches_host, parse_url, system_resolver
+from willdo.tools.web.addresses import (
+    Resolver,
+    is_public,
+    matches_host,
+    parse_url,
+    pinned_client,
+    system_resolver,
+)
 
 LONGEST_TEXT_BYTES = 4_000
 """Past 4,096, ntfy makes a file of the text."""
@@ -27,7 +31,6 @@ class Webhooks:
         self._db = db
         self._config = config
         self._resolve = resolve
-        self._trust: ssl.SSLContext | None = None
 
     async def admit(self, owner: str, written: str) -> NewChannel:
         """The host is looked up and checked at each send, since what it leads to can change."""
@@ -37,14 +40,23 @@ class Webhooks:
             raise InvalidInput("That is not a web address. Give one such as https://ntfy.sh/TOPIC.") from None
         return NewChannel(owner=owner, kind=ChannelKind.WEBHOOK, address=str(url), label=url.netloc.decode())
 
-    async def send(self, channel: Channel, letter: OutboundMessage) -> SendResult:
-        url = URL(channel.address)
-        *others, last = await self._permitted_ips(channel, url)
+    async def send(self, channel: Channel, message: OutboundMessage) -> SendResult:
+        """Posts the message. The response's body is never read."""
+        url, text = URL(channel.address), message.one_way_text
+        fields = {"id": message.id, "title": message.title, "text": text, "url": message.page}
         try:
-            for ip in others:
-                with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
-                    return await self._post(channel, letter, url, ip)
-            return await self._post(channel, letter, url, last)
+            async with (
+                await pinned_client(await self._permitted_ips(channel, url), _CONNECT_SECONDS) as client,
+                client.stream(
+                    "POST",
+                    url,
+                    headers={"Idempotency-Key": message.id}
+                    | ({} if channel.as_json else _plain_headers(message)),
+                    content=None if channel.as_json else _truncated(text),
+                    json=fields if channel.as_json else None,
+                ) as response,
+            ):
+                return _outcome(channel, response)
         except httpx2.HTTPError as error:
             cause = str(error) if isinstance(error, httpx2.ConnectError) else type(error).__name__
             raise RetryLater(f"{channel.label} could not be reached ({cause}).") from None
@@ -61,31 +73,12 @@ class Webhooks:
             f'{url.host} is a private address. An admin can add "{channel.label}" to `web.allow_private`.'
         )
 
-    async def _post(self, channel: Channel, letter: OutboundMessage, url: URL, ip: str) -> SendResult:
-        """Connects to the IP that was checked, follows no redirect, and reads no body."""
-        self._trust = self._trust or await asyncio.to_thread(httpx2.create_ssl_context)
-        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
-        headers = {"Host": url.netloc.decode(), "Idempotency-Key": letter.id}
-        fields = {"id": letter.id, "title": letter.title, "text": letter.one_way_text, "url": letter.page}
-        async with (
-            httpx2.AsyncClient(verify=self._trust, trust_env=False, timeout=timeout) as client,
-            client.stream(
-                "POST",
-                url.copy_with(host=ip),
-                headers=headers | ({} if channel.as_json else _plain_headers(letter)),
-                content=None if channel.as_json else _fitted(letter.one_way_text),
-                json=fields if channel.as_json else None,
-                extensions={"sni_hostname": url.raw_host.decode()},
-            ) as response,
-        ):
-            return _outcome(channel, response)
-
 
 def _plain_headers(letter: OutboundMessage) -> dict[str, str]:
     return {"Content-Type": "text/plain; charset=utf-8", "Title": "willdo", "Click": str(URL(letter.page))}
 
 
-def _fitted(text: str) -> bytes:
+def _truncated(text: str) -> bytes:
     whole = text.encode()
     if len(whole) <= LONGEST_TEXT_BYTES:
         return whole

@@ -13,6 +13,7 @@ import click
 from willdo.cli.output import Json, echo_err
 from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.limits import BODY_BYTES, PLAN_BYTES
+from willdo.core.text import decode_text
 
 limit_option = click.option(
     "-n",
@@ -57,7 +58,7 @@ def join_words(words: Sequence[str]) -> str:
 
 
 def _standard_input() -> str:
-    return sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    return decode_text(sys.stdin.buffer.read(), errors="replace")
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def read_input(words: Sequence[str]) -> UserInput:
         return UserInput(join_words(words or ([] if sys.stdin is None or sys.stdin.isatty() else ["-"])))
     if "-" in words:
         return UserInput(join_words(words), join_words(typed))
-    piped = _read_piped().decode("utf-8-sig", "replace")
+    piped = decode_text(_read_piped(), errors="replace")
     return (
         UserInput(f"{join_words(typed)}\n\n{piped.strip()}", join_words(typed))
         if piped.strip()
@@ -117,8 +118,6 @@ def read_plan_text(path: str | Path) -> str:
             content: bytes = file.read(PLAN_BYTES + 1)
         if len(content) > PLAN_BYTES:
             raise TooLarge(f"{path} is larger than {PLAN_BYTES:,} bytes. Split it.")
-        return content.decode("utf-8-sig")
+        return decode_text(content, path)
     except OSError as error:
         raise InvalidInput(f"{path}: {error.strerror}. Give the path of a plan file.") from None
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

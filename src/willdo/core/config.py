@@ -14,6 +14,7 @@ from pydantic_settings import EnvSettingsSource, InitSettingsSource, PydanticBas
 from willdo.core.errors import InvalidInput
 from willdo.core.home import Home, file_stamp, read_text, write_private
 from willdo.core.settings import ENVIRONMENT, Settings
+from willdo.core.text import decode_text, unix_line_ends
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,9 @@ class Config:
         except InvalidInput as error:
             if not salvage:
                 raise
-            line = DATABASE_LINE.search(self.home.config.read_text("utf-8-sig", errors="replace"))
+            line = DATABASE_LINE.search(
+                unix_line_ends(decode_text(self.home.config.read_bytes(), errors="replace"))
+            )
             self._settings, self.problem = self._parse(line[0] if line else ""), str(error)
 
     @property

@@ -9,6 +9,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from willdo.core.errors import InvalidInput
+from willdo.core.text import decode_text, unix_line_ends
 
 
 class Home:
@@ -42,17 +43,15 @@ class Home:
             return token
         if not self.token_file.exists():
             write_private(self.token_file, secrets.token_urlsafe(32))
-        return self.token_file.read_text("utf-8-sig").strip()
+        return read_text(self.token_file).strip()
 
 
 def read_text(path: Path) -> str:
     """A file that a person edits. One that is not there is empty."""
     try:
-        return path.read_text("utf-8-sig")
+        return unix_line_ends(decode_text(path.read_bytes(), path))
     except FileNotFoundError:
         return ""
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
 

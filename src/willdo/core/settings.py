@@ -127,6 +127,8 @@ class ToolSettings(SettingsTable):
     """Seconds that a call may take."""
     connect_timeout: PositiveFloat = 60
     """Seconds that a call waits for an MCP server that is still connecting."""
+    ping_seconds: PositiveFloat = 30
+    """Seconds between pings of an MCP server, and the time it has to answer one before it is restarted."""
 
 
 class RunSettings(SettingsTable):

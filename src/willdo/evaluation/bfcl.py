@@ -8,6 +8,7 @@ from pathlib import Path
 
 from willdo.core.errors import InvalidInput
 from willdo.core.messages import ToolCall
+from willdo.core.text import decode_text
 from willdo.core.values import Json, JsonObject
 from willdo.evaluation.harness import EvalCase, Harness, Score, stub_tool
 from willdo.tools.tool import Tool
@@ -105,4 +106,4 @@ def _schema(written: JsonObject) -> JsonObject:
 
 
 def _lines(path: Path) -> list[JsonObject]:
-    return [json.loads(line) for line in path.read_text("utf-8-sig").split("\n") if line.strip()]
+    return [json.loads(line) for line in decode_text(path.read_bytes(), path).split("\n") if line.strip()]

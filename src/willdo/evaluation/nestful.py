@@ -8,6 +8,7 @@ from itertools import permutations
 from pathlib import Path
 
 from willdo.core.errors import InvalidInput
+from willdo.core.text import decode_text
 from willdo.core.values import Json, JsonObject, as_text
 from willdo.evaluation.harness import FixedTools, Score, stub_tool
 from willdo.plans import Plan, Step
@@ -42,8 +43,8 @@ def load_cases(path: Path) -> list[NestfulCase]:
     data = next(iter(sorted(path.glob("*-data.json"))), path) if path.is_dir() else path
     spec = data.with_name(data.name.replace("-data.json", "-spec.json"))
     try:
-        tools = tuple(map(_tool, json.loads(spec.read_text("utf-8-sig"))))
-        items = enumerate(json.loads(data.read_text("utf-8-sig")))
+        tools = tuple(map(_tool, json.loads(decode_text(spec.read_bytes(), spec))))
+        items = enumerate(json.loads(decode_text(data.read_bytes(), data)))
         return [NestfulCase(index, item["input"], _gold(item["output"]), tools) for index, item in items]
     except (OSError, ValueError, LookupError, TypeError) as error:
         wanted = "Give the folder that holds NESTFUL's *-data.json and *-spec.json."

@@ -1,4 +1,4 @@
-"""Saves, finds, corrects and forgets a person's memories."""
+"""Saves, finds, corrects and forgets a person's memories, for the API, the prompt and the model's tools."""
 
 import asyncio
 from functools import partial
@@ -14,10 +14,13 @@ from willdo.store.database import Database, Tx
 from willdo.store.memories import Memory
 from willdo.store.paging import Slice
 from willdo.store.revisions import Author, Undoable, quoted
-from willdo.tools.schemas import TEXT, object_of
-from willdo.tools.tool import Bookkeeping, Effect, Reads, RunContext, Tool
+from willdo.tools.tool import Bookkeeping, Effect, Reads, RunContext, Tool, tool
 
 MEMORY_CHARACTERS = 1_000
+_RESULTS = 8
+_MOST_MEMORIES = 5
+_SHOWN_CHARACTERS = 400
+_HEADING = "Memories that may be relevant, by id:"
 
 
 class UndoableMemories(Undoable):
@@ -58,7 +61,7 @@ async def save(db: Database, owner: str, text: str, author: Author | None = None
 async def search(db: Database, owner: str, query: str, limit: int) -> list[Memory]:
     words = search_words(query)
     if not words or not await db.read(memories.has_any, owner):
-        return []  # Every turn asks, and many people keep none.
+        return []  # Every turn searches, and many people have no memories.
     return await db.read(memories.matching, owner, words, limit)
 
 
@@ -109,12 +112,8 @@ def _check(text: str) -> None:
         raise TooLarge(f"A memory can have {MEMORY_CHARACTERS:,} characters. Save it as several facts.")
 
 
-_MOST_MEMORIES = 5
-_SHOWN_CHARACTERS = 400
-_HEADING = "Memories that may be relevant, by id:"
-
-
 async def relevant_memories(db: Database, config: Config, context: RunContext) -> str:
+    """The prompt section with the few memories that match the request."""
     budget, lines = config.settings.memory.prompt_tokens, [_HEADING]
     for memory in await search(db, context.owner, context.request, _MOST_MEMORIES) if budget else ():
         line = f"- {memory.id}: {shorten(' '.join(memory.text.split()), _SHOWN_CHARACTERS)}"
@@ -126,34 +125,49 @@ async def relevant_memories(db: Database, config: Config, context: RunContext) -
     return "\n".join(lines)
 
 
-_RESULTS = 8
-
-
 def memory_tools(db: Database) -> list[Tool]:
-    async def save_tool(args: JsonObject, context: RunContext) -> JsonObject:
-        return {"saved": (await save(db, context.owner, args["text"], context)).id}
+    writing_tool = partial(tool, effect=Effect.IDEMPOTENT, bookkeeping=Bookkeeping.LASTING)
 
-    async def correct_tool(args: JsonObject, context: RunContext) -> JsonObject:
-        return {"corrected": (await correct(db, context.owner, args["id"], args["text"], context)).id}
+    @writing_tool("memory.save", keywords="memorise memorize")
+    async def save_memory(context: RunContext, text: str) -> JsonObject:
+        """Remember one lasting fact, written as a sentence."""
+        return {"saved": (await save(db, context.owner, text, context)).id}
 
-    async def forget_tool(args: JsonObject, context: RunContext) -> JsonObject:
-        traces = await db.read(traces_of_memory, context.owner, args["id"])
-        await forget(db, context.owner, args["id"], context)
-        # Titles are left out, since they may be the very words.
+    @writing_tool("memory.correct", keywords="wrong")
+    async def correct_memory(context: RunContext, id: str, text: str) -> JsonObject:
+        """Reword a memory."""
+        return {"corrected": (await correct(db, context.owner, id, text, context)).id}
+
+    @writing_tool("memory.forget", keywords="delete")
+    async def forget_memory(context: RunContext, id: str) -> JsonObject:
+        """Erase a memory."""
+        traces = await db.read(traces_of_memory, context.owner, id)
+        await forget(db, context.owner, id, context)
+        # Titles are left out, since they may hold the words that are to be forgotten.
         commands = [f"willdo erase {one.kind} {one.id}" for one in traces[:_RESULTS]]
-        return {"forgotten": args["id"]} | ({"tell_them_it_stays_until": commands} if commands else {})
+        return {"forgotten": id} | ({"tell_them_it_stays_until": commands} if commands else {})
 
-    async def search_tool(args: JsonObject, context: RunContext) -> JsonObject:
-        if words := search_words(args["query"]):
+    @tool(
+        "memory.search", effect=Effect.READ_ONLY, reads=frozenset({Reads.PRIVATE}), keywords="remember recall"
+    )
+    async def search_memories(context: RunContext, query: str) -> JsonObject:
+        """Find memories by words."""
+        if words := search_words(query):
             found = await db.read(memories.matching, context.owner, words, _RESULTS)
         else:
             found = (await db.read(memories.listed, context.owner, Slice(limit=_RESULTS))).items
         return {"memories": [{"id": memory.id, "text": memory.text} for memory in found]}
 
-    async def search_threads(args: JsonObject, context: RunContext) -> JsonObject:
-        found = await db.read(
-            search_messages, context.owner, search_words(args["query"]), context.run_id, _RESULTS
-        )
+    # This reads outside content too, since a reply in an old thread may quote a page or a mail.
+    @tool(
+        "memory.search_threads",
+        effect=Effect.READ_ONLY,
+        reads=frozenset(Reads),
+        keywords="chat history talked discussed",
+    )
+    async def search_threads(context: RunContext, query: str) -> JsonObject:
+        """Find past conversations by words."""
+        found = await db.read(search_messages, context.owner, search_words(query), context.run_id, _RESULTS)
         dates = [one.created_at.astimezone(context.zone).date().isoformat() for one in found]
         return {
             "messages": [
@@ -162,43 +176,4 @@ def memory_tools(db: Database) -> list[Tool]:
             ]
         }
 
-    changing = partial(Tool, effect=Effect.IDEMPOTENT, bookkeeping=Bookkeeping.LASTING)
-    reading = partial(Tool, effect=Effect.READ_ONLY)
-    return [
-        changing(
-            "memory.save",
-            "Remember one lasting fact, written as a sentence.",
-            _texts("text"),
-            save_tool,
-            keywords="memorise memorize",
-        ),
-        changing(
-            "memory.correct",
-            "Reword a memory.",
-            _texts("id", "text"),
-            correct_tool,
-            keywords="wrong",
-        ),
-        changing("memory.forget", "Erase a memory.", _texts("id"), forget_tool, keywords="delete"),
-        reading(
-            "memory.search",
-            "Find memories by words.",
-            _texts("query"),
-            search_tool,
-            keywords="remember recall",
-            reads=frozenset({Reads.PRIVATE}),
-        ),
-        reading(
-            "memory.search_threads",
-            "Find past conversations by words.",
-            _texts("query"),
-            search_threads,
-            keywords="chat history talked discussed",
-            # A reply in an old thread may quote a page or a mail.
-            reads=frozenset(Reads),
-        ),
-    ]
-
-
-def _texts(*names: str) -> JsonObject:
-    return object_of(dict.fromkeys(names, TEXT), names)
+    return [save_memory, correct_memory, forget_memory, search_memories, search_threads]

@@ -22,6 +22,7 @@ from willdo.core.clock import wall_clock
 from willdo.core.config import DATABASE_LINE, Config
 from willdo.core.errors import Conflict, InvalidInput, Unavailable, WilldoError
 from willdo.core.home import Home, write_private
+from willdo.core.text import decode_text, unix_line_ends
 from willdo.core.values import Record, new_id
 from willdo.operations.backup import DATABASE, is_within_reach, kept_paths, snapshot, write_archive
 from willdo.operations.reconciling import Comparison, reconcile
@@ -180,7 +181,7 @@ def _keep_database_setting(draft: Home, home: Home) -> None:
     chosen, theirs = (Config(one, {}, salvage=True).settings.database_url for one in (home, draft))
     if draft.config.exists() and chosen != theirs:
         line = f"database_url = {json.dumps(chosen.get_secret_value())}\n" if chosen else ""
-        rest = DATABASE_LINE.sub("", draft.config.read_text("utf-8-sig", errors="replace"))
+        rest = DATABASE_LINE.sub("", unix_line_ends(decode_text(draft.config.read_bytes(), errors="replace")))
         write_private(draft.config, line + rest)
 
 

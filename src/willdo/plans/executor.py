@@ -8,6 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from graphlib import TopologicalSorter
+from typing import Annotated
+
+from pydantic import Field
 
 from willdo.core.branches import Branches
 from willdo.core.calls import Waiting
@@ -22,7 +25,7 @@ from willdo.plans.plan import Node, Plan, Step, as_literal, graph_of, plan_lines
 from willdo.plans.planner import BackgroundLoader, PlannerBackground, write_plan
 from willdo.plans.rounds import MAX_REPLANS, MAX_ROUNDS, Round
 from willdo.plans.steps import PlanState, StepRun
-from willdo.tools.tool import Audience, Bookkeeping, RunContext, Tool, Visibility
+from willdo.tools.tool import Audience, Bookkeeping, RunContext, Tool, Visibility, tool
 
 REPLAN_NOTICE = "A step failed, so the model saw the errors and planned again."
 _REPORT_BYTES = 16_000
@@ -96,21 +99,21 @@ async def run_plan(plan: Plan, context: RunContext) -> PlanResult:
 def plan_tool(load_background: BackgroundLoader | None = None) -> Tool:
     """The tool through which a chat turn or a job hands over work that takes many steps."""
 
-    async def handle(args: JsonObject, context: RunContext) -> Json:
-        outcome = await plan_and_answer(args["request"], context, load_background, answer=False)
-        return {"ok": outcome.ok, "report": outcome.report}
-
-    request = {"type": "string", "minLength": 1, "description": "The task, with every detail"}
-    return Tool(
-        name="plan",
-        description="Do a task of many calls, such as one for each row. For one or two, call the tools.",
-        parameters={"type": "object", "properties": {"request": request}, "required": ["request"]},
-        handler=handle,
+    @tool(
         bookkeeping=Bookkeeping.PLAIN,
         audiences=frozenset({Audience.CHAT, Audience.JOB, Audience.SCHEDULED}),
         visibility=Visibility.ALWAYS,
         composite=True,
     )
+    async def plan(
+        context: RunContext,
+        request: Annotated[str, Field(min_length=1, description="The task, with every detail")],
+    ) -> JsonObject:
+        """Do a task of many calls, such as one for each row. For one or two, call the tools."""
+        outcome = await plan_and_answer(request, context, load_background, answer=False)
+        return {"ok": outcome.ok, "report": outcome.report}
+
+    return plan
 
 
 async def execute(

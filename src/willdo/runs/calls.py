@@ -189,7 +189,9 @@ class Calls:
             raise
         except TimeoutError:
             status = CallStatus.FAILED if call.repeatable else CallStatus.UNKNOWN
-            return {"status": status, "error": f"{tool.name} gave no answer within {seconds or 0:g} seconds."}
+            cause = f"{tool.name} gave no answer within {seconds or 0:g} seconds."
+            warning = await tool.abort() if tool.abort and not call.repeatable else None
+            return {"status": status, "error": f"{cause} {warning}" if warning else cause}
         except (OutcomeUnknown, StoreDown) as error:
             if not call.repeatable:
                 return {"status": CallStatus.UNKNOWN, "error": explain(error)}

@@ -1,44 +1,42 @@
-"""Deadlines of calls in flight. One stands still while its tool waits for the person."""
+"""Deadlines of calls in flight. A deadline stands still while its tool waits for the person."""
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from itertools import count
 
 from willdo.core.calls import Answer, NewQuestion, Waiting
+from willdo.core.timeouts import Countdown, awake_timeout
 from willdo.runs import keys
 from willdo.runs.journal import Journal
 
 
 class Deadlines:
     def __init__(self) -> None:
-        self._running: dict[str, asyncio.Timeout] = {}
+        self._running: dict[str, Countdown] = {}
 
     @asynccontextmanager
     async def limit(self, key: str, seconds: float | None) -> AsyncIterator[None]:
+        if seconds is None:
+            yield
+            return
         try:
-            async with asyncio.timeout(seconds) as self._running[key]:
+            async with awake_timeout(seconds) as self._running[key]:
                 yield
         finally:
             del self._running[key]
 
     async def hold(self, key: str, ask: NewQuestion, journal: Journal) -> Answer:
         """Put a question for the call under `key`, and wait in place for its answer."""
-        loop, deadline = asyncio.get_running_loop(), self._running[key]
-        due = deadline.when()
-        left = None if due is None else due - loop.time()
-        deadline.reschedule(None)
         question = next(
             name for number in count() if (name := keys.elicitation(key, number)) not in journal.questions
         )
         try:
-            return await _answer(question, ask, journal)
+            with self._running[key].paused() if key in self._running else nullcontext():
+                return await _answer(question, ask, journal)
         except asyncio.CancelledError:
             journal.abandon(question)
             raise
-        finally:
-            if left is not None and self._running.get(key) is deadline:
-                deadline.reschedule(loop.time() + left)
 
 
 async def _answer(key: str, ask: NewQuestion, journal: Journal) -> Answer:

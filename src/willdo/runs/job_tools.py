@@ -13,76 +13,59 @@ from willdo.core.values import JsonObject, derived_id
 from willdo.runs.jobs import Jobs
 from willdo.runs.service import Runs
 from willdo.store import runs
-from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool, Toolbox, Visibility
+from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool, Toolbox, Visibility, tool
 from willdo.tools.web.leaks import LeakChecks
 
-_TEXT = {"type": "string"}
 _CHAT = frozenset({Audience.CHAT})
 _UNATTENDED = frozenset({Audience.JOB, Audience.SCHEDULED})
 
 
 def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
-    async def deep_think(args: JsonObject, context: RunContext) -> JsonObject:
+    job_tool = partial(
+        tool,
+        effect=Effect.IDEMPOTENT,
+        bookkeeping=Bookkeeping.PLAIN,
+        visibility=Visibility.ALWAYS,
+        ends_turn=True,
+    )
+
+    @job_tool(audiences=_CHAT | _UNATTENDED, composite=True)
+    async def deep_think(
+        context: RunContext, problem: str, task_type: str | None = None, background: bool = True
+    ) -> JsonObject:
+        """Hand long or hard work to a stronger model, as a background job."""
         if context.audience is not Audience.CHAT:
             raise ToolError("You are already the job. Use your tools to do the work yourself.")
-        if args.get("background", True):
-            return await _hand_over(jobs, context, args["problem"], args.get("task_type"))
-        prompt = context.prompts.render(f"task_{jobs.task_type(args.get('task_type')).name}")
-        problem = Message(role=Role.USER, text=f"{prompt}\n\n{args['problem']}")
+        if background:
+            return await _hand_over(jobs, context, problem, task_type)
+        prompt = context.prompts.render(f"task_{jobs.task_type(task_type).name}")
+        message = Message(role=Role.USER, text=f"{prompt}\n\n{problem}")
         request = Request(
-            context.at("deep").key, "deep_think", context.prompts.render("deep"), [problem], thinking=True
+            context.at("deep").key, "deep_think", context.prompts.render("deep"), [message], thinking=True
         )
         return {"answer": (await (context.deep_model or context.model).reply(request)).text}
 
-    async def reply_to_job(args: JsonObject, context: RunContext) -> JsonObject:
+    @job_tool(audiences=_CHAT, concern=LeakChecks(service.db).by_passing_on)
+    async def reply_to_job(context: RunContext, job_id: str, message: str) -> JsonObject:
+        """Pass the person's answer or message to an active job."""
         message_id = derived_id(context.run_id, context.key)
-        return {"message": await service.tell(context.owner, args["job_id"], args["message"], message_id)}
+        return {"message": await service.tell(context.owner, job_id, message, message_id)}
 
-    async def cancel_job(args: JsonObject, context: RunContext) -> JsonObject:
-        # A replay finds it cancelled already.
-        job = await service.db.read(runs.get, context.owner, args["job_id"])
+    @job_tool(audiences=_CHAT)
+    async def cancel_job(context: RunContext, job_id: str) -> JsonObject:
+        """Stop an active job."""
+        # A replay finds the job cancelled already.
+        job = await service.db.read(runs.get, context.owner, job_id)
         if job.status is not runs.RunStatus.CANCELLED:
             await service.cancel(context.owner, job.id)
         return {"message": "I cancelled that job."}
 
-    async def ask_user(args: JsonObject, context: RunContext) -> str | None:
-        ask = NewQuestion(text=args["question"], options=tuple(args.get("options", ())))
-        return (await context.caller.ask(context.key, ask)).text
+    @job_tool(audiences=_UNATTENDED, composite=True)
+    async def ask_user(context: RunContext, question: str, options: tuple[str, ...] = ()) -> str | None:
+        """Ask the person a question and wait for the answer."""
+        return (await context.caller.ask(context.key, NewQuestion(text=question, options=options))).text
 
-    tool = partial(
-        Tool,
-        effect=Effect.IDEMPOTENT,
-        bookkeeping=Bookkeeping.PLAIN,
-        visibility=Visibility.ALWAYS,
-        audiences=_CHAT,
-        composite=True,
-        ends_turn=True,
-    )
-    return [
-        tool(
-            "deep_think",
-            "Hand long or hard work to a stronger model, as a background job.",
-            _needing(["problem"], task_type=_TEXT, background={"type": "boolean", "default": True}),
-            deep_think,
-            audiences=_CHAT | _UNATTENDED,
-        ),
-        tool(
-            "reply_to_job",
-            "Pass the person's answer or message to an active job.",
-            _needing(["job_id", "message"]),
-            reply_to_job,
-            composite=False,
-            concern=LeakChecks(service.db).by_passing_on,
-        ),
-        tool("cancel_job", "Stop an active job.", _needing(["job_id"]), cancel_job, composite=False),
-        tool(
-            "ask_user",
-            "Ask the person a question and wait for the answer.",
-            _needing(["question"], options={"type": "array", "items": _TEXT}),
-            ask_user,
-            audiences=_UNATTENDED,
-        ),
-    ]
+    return [deep_think, reply_to_job, cancel_job, ask_user]
 
 
 @dataclass(frozen=True)
@@ -134,7 +117,3 @@ async def _hand_over(
 ) -> JsonObject:
     job = await jobs.hand_over(context, goal, task_type, tool)
     return {"job_id": job.id, "message": jobs.task_type(task_type).acknowledgement}
-
-
-def _needing(texts: list[str], **optional: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": dict.fromkeys(texts, _TEXT) | optional, "required": texts}

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from icalendar import Calendar, Event, vRecur
 
+from willdo.core.text import without_controls
 from willdo.core.zones import is_offset
 from willdo.store.schedules import Schedule
 from willdo.when import Rule, describe, fires, to_rrule
@@ -26,8 +27,8 @@ def _event(schedule: Schedule, first: datetime) -> Event:
     rule, event = Rule.from_json(schedule.rule), Event()
     event.add("uid", f"{schedule.id}@willdo")
     event.add("dtstamp", schedule.updated_at)
-    event.add("summary", schedule.task.title)
-    event.add("description", f"{schedule.task.instruction}\n\n{describe(rule)}")
+    event.add("summary", without_controls(schedule.task.title))
+    event.add("description", without_controls(f"{schedule.task.instruction}\n\n{describe(rule)}"))
     event.add("transp", "TRANSPARENT")
     if not is_offset(rule.tzinfo) and (repeat := to_rrule(rule)):
         event.add("dtstart", first.astimezone(rule.tzinfo))

@@ -1,10 +1,12 @@
 """The tools by which chat makes and manages schedules. Each reply is made from what is stored."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from typing import Annotated
+
+from pydantic import Field
 
 from willdo.agent.briefing import without_time_of_day
 from willdo.agent.history import transcript
@@ -21,61 +23,62 @@ from willdo.store import messages, runs, schedules
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
-from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool, Visibility
+from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool, Visibility, tool
 from willdo.tools.web.leaks import LeakChecks
 from willdo.when import Kind, read_request
 from willdo.when.request import may_be_plain_reminder
 
-_Handler = Callable[[Schedules, JsonObject, RunContext], Awaitable[JsonObject]]
-
 LISTED = 40
 _CONVERSATION_MESSAGES = 12
-_TEXT = {"type": "string"}
-_WHICH = {"type": "string", "description": "Its id, or words of its title"}
 _KEYWORDS = "reminder remind schedule alarm timer recurring watch"
+_ScheduleName = Annotated[str, Field(description="Its id, or words of its title")]
+_Timing = Annotated[str, Field(description="All of the new timing, as in: every Monday at 10am")]
 
 
 def schedule_tools(service: Schedules) -> list[Tool]:
-    def tool(name: str, description: str, handler: _Handler, keywords: str, **properties: Json) -> Tool:
-        return Tool(
-            name,
-            description,
-            {"type": "object", "properties": properties, "required": list(properties)[:1]},
-            partial(handler, service),
-            effect=Effect.IDEMPOTENT,
-            bookkeeping=Bookkeeping.LASTING,
-            audiences=frozenset({Audience.CHAT, Audience.JOB}),
-            family="schedules",
-            keywords=f"{_KEYWORDS} {keywords}",
-            ends_turn=True,
-        )
+    family = partial(tool, audiences=frozenset({Audience.CHAT, Audience.JOB}), family="schedules")
+    writing_tool = partial(family, effect=Effect.IDEMPOTENT, bookkeeping=Bookkeeping.LASTING, ends_turn=True)
 
-    make = tool("schedule", "Do or remind later. Pass the person's own words.", _make, "", request=_TEXT)
-    listing = tool("list_schedules", "List the person's schedules.", _list, "upcoming agenda planned")
-    change = tool(
-        "change_schedule",
-        "Change, pause or resume a schedule.",
-        _change,
-        "move reschedule postpone snooze instead pause resume",
-        schedule=_WHICH,
-        when={"type": "string", "description": "All of the new timing, as in: every Monday at 10am"},
-        instruction=_TEXT,
-        paused={"type": "boolean"},
+    @writing_tool(
+        keywords=_KEYWORDS,
+        visibility=Visibility.ALWAYS,
+        composite=True,
+        concern=LeakChecks(service.db).by_passing_on,
     )
-    return [
-        replace(
-            make, visibility=Visibility.ALWAYS, composite=True, concern=LeakChecks(service.db).by_passing_on
-        ),
-        replace(
-            listing,
-            effect=Effect.READ_ONLY,
-            bookkeeping=Bookkeeping.PLAIN,
-            ends_turn=False,
-            reads=frozenset({Reads.PRIVATE}),
-        ),
-        replace(change, concern=partial(_has_standing_approval, service)),
-        tool("cancel_schedule", "Delete a schedule.", _cancel, "stop remove", schedule=_WHICH),
-    ]
+    async def schedule(context: RunContext, request: str) -> JsonObject:
+        """Do or remind later. Pass the person's own words."""
+        return await _make(service, {"request": request}, context)
+
+    @family(
+        keywords=f"{_KEYWORDS} upcoming agenda planned",
+        effect=Effect.READ_ONLY,
+        bookkeeping=Bookkeeping.PLAIN,
+        reads=frozenset({Reads.PRIVATE}),
+    )
+    async def list_schedules(context: RunContext) -> JsonObject:
+        """List the person's schedules."""
+        return await _list(service, context)
+
+    @writing_tool(
+        keywords=f"{_KEYWORDS} move reschedule postpone snooze instead pause resume",
+        concern=partial(_has_standing_approval, service),
+    )
+    async def change_schedule(
+        context: RunContext,
+        schedule: _ScheduleName,
+        when: _Timing = "",
+        instruction: str = "",
+        paused: bool | None = None,
+    ) -> JsonObject:
+        """Change, pause or resume a schedule."""
+        return await _change(service, schedule, when or None, instruction or None, paused, context)
+
+    @writing_tool(keywords=f"{_KEYWORDS} stop remove")
+    async def cancel_schedule(context: RunContext, schedule: _ScheduleName) -> JsonObject:
+        """Delete a schedule."""
+        return await _cancel(service, schedule, context)
+
+    return [schedule, list_schedules, change_schedule, cancel_schedule]
 
 
 def reminder_shortcut(has_model: Callable[[], bool]) -> Callable[[RunContext, datetime], ToolCall | None]:
@@ -142,7 +145,7 @@ def _setting(tx: Tx, context: RunContext) -> tuple[datetime, str]:
     return tx.now if run.background else run.created_at, transcript(newest[::-1])
 
 
-async def _list(service: Schedules, args: JsonObject, context: RunContext) -> JsonObject:
+async def _list(service: Schedules, context: RunContext) -> JsonObject:
     def listing(tx: Tx) -> JsonObject:
         page = schedules.listed(tx, context.owner, Slice(limit=LISTED), *LIVE)
         views = [view_of(tx, schedule, context.zone.key) for schedule in page.items]
@@ -152,10 +155,16 @@ async def _list(service: Schedules, args: JsonObject, context: RunContext) -> Js
     return await service.db.read(listing)
 
 
-async def _change(service: Schedules, args: JsonObject, context: RunContext) -> JsonObject:
-    schedule_id, _ = await chosen(service.db, args["schedule"], "change", context)
+async def _change(
+    service: Schedules,
+    name: str,
+    when: str | None,
+    instruction: str | None,
+    paused: bool | None,
+    context: RunContext,
+) -> JsonObject:
+    schedule_id, _ = await chosen(service.db, name, "change", context)
     schedule = await service.db.read(schedules.get, context.owner, schedule_id)
-    when, instruction, paused = args.get("when") or None, args.get("instruction") or None, args.get("paused")
     if schedule.status is ScheduleStatus.UNCONFIRMED:
         raise InvalidInput("The person has not confirmed that schedule. Cancel it, and schedule it afresh.")
     if (when, instruction, paused) == (None, None, None):
@@ -179,8 +188,8 @@ async def _has_standing_approval(service: Schedules, args: JsonObject, context: 
     return await LeakChecks(service.db).by_passing_on({"instruction": args.get("instruction")}, context)
 
 
-async def _cancel(service: Schedules, args: JsonObject, context: RunContext) -> JsonObject:
-    schedule_id, title = await chosen(service.db, args["schedule"], "cancel", context)
+async def _cancel(service: Schedules, name: str, context: RunContext) -> JsonObject:
+    schedule_id, title = await chosen(service.db, name, "cancel", context)
     with suppress(NotFound):
         await service.tracked(context, schedule_id, lambda tx: service.delete(tx, context.owner, schedule_id))
     return {"id": schedule_id, "message": f"Cancelled: {title}"}

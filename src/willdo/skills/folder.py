@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from willdo.core.errors import InvalidInput, TooLarge
+from willdo.core.text import decode_text, unix_line_ends
 
 Files: TypeAlias = dict[str, str]
 """Text by its path inside the skill."""
@@ -29,12 +30,13 @@ def read_folder(folder: Path, whole: bool = True) -> Files:
         is_essential = name in (MANIFEST, HANDLER, TESTS)
         if not is_essential and (not whole or path.stat().st_size > MOST_CHARACTERS):
             continue
+        if path.stat().st_size > 4 * MOST_CHARACTERS:  # No encoding takes more than four bytes a character.
+            raise TooLarge(f"{path.name} is over {MOST_CHARACTERS:,} characters. Shorten it.")
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                files[name] = file.read(MOST_CHARACTERS + 1)
-        except UnicodeDecodeError:
+            files[name] = unix_line_ends(decode_text(path.read_bytes(), path.name))
+        except InvalidInput:
             if is_essential:
-                raise InvalidInput(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+                raise
         check_size(files)
     if MANIFEST not in files:
         raise InvalidInput(f"{folder} has no {MANIFEST}. Give the folder that holds one.")

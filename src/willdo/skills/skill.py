@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 from willdo.core.errors import InvalidInput, TooLarge
 from willdo.core.limits import check_nesting
+from willdo.core.text import unix_line_ends
 from willdo.core.values import JsonObject, Record, is_json, shorten
 from willdo.skills.folder import HANDLER, MANIFEST, TESTS, Files, check_size
 from willdo.tools.catalogue import wire_name
@@ -70,7 +71,7 @@ def skill_name(typed: str) -> str:
 
 def normalise_files(files: Files) -> Files:
     """As a text editor would show them, which is what the person reviews."""
-    return {path: re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")) for path, text in files.items()}
+    return {path: unix_line_ends(text.removeprefix("\ufeff")) for path, text in files.items()}
 
 
 def declarations(front: JsonObject) -> JsonObject:

@@ -1,12 +1,13 @@
-"""Each skill as a tool. A model sees its name and description, and no more."""
+"""Each skill as a tool, and the tools by which a job writes, changes and reads skills."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypedDict, Unpack
 
 from willdo.core.diffs import diff, fenced
 from willdo.core.errors import Conflict, InvalidInput, NotFound
-from willdo.core.values import Json, JsonObject, shorten
+from willdo.core.values import JsonObject, shorten
 from willdo.skills.folder import HANDLER, MANIFEST, TESTS, Files
 from willdo.skills.handler import run_handler
 from willdo.skills.library import SkillLibrary
@@ -25,10 +26,17 @@ from willdo.skills.skill import (
 )
 from willdo.store import skills
 from willdo.tools.catalogue import ToolSource
-from willdo.tools.schemas import TEXT, list_of, object_of
-from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool
+from willdo.tools.schemas import TEXT, object_of
+from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool, tool
+
+CREATE = "create_skill"
+UPDATE = "update_skill"
 
 _FILES_NAMED = 50
+_AUTHORS = frozenset({Audience.CHAT, Audience.JOB})
+_CODE_FILES = {"code": HANDLER, "tests": TESTS}
+_PERMISSIONS = {"tools": TOOLS_KEY, "hosts": HOSTS_KEY}
+_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 
 class SkillTools(ToolSource):
@@ -45,35 +53,37 @@ class SkillTools(ToolSource):
 
     def _tool(self, skill: Skill) -> Tool:
         if skill.parameters is None:
-            return Tool(
-                name=skill.tool_name,
-                description=f"Read the instructions of a skill: {skill.description}",
-                parameters=object_of({"file": TEXT}),
-                handler=partial(self._instructions, skill.name),
-                effect=Effect.READ_ONLY,
-                audiences=frozenset(Audience) - {Audience.PLAN},
-            )
+            return self._instructions_tool(skill)
         return Tool(
             name=skill.tool_name,
             description=skill.description,
             parameters=skill.parameters,
             handler=partial(run_handler, self._library.db, self._library.sandbox, skill),
-            # It needs no approval of its own: each tool that it calls meets the policy.
+            # The skill needs no approval of its own, since the policy applies to each tool that it calls.
             bookkeeping=Bookkeeping.PLAIN,
             composite=True,
             reads=_reads(skill),
         )
 
-    async def _instructions(self, name: str, args: JsonObject, context: RunContext) -> Json:
-        files = await self._library.files(context.owner, await self._library.entry(context.owner, name))
-        others = ", ".join([path for path in files if path != MANIFEST][:_FILES_NAMED]) or "none"
-        path = (args.get("file") or MANIFEST).removeprefix("./")
-        if path not in files:
-            raise NotFound(f"{name} has no text file {shorten(path, 100)!r}. Its other files: {others}.")
-        if path != MANIFEST:
-            return files[path]
-        _, instructions = read_manifest(files[MANIFEST])
-        return context.prompts.render("skill_use", instructions=instructions, files=others)
+    def _instructions_tool(self, skill: Skill) -> Tool:
+        @tool(skill.tool_name, effect=Effect.READ_ONLY, audiences=frozenset(Audience) - {Audience.PLAN})
+        async def read(context: RunContext, file: str = "") -> str:
+            """Read the instructions of a skill:"""
+            files = await self._library.files(
+                context.owner, await self._library.entry(context.owner, skill.name)
+            )
+            others = ", ".join([path for path in files if path != MANIFEST][:_FILES_NAMED]) or "none"
+            path = (file or MANIFEST).removeprefix("./")
+            if path not in files:
+                raise NotFound(
+                    f"{skill.name} has no text file {shorten(path, 100)!r}. Its other files: {others}."
+                )
+            if path != MANIFEST:
+                return files[path]
+            _, instructions = read_manifest(files[MANIFEST])
+            return context.prompts.render("skill_use", instructions=instructions, files=others)
+
+        return replace(read, description=f"{read.description} {skill.description}")
 
 
 def _reads(skill: Skill) -> frozenset[Reads]:
@@ -86,51 +96,50 @@ def _reads(skill: Skill) -> frozenset[Reads]:
     )
 
 
-CREATE = "create_skill"
-UPDATE = "update_skill"
-
-_NAMES = list_of(TEXT)
-_FROM_CHAT = {"name": TEXT, "description": TEXT}
-_IN_JOB = _FROM_CHAT | {
-    "code": TEXT,
-    "tests": TEXT,
-    "tools": _NAMES,
-    "hosts": _NAMES,
-    "instructions": TEXT,
-}
-_AUTHORS = frozenset({Audience.CHAT, Audience.JOB})
+class _SkillFields(TypedDict, total=False):
+    code: str
+    tests: str
+    tools: list[str]
+    hosts: list[str]
+    instructions: str
 
 
 def authoring_tools(library: SkillLibrary) -> list[Tool]:
-    def writer(name: str, description: str, required: list[str]) -> Tool:
-        return Tool(
-            name=name,
-            description=description,
-            parameters=object_of(_IN_JOB, required),
-            chat_parameters=object_of(_FROM_CHAT, _FROM_CHAT),
-            handler=partial(_install, library, name),
-            preview=partial(_preview, library, name),
-            effect=Effect.IDEMPOTENT,
-            job_type=name,
-            audiences=_AUTHORS,
-            keywords="teach learn",
-            family="skills",
-        )
-
-    reader = Tool(
-        name="read_skill",
-        description="Show a skill's source.",
-        parameters=object_of({"name": TEXT}, ["name"]),
-        handler=partial(_read, library),
-        effect=Effect.READ_ONLY,
+    writing_tool = partial(
+        tool,
+        effect=Effect.IDEMPOTENT,
         audiences=_AUTHORS,
+        keywords="teach learn",
         family="skills",
+        chat_parameters=object_of({"name": TEXT, "description": TEXT}, ["name", "description"]),
     )
-    return [
-        writer(CREATE, "Teach yourself a new, reusable skill.", ["name", "description"]),
-        writer(UPDATE, "Change or mend a skill.", ["name"]),
-        reader,
-    ]
+
+    @writing_tool(job_type=CREATE, preview=partial(_preview, library, CREATE))
+    async def create_skill(
+        context: RunContext, name: str, description: str, **fields: Unpack[_SkillFields]
+    ) -> JsonObject:
+        """Teach yourself a new, reusable skill."""
+        return await _install(library, CREATE, {"name": name, "description": description, **fields}, context)
+
+    @writing_tool(job_type=UPDATE, preview=partial(_preview, library, UPDATE))
+    async def update_skill(
+        context: RunContext, name: str, description: str | None = None, **fields: Unpack[_SkillFields]
+    ) -> JsonObject:
+        """Change or fix a skill."""
+        described = {} if description is None else {"description": description}
+        return await _install(library, UPDATE, {"name": name, **described, **fields}, context)
+
+    @tool("read_skill", effect=Effect.READ_ONLY, audiences=_AUTHORS, family="skills")
+    async def read_source(context: RunContext, name: str) -> JsonObject:
+        """Show a skill's source."""
+        entry = await library.entry(context.owner, name)
+        files = await library.files(context.owner, entry)
+        fields = entry.skill.model_dump(
+            mode="json", include={"name", "description", "code", "tools", "hosts"}
+        )
+        return fields | {"tests": files.get(TESTS), "instructions": read_manifest(files[MANIFEST])[1]}
+
+    return [create_skill, update_skill, read_source]
 
 
 @dataclass(frozen=True)
@@ -142,33 +151,26 @@ class _SkillDraft:
     base_files: Files
 
 
-async def _preview(library: SkillLibrary, tool: str, args: JsonObject, context: RunContext) -> str:
-    draft = await _draft(library, tool, args, context)
+async def _preview(library: SkillLibrary, action: str, args: JsonObject, context: RunContext) -> str:
+    draft = await _draft(library, action, args, context)
     passed = await library.check(context.owner, draft.skill, draft.files)
     earlier = read_skill(draft.base_files, draft.skill.name) if draft.base else None
     return review(draft.skill, draft.files, passed, earlier, draft.base_files)
 
 
-async def _install(library: SkillLibrary, tool: str, args: JsonObject, context: RunContext) -> JsonObject:
+async def _install(library: SkillLibrary, action: str, args: JsonObject, context: RunContext) -> JsonObject:
     """Checks it all again, since the person may have edited it in the approval."""
-    draft = await _draft(library, tool, args, context)
+    draft = await _draft(library, action, args, context)
     note = "Written by willdo"
     entry = await library.install(context.owner, draft.skill, draft.files, note, draft.base, context)
     return {"live": True, "tool": entry.skill.tool_name, "version": entry.version}
 
 
-async def _read(library: SkillLibrary, args: JsonObject, context: RunContext) -> JsonObject:
-    entry = await library.entry(context.owner, args["name"])
-    files = await library.files(context.owner, entry)
-    fields = entry.skill.model_dump(mode="json", include={"name", "description", "code", "tools", "hosts"})
-    return fields | {"tests": files.get(TESTS), "instructions": read_manifest(files[MANIFEST])[1]}
-
-
-async def _draft(library: SkillLibrary, tool: str, args: JsonObject, context: RunContext) -> _SkillDraft:
+async def _draft(library: SkillLibrary, action: str, args: JsonObject, context: RunContext) -> _SkillDraft:
     name = skill_name(args["name"])
     await library.refuse_folder(context.owner, name)
     # Kept from the preview, so that an approval applies to the version whose diff it showed.
-    find_base = partial(_base_version, library, tool, context.owner, name)
+    find_base = partial(_base_version, library, action, context.owner, name)
     base = await context.caller.once(context.at(name).key, find_base)
     base_files = (await library.db.read(skills.get, context.owner, name, base)).files if base else {}
     files = with_fields(base_files, args | {"name": name})
@@ -177,17 +179,12 @@ async def _draft(library: SkillLibrary, tool: str, args: JsonObject, context: Ru
     return _SkillDraft(skill, files, base, base_files)
 
 
-async def _base_version(library: SkillLibrary, tool: str, owner: str, name: str) -> int:
-    if tool == UPDATE:
+async def _base_version(library: SkillLibrary, action: str, owner: str, name: str) -> int:
+    if action == UPDATE:
         return (await library.db.read(skills.get, owner, name)).number
     if await library.db.read(skills.find, owner, name):
         raise Conflict(f"There is a skill {name} already. Choose another name, or ask to change that one.")
     return 0
-
-
-_CODE_FILES = {"code": HANDLER, "tests": TESTS}
-_PERMISSIONS = {"tools": TOOLS_KEY, "hosts": HOSTS_KEY}
-_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 
 def with_fields(base: Files, fields: JsonObject) -> Files:

@@ -1,7 +1,14 @@
-"""`clock.now`."""
+"""The clock, the search for tools, and the reader of long results.
+
+A built-in tool's description is in every prompt, so it is terse.
+"""
 
 import re
 from itertools import islice
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from willdo.core.errors import InvalidInput
 from willdo.core.home import Home
@@ -10,45 +17,85 @@ from willdo.core.zones import find_zone
 from willdo.store.database import Database
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.results import describe_shape
-from willdo.tools.schemas import TEXT, object_of
-from willdo.tools.tool import FIND_TOOLS, Audience, Effect, Reads, RunContext, Tool, Visibility
+from willdo.tools.tool import FIND_TOOLS, Audience, Effect, Reads, RunContext, Tool, Visibility, tool
 from willdo.tools.workspace import Workspace
 
-
-async def _now(args: JsonObject, context: RunContext) -> Json:
-    zone = find_zone(args["zone"]) if args.get("zone") else context.zone
-    now = context.clock().astimezone(zone)
-    return {
-        "time": now.isoformat(timespec="seconds"),
-        "date": now.date().isoformat(),
-        "weekday": f"{now:%A}",
-        "zone": zone.key,
-    }
-
-
-NOW = Tool(
-    name="clock.now",
-    description="The date and time now.",
-    parameters=object_of({"zone": TEXT | {"description": "IANA name"}}),
-    output=object_of(dict.fromkeys(["time", "date", "weekday", "zone"], TEXT)),
-    handler=_now,
-    effect=Effect.READ_ONLY,
-    keywords="today current weekday timezone hour",
-)
-
-
+_TOOLS_FOUND = 5
+_CANDIDATES = 30
+_SERVERS_NAMED = 40
 _SLICE_CHARACTERS = 2_000
 _MATCHES = 10
 _AROUND_MATCH = 100
 
 
-async def _query(args: JsonObject, context: RunContext) -> Json:
-    result = await context.caller.stored_result(args["id"])
-    if path := args.get("path"):
+def builtin_tools(home: Home, db: Database) -> list[Tool]:
+    return [clock_now, *Workspace(home.workspace).tools(db), query_result]
+
+
+class _ClockReading(TypedDict):
+    time: str
+    date: str
+    weekday: str
+    zone: str
+
+
+@tool("clock.now", effect=Effect.READ_ONLY, keywords="today current weekday timezone hour")
+async def clock_now(
+    context: RunContext, zone: Annotated[str, Field(description="IANA name")] = ""
+) -> _ClockReading:
+    """The date and time now."""
+    time_zone = find_zone(zone) if zone else context.zone
+    now = context.clock().astimezone(time_zone)
+    return {
+        "time": now.isoformat(timespec="seconds"),
+        "date": now.date().isoformat(),
+        "weekday": f"{now:%A}",
+        "zone": time_zone.key,
+    }
+
+
+def find_tools(catalogue: Catalogue) -> Tool:
+    """The result only names the tools. The agent loop offers them in its next round."""
+
+    @tool(
+        FIND_TOOLS,
+        effect=Effect.READ_ONLY,
+        audiences=frozenset(Audience) - {Audience.PLAN},
+        visibility=Visibility.ALWAYS,
+    )
+    async def find(context: RunContext, query: str) -> JsonObject:
+        """You have more tools. Find them by what they do."""
+        toolbox = catalogue.toolbox(context.owner, context.audience)
+        found = [
+            one.name
+            for one in await catalogue.search(context.owner, query, _CANDIDATES)
+            if context.audience in one.audiences and one.visibility is not Visibility.ALWAYS
+        ][:_TOOLS_FOUND]
+        notes = await toolbox.missing()
+        if not found:
+            groups = dict.fromkeys(one.family or one.name.partition(".")[0] for one in await toolbox.all())
+            some = ", ".join(list(groups)[-_SERVERS_NAMED:])
+            notes.append(f"Nothing matches. Try other words, in English, or one of these: {some}.")
+        return {"tools": found, "note": " ".join(notes) or "You can call these now."}
+
+    return find
+
+
+@tool(
+    "results.query",
+    effect=Effect.READ_ONLY,
+    # The result may come from an earlier run, and this run does not know what that run read.
+    reads=frozenset(Reads),
+    audiences=frozenset(Audience) - {Audience.PLAN},
+    visibility=Visibility.ALWAYS,
+)
+async def query_result(context: RunContext, id: str, path: str = "", find: str = "", start: int = 0) -> Json:
+    """Read more of a cut result: by JMESPath, words to find, or start offset."""
+    result = await context.caller.stored_result(id)
+    if path:
         result = _at_path(result, path)
-    start = int(args.get("start", 0))
-    if args.get("find"):
-        return _matches(as_text(result), args["find"], start)
+    if find:
+        return _matches(as_text(result), find, start)
     return result if path and not start else _slice(as_text(result), start)
 
 
@@ -82,53 +129,3 @@ def _matches(text: str, words: str, start: int) -> Json:
         "next_start": hits[_MATCHES].start() if len(hits) > _MATCHES else None,
         "matches": [{"start": begin, "text": text[begin:end]} for begin, end in places],
     }
-
-
-QUERY = Tool(
-    name="results.query",
-    description="Read more of a cut result: by JMESPath, words to find, or start offset.",
-    parameters=object_of({"id": TEXT, "path": TEXT, "find": TEXT, "start": {"type": "integer"}}, ["id"]),
-    handler=_query,
-    effect=Effect.READ_ONLY,
-    # The result may come from an earlier run, whose reading this run knows nothing of.
-    reads=frozenset(Reads),
-    audiences=frozenset(Audience) - {Audience.PLAN},
-    visibility=Visibility.ALWAYS,
-)
-
-
-_FOUND = 5
-_CANDIDATES = 30
-_SERVERS_NAMED = 40
-
-
-def find_tools(catalogue: Catalogue) -> Tool:
-    """The result only names the tools. The loop offers them in its next round."""
-
-    async def find(args: JsonObject, context: RunContext) -> Json:
-        toolbox = catalogue.toolbox(context.owner, context.audience)
-        found = [
-            tool.name
-            for tool in await catalogue.search(context.owner, args["query"], _CANDIDATES)
-            if context.audience in tool.audiences and tool.visibility is not Visibility.ALWAYS
-        ][:_FOUND]
-        notes = await toolbox.missing()
-        if not found:
-            groups = dict.fromkeys(tool.family or tool.name.partition(".")[0] for tool in await toolbox.all())
-            some = ", ".join(list(groups)[-_SERVERS_NAMED:])
-            notes.append(f"Nothing matches. Try other words, in English, or one of these: {some}.")
-        return {"tools": found, "note": " ".join(notes) or "You can call these now."}
-
-    return Tool(
-        name=FIND_TOOLS,
-        description="You have more tools. Find them by what they do.",
-        parameters=object_of({"query": TEXT}, ["query"]),
-        handler=find,
-        effect=Effect.READ_ONLY,
-        audiences=frozenset(Audience) - {Audience.PLAN},
-        visibility=Visibility.ALWAYS,
-    )
-
-
-def builtin_tools(home: Home, db: Database) -> list[Tool]:
-    return [NOW, *Workspace(home.workspace).tools(db), QUERY]

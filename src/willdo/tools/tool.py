@@ -1,12 +1,16 @@
-"""A tool, and what it is handed when it is called."""
+"""What a tool is, the decorator that makes one from a typed function, and the context of a call."""
 
+import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Any, Protocol, Self, get_args, get_type_hints
 from zoneinfo import ZoneInfo
+
+from pydantic import TypeAdapter
+from typing_extensions import is_typeddict
 
 from willdo.core.branches import Answers
 from willdo.core.calls import Caller
@@ -17,7 +21,7 @@ from willdo.core.prompts import Prompts
 from willdo.core.values import Json, JsonObject
 
 MOST_TOOLS = 120
-"""The most that a model is shown. OpenAI takes 128 in a request, and a front end may bring a few."""
+"""The most tools that a model is shown. OpenAI takes 128 in a request, and a front end may bring a few."""
 FIND_TOOLS = "find_tools"
 """The tool that is offered whenever some others are not."""
 
@@ -35,7 +39,7 @@ class Bookkeeping(StrEnum):
     NONE = "none"
     PLAIN = "plain"
     LASTING = "lasting"
-    """It shapes later runs (notes, memory, schedules), so it asks once a run has read outside content."""
+    """The tool shapes later runs (notes, memory, schedules), so it asks once a run read outside content."""
 
 
 class Reads(StrEnum):
@@ -54,7 +58,7 @@ class Audience(StrEnum):
 
 
 class Visibility(StrEnum):
-    """When a tool is shown to the model. One that is not shown still runs if it is called."""
+    """When a tool is shown to the model. A tool that is not shown still runs if it is called."""
 
     ALWAYS = "always"
     WHEN_ROOM = "when_room"
@@ -67,7 +71,7 @@ class Tool:
     description: str
     parameters: JsonObject
     handler: "Callable[[JsonObject, RunContext], Awaitable[Json]]"
-    """Raises a `WilldoError` to fail, or `ToolCut` when the outcome is unknown."""
+    """Raises a `WilldoError` to fail, or `OutcomeUnknown` when the outcome is unknown."""
     output: JsonObject | None = None
     effect: Effect = Effect.UNSAFE
     bookkeeping: Bookkeeping = Bookkeeping.NONE
@@ -75,23 +79,25 @@ class Tool:
     audiences: frozenset[Audience] = frozenset(Audience)
     visibility: Visibility = Visibility.WHEN_ROOM
     keywords: str = ""
-    """Other names for its subject, which search finds it by."""
+    """Other words by which search finds the tool."""
     family: str = ""
     """A thread that has used one tool of a small family is shown the others. The default is its server."""
     timeout: float | None = None
     """Seconds, in place of the configured deadline."""
     composite: bool = False
-    """It works through `context.caller`, so it has no deadline or call slot, and may raise `Waiting`."""
+    """The tool works through `context.caller`: it has no deadline or call slot, and may raise `Waiting`."""
     job_type: str | None = None
-    """Called from chat, it becomes a job of this task type."""
+    """A call from chat becomes a job of this task type."""
     chat_parameters: JsonObject | None = None
     """What chat needs to say to start that job, where that is less than `parameters`."""
     ends_turn: bool = False
-    """Its result's `message` is the reply that the person sees, with no further model call."""
+    """The result's `message` is the reply that the person sees, with no further model call."""
     concern: "Callable[[JsonObject, RunContext], Awaitable[str | None]] | None" = None
     """A reason to ask about this call although the tool is allowed by default."""
     preview: "Callable[[JsonObject, RunContext], Awaitable[str]] | None" = None
     """Markdown for the approval. A `WilldoError` from it fails the call before anyone is asked."""
+    abort: Callable[[], Awaitable[str | None]] | None = None
+    """Ends a write that timed out, before a repeat is offered. It returns a warning if it cannot be sure."""
 
     @property
     def may_write(self) -> bool:
@@ -104,7 +110,7 @@ class Tool:
 
     @cached_property
     def tokens(self) -> int:
-        """The room that it takes in a request."""
+        """The tokens that the tool's definition takes in a request."""
         return estimate_tokens(json.dumps([self.name, self.description, self.parameters])) + 20
 
 
@@ -135,7 +141,7 @@ class Toolbox(Protocol):
 
 @dataclass(frozen=True)
 class RunContext:
-    """A place in a run, and the run's means."""
+    """A position in a run, and what a tool can use there."""
 
     owner: str
     run_id: str
@@ -161,5 +167,71 @@ class RunContext:
     """The caller makes no write. A composite tool that stores something itself must not either."""
 
     def at(self, name: str) -> Self:
-        """A place inside this one. Names must come out the same when the run is replayed."""
+        """A position nested in this one. Names must come out the same when the run is replayed."""
         return replace(self, key=f"{self.key}/{name}" if self.key else name)
+
+
+def tool(name: str | None = None, **traits: Any) -> Callable[[Callable[..., Awaitable[Any]]], Tool]:
+    """Makes a `Tool` of an async function whose first parameter is the `RunContext`.
+
+    The docstring is the description, and the other parameters give the schema. Write `from_` for a parameter
+    named `from`. A return type that is `str` or a `TypedDict` gives the output schema, which plans use.
+    `traits` are the other fields of `Tool`.
+    """
+
+    def decorate(function: Callable[..., Awaitable[Any]]) -> Tool:
+        parameters = {one.name.removesuffix("_"): one for one in _parameters(function)}
+        adapters = {key: TypeAdapter[Any](one.annotation) for key, one in parameters.items()}
+        properties = {key: _compact_schema(adapter.json_schema()) for key, adapter in adapters.items()}
+        required = [key for key, one in parameters.items() if one.default is one.empty]
+        for key, one in parameters.items():
+            if key not in required and one.default:
+                properties[key]["default"] = one.default
+
+        async def handler(args: JsonObject, context: RunContext) -> Json:
+            # The arguments have passed the schema already, which lets 2.0 pass as an integer.
+            typed = {parameters[k].name: adapters[k].validate_python(args[k]) for k in args if k in adapters}
+            return await function(context, **typed)
+
+        returns = inspect.signature(function).return_annotation
+        has_output = (returns is str or is_typeddict(returns)) and Audience.PLAN in traits.get(
+            "audiences", Audience
+        )
+        return Tool(
+            name or function.__name__,
+            inspect.getdoc(function) or "",
+            {"type": "object", "properties": properties} | ({"required": required} if required else {}),
+            handler,
+            _compact_schema(TypeAdapter(returns).json_schema()) if has_output else None,
+            **traits,
+        )
+
+    return decorate
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """The parameters after the context. `**fields: Unpack[SomeDict]` stands for that dict's optional keys."""
+    _, *parameters = inspect.signature(function).parameters.values()
+    if parameters and parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
+        fields = get_type_hints(get_args(parameters.pop().annotation)[0], include_extras=True)
+        parameters += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in fields.items()
+        ]
+    return parameters
+
+
+def _compact_schema(schema: JsonObject, root: JsonObject | None = None) -> JsonObject:
+    """pydantic's schema without what only lengthens a prompt: titles, references and `null` alternatives."""
+    root = root or schema
+    if "$ref" in schema:
+        return _compact_schema(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
+    schema = {key: value for key, value in schema.items() if key not in ("title", "$defs", "required")}
+    if "anyOf" in schema:
+        options = [_compact_schema(one, root) for one in schema.pop("anyOf") if one != {"type": "null"}]
+        schema = (options[0] if len(options) == 1 else {"anyOf": options}) | schema
+    if "items" in schema:
+        schema["items"] = _compact_schema(schema["items"], root)
+    if "properties" in schema:
+        schema["properties"] = {key: _compact_schema(one, root) for key, one in schema["properties"].items()}
+    return dict(sorted(schema.items(), key=lambda item: item[0] not in ("type", "anyOf")))

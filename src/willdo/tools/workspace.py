@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import codecs
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
@@ -10,25 +9,39 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import NotRequired, Self, TypeVar
 from urllib.parse import quote
 from weakref import WeakValueDictionary
+
+from pydantic.json_schema import SkipJsonSchema
+from typing_extensions import TypedDict
 
 from willdo.core.diffs import diff, fenced
 from willdo.core.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge, ToolError, WilldoError
 from willdo.core.home import replace_file
 from willdo.core.redaction import redact
+from willdo.core.text import decode_text, detect_encoding, unix_line_ends
 from willdo.core.values import Json, JsonObject, new_id, shorten
 from willdo.store.database import Database, Tx
 from willdo.store.revisions import Undoable, quoted, record
-from willdo.tools.schemas import TEXT, list_of, object_of
-from willdo.tools.tool import Effect, Reads, RunContext, Tool
+from willdo.tools.tool import Effect, Reads, RunContext, Tool, tool
 
 T = TypeVar("T")
 
 FILE_BYTES = 5_000_000
 ENTRIES_LISTED = 5_000
 _DIFF_CHARACTERS = 20_000
+
+
+class _Written(TypedDict):
+    path: str
+    bytes: int
+
+
+class _FolderListing(TypedDict):
+    files: list[str]
+    folders: list[str]
+    left_out: NotRequired[SkipJsonSchema[int]]
 
 
 class Workspace(Undoable):
@@ -42,41 +55,45 @@ class Workspace(Undoable):
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     def tools(self, db: Database) -> list[Tool]:
-        return [
-            Tool(
-                name="workspace.read",
-                description="Read a text file.",
-                parameters=object_of({"path": TEXT}, ["path"]),
-                output=TEXT,
-                handler=partial(self._in_thread, _read),
-                effect=Effect.READ_ONLY,
-                reads=frozenset(Reads),
-                keywords="open document contents",
-            ),
-            Tool(
-                name="workspace.write",
-                description="Create or replace a text file.",
-                parameters=object_of({"path": TEXT, "text": TEXT}, ["path", "text"]),
-                output=object_of({"path": TEXT, "bytes": {"type": "integer"}}),
-                handler=partial(self._write, db),
-                preview=lambda args, context: self._in_thread(partial(_preview, args["text"]), args, context),
-                effect=Effect.IDEMPOTENT,
-                keywords="save document report",
-            ),
-            Tool(
-                name="workspace.list",
-                description="List a folder's files.",
-                parameters=object_of({"path": TEXT}),
-                output=object_of({"files": list_of(TEXT), "folders": list_of(TEXT)}),
-                handler=partial(self._in_thread, _list),
-                effect=Effect.READ_ONLY,
-                reads=frozenset({Reads.PRIVATE}),
-                keywords="directory documents",
-            ),
-        ]
+        @tool(
+            "workspace.read",
+            effect=Effect.READ_ONLY,
+            reads=frozenset(Reads),
+            keywords="open document contents",
+        )
+        async def read(context: RunContext, path: str) -> str:
+            """Read a text file."""
+            return await self._in_thread(context.owner, path, _read)
+
+        async def preview(args: JsonObject, context: RunContext) -> str:
+            return await self._in_thread(context.owner, args["path"], partial(_preview, args["text"]))
+
+        @tool("workspace.write", effect=Effect.IDEMPOTENT, keywords="save document report", preview=preview)
+        async def write(context: RunContext, path: str, text: str) -> _Written:
+            """Create or replace a text file."""
+            owner = context.owner
+            name = await self._in_thread(owner, path, lambda root, file: file.relative_to(root).as_posix())
+            async with self._locks.setdefault((owner, name), asyncio.Lock()):
+                old, new = await self._in_thread(owner, path, partial(_rewrite, text))
+                # The copy is committed before the file is touched, so no crash can lose the earlier version.
+                await db.write(record, context, self, name, _state(old), _state(new))
+                await self._in_thread(owner, path, partial(_store, new))
+            return {"path": name, "bytes": len(new)}
+
+        @tool(
+            "workspace.list",
+            effect=Effect.READ_ONLY,
+            reads=frozenset({Reads.PRIVATE}),
+            keywords="directory documents",
+        )
+        async def list_folder(context: RunContext, path: str = "") -> _FolderListing:
+            """List a folder's files."""
+            return await self._in_thread(context.owner, path, _list)
+
+        return [read, write, list_folder]
 
     def place_of(self, owner: str) -> Path:
-        """It may be a link, or not there yet."""
+        """The path of the person's folder, which may be a link or may not exist yet."""
         return self._folder / quote(owner, safe="").replace(".", "%2E")
 
     def folder_of(self, owner: str) -> Path:
@@ -104,64 +121,50 @@ class Workspace(Undoable):
         if not old or not new:
             return f"Replaced {self.label(name, before)}."
         lines = Counter(old.text.splitlines())
-        gone = (lines - Counter(new.text.splitlines())).total()
-        told = f"Removed or changed {gone:,} of {lines.total():,} lines in {self.label(name, before)}."
-        return told if gone else None
+        removed = (lines - Counter(new.text.splitlines())).total()
+        summary = f"Removed or changed {removed:,} of {lines.total():,} lines in {self.label(name, before)}."
+        return summary if removed else None
 
     def restore(self, tx: Tx, owner: str, name: str, state: Json) -> None:
         try:
             self._at(owner, name, partial(_store, None if state is None else base64.b64decode(state)))
         except WilldoError as error:
-            raise Conflict(f"The undo stopped at {error} When that is mended, undo again.") from None
+            raise Conflict(f"The undo stopped at {error} When that is fixed, undo again.") from None
 
-    async def _write(self, db: Database, args: JsonObject, context: RunContext) -> Json:
-        """The copy is committed before the file is touched, so no crash can lose the earlier version."""
-        owner = context.owner
-        name = await self._in_thread(lambda root, path: path.relative_to(root).as_posix(), args, context)
-        async with self._locks.setdefault((owner, name), asyncio.Lock()):
-            old, new = await self._in_thread(partial(_rewrite, args["text"]), args, context)
-            await db.write(record, context, self, name, _state(old), _state(new))
-            await self._in_thread(partial(_store, new), args, context)
-        return {"path": name, "bytes": len(new)}
+    async def _in_thread(self, owner: str, path: str, work: Callable[[Path, Path], T]) -> T:
+        return await asyncio.to_thread(self._at, owner, path, work)
 
-    async def _in_thread(self, work: Callable[[Path, Path], T], args: JsonObject, context: RunContext) -> T:
-        return await asyncio.to_thread(self._at, context.owner, args.get("path", ""), work)
-
-    def _at(self, owner: str, written: str, work: Callable[[Path, Path], T]) -> T:
+    def _at(self, owner: str, raw: str, work: Callable[[Path, Path], T]) -> T:
         root = self.folder_of(owner)
         try:
-            return work(root, _confined(root, written))
+            return work(root, _confined(root, raw))
         except FileNotFoundError:
-            raise NotFound(f"The workspace has no {shorten(written, 200)}. See workspace.list.") from None
+            raise NotFound(f"The workspace has no {shorten(raw, 200)}. See workspace.list.") from None
         except OSError as error:
-            raise ToolError(f"{shorten(written, 200)}: {error.strerror}.") from None
+            raise ToolError(f"{shorten(raw, 200)}: {error.strerror}.") from None
 
 
-def _confined(root: Path, written: str) -> Path:
+def _confined(root: Path, raw: str) -> Path:
     try:
-        path = (root / written).resolve()
+        path = (root / raw).resolve()
     except (ValueError, RuntimeError):
-        raise InvalidInput(f"{shorten(written, 200)!r} is not a usable path.") from None
+        raise InvalidInput(f"{shorten(raw, 200)!r} is not a usable path.") from None
     if not path.is_relative_to(root):
-        raise Forbidden(
-            f"{shorten(written, 200)} is outside the workspace. Use a path such as notes/today.md."
-        )
+        raise Forbidden(f"{shorten(raw, 200)} is outside the workspace. Use a path such as notes/today.md.")
     return path
 
 
-def _read(root: Path, path: Path) -> Json:
+def _read(root: Path, path: Path) -> str:
     name = path.relative_to(root)
     if path.stat().st_size > FILE_BYTES:
         raise TooLarge(f"{name} is over {FILE_BYTES:,} bytes. Split it.")
     if not path.is_file():
         raise InvalidInput(f"{name} is not a file. See workspace.list.")
-    if not (file := TextFile.of(path.read_bytes())) or file.encoding == LEGACY:
-        raise InvalidInput(f"{name} is not UTF-8 text. Save it as UTF-8.")
-    return file.text
+    return unix_line_ends(decode_text(path.read_bytes(), name))
 
 
 def _contents(root: Path, path: Path) -> bytes | None:
-    """What a write would replace."""
+    """The bytes that a write would replace."""
     name = path.relative_to(root)
     if not path.exists():
         return None
@@ -191,8 +194,8 @@ def _preview(text: str, root: Path, path: Path) -> str:
     opening = f"This replaces the file {name}, which exists ({len(old):,} bytes). A copy is kept for undoing."
     if not (before := TextFile.of(old)) or not (after := TextFile.of(new)):
         return f"{opening} It is not text, so there is no diff."
-    if before.encoding == LEGACY:
-        opening += f" It is not UTF-8, and is taken to be {LEGACY}."
+    if before.encoding == FALLBACK_ENCODING:
+        opening += f" It is not UTF-8, and is taken to be {FALLBACK_ENCODING}."
     changes = redact("\n".join(diff(before.text, after.text)))
     rest = f"This is the first {_DIFF_CHARACTERS:,} of the diff's {len(changes):,} characters."
     parts = [opening, fenced(changes[:_DIFF_CHARACTERS], "diff"), *[rest] * (len(changes) > _DIFF_CHARACTERS)]
@@ -210,47 +213,45 @@ def _state(data: bytes | None) -> str | None:
     return None if data is None else base64.b64encode(data).decode()
 
 
-def _list(root: Path, path: Path) -> Json:
+def _list(root: Path, path: Path) -> _FolderListing:
     entries = sorted(path.iterdir())
-    listing: JsonObject = {"files": [], "folders": []}
+    listing: _FolderListing = {"files": [], "folders": []}
     for entry in entries[:ENTRIES_LISTED]:
         listing["folders" if entry.is_dir() else "files"].append(entry.relative_to(root).as_posix())
-    return listing | ({"left_out": len(entries) - ENTRIES_LISTED} if len(entries) > ENTRIES_LISTED else {})
+    if len(entries) > ENTRIES_LISTED:
+        listing["left_out"] = len(entries) - ENTRIES_LISTED
+    return listing
 
 
-UTF_8 = "utf-8"
-LEGACY = "windows-1252"
+FALLBACK_ENCODING = "windows-1252"
 """What a file is taken for if it has no byte order mark and is not UTF-8."""
-# The mark of UTF-32 begins with that of UTF-16, so it is tried first.
-_MARKS = {
-    codecs.BOM_UTF8: UTF_8,
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 _LINE_END = re.compile(r"(\r\n|\n|\r)")
 
 
 @dataclass(frozen=True)
 class TextFile:
-    written: str
-    """With its own line ends."""
+    """A text file's encoding and line ends, which a rewrite keeps."""
+
+    raw: str
+    """The text with its original line ends."""
     encoding: str
     mark: bytes = b""
 
     @classmethod
     def of(cls, data: bytes) -> Self | None:
         """None for bytes that are not text."""
-        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-        with suppress(UnicodeDecodeError):
-            return cls(data[len(mark) :].decode(_MARKS.get(mark, UTF_8)), _MARKS.get(mark, UTF_8), mark)
-        return None if mark or b"\0" in data else cls(data.decode(LEGACY, errors="replace"), LEGACY)
+        mark, encoding = detect_encoding(data)
+        with suppress(InvalidInput):
+            return cls(decode_text(data), encoding, mark)
+        return (
+            None
+            if mark or b"\0" in data
+            else cls(data.decode(FALLBACK_ENCODING, errors="replace"), FALLBACK_ENCODING)
+        )
 
     @property
     def text(self) -> str:
-        """With a line feed for each line end."""
-        return _LINE_END.sub("\n", self.written)
+        return unix_line_ends(self.raw)
 
     def rewritten(self, text: str) -> bytes:
         text = self._with_own_line_ends(text.removeprefix("\ufeff") if self.mark else text)
@@ -264,7 +265,7 @@ class TextFile:
 
     def _with_own_line_ends(self, text: str) -> str:
         """In a file of mixed line ends, a line that stays keeps its own, and a new one gets the commonest."""
-        old, new = _LINE_END.split(self.written), _LINE_END.split(text)
+        old, new = _LINE_END.split(self.raw), _LINE_END.split(text)
         if not (counts := Counter(old[1::2])):
             return text
         usual = counts.most_common(1)[0][0]

@@ -2,6 +2,7 @@
 
 `--tools FILE` lists the JSON in that file, two tools a page. A call's `reply` argument is sent back as its
 whole result; without one, the result holds the call itself and the server's pid.
+A `seconds` argument blocks the whole server for that long.
 """
 
 import argparse
@@ -31,6 +32,7 @@ def answer(method, params):
         more = {"nextCursor": str(start + 2)} if start + 2 < len(tools) else {}
         return {"tools": tools[start : start + 2]} | more
     if method == "tools/call":
+        time.sleep(params["arguments"].get("seconds", 0))
         seen = {
             "content": [],
             "structuredContent": params | {"pid": os.getpid(), "environment": {**os.environ}},

@@ -43,6 +43,12 @@ def test_the_file_is_read_as_hosts_and_people_write_it(file, text):
     assert McpConfigFile(file).entries == {"docs": DOCS}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_a_file_is_read_in_the_encoding_that_its_byte_order_mark_names(file, encoding):
+    file.write_bytes('{"mcpServers":\r\n{"café": {}}}'.encode(encoding))
+    assert McpConfigFile(file).entries == {"café": {}}
+
+
 @pytest.mark.parametrize(
     ("data", "said"),
     [
@@ -53,7 +59,7 @@ def test_the_file_is_read_as_hosts_and_people_write_it(file, text):
         (b"[]", "must be an object"),
         (b"[" * 100_000, "nested too deeply"),
         (b" " * 1_000_001, "is over"),
-        ("{}".encode("utf-16"), "not UTF-8"),
+        ("{} // café".encode("latin-1"), "not UTF-8"),
     ],
     ids=range(8),
 )

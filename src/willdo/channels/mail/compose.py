@@ -10,6 +10,7 @@ from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
 
 from willdo.core.errors import InvalidInput, TooLarge
+from willdo.core.text import without_controls
 from willdo.core.values import shorten
 
 MOST_RECIPIENTS = 50
@@ -91,12 +92,16 @@ def _party(entry: str) -> NamedAddress:
             f"{shorten(entry, 80)!r} is not a mail address. "
             "Write it as ann@example.org or Ann Lee <ann@example.org>."
         )
-    return NamedAddress(" ".join((match["name"] or "").strip('"').split()), match["bare"] or match["inner"])
+    return NamedAddress(_one_line((match["name"] or "").strip('"')), match["bare"] or match["inner"])
 
 
 def _subject_header(subject: str) -> str:
-    line = " ".join(subject.split())
+    line = _one_line(subject)
     return line if _is_plain(line) else _encoded(line)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(without_controls(text).split())
 
 
 def _is_plain(words: str) -> bool:

@@ -6,23 +6,31 @@ from contextlib import contextmanager, suppress
 from datetime import date
 from email.errors import HeaderParseError
 from email.header import decode_header
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import imap_tools
 from imap_tools import AND, BaseMailBox, MailMessage
 from imap_tools.utils import quote
 
-from willdo.channels.mail.mailbox import MailServer
+from willdo.channels.mail.mailbox import FoundMails, FullMail, MailHeaders, MailServer
 from willdo.core.errors import InvalidInput, NotFound, ToolError, Unavailable
-from willdo.core.values import JsonObject
 
 READ_BYTES = 5_000_000
 _STEP_SECONDS = 30
 _FAULTS = (imap_tools.ImapToolsError, imaplib.IMAP4.error, OSError, UnicodeError)
 
 
-def search(server: MailServer, folder: str, wanted: JsonObject, limit: int, zone: ZoneInfo) -> JsonObject:
-    criteria, phrases = _criteria(wanted), _phrases(wanted)
+class MailQuery(NamedTuple):
+    words: str
+    sender: str
+    subject: str
+    since: str
+    unread: bool
+
+
+def search(server: MailServer, folder: str, query: MailQuery, limit: int, zone: ZoneInfo) -> FoundMails:
+    criteria, phrases = _criteria(query), _phrases(query)
     with _opened(server, folder) as mailbox:
         uids = _matching(mailbox, criteria, phrases)
         newest = sorted(uids, key=int)[-limit:]
@@ -30,7 +38,7 @@ def search(server: MailServer, folder: str, wanted: JsonObject, limit: int, zone
     return {"total": len(uids), "mails": [_heading(mail, zone) for mail in found]}
 
 
-def read(server: MailServer, folder: str, uid: int, zone: ZoneInfo) -> JsonObject:
+def read(server: MailServer, folder: str, uid: int, zone: ZoneInfo) -> FullMail:
     with _opened(server, folder) as mailbox:
         sizes = [mail.size_rfc822 for mail in _fetch(mailbox, [str(uid)], headers_only=True)]
         is_large = any(size > READ_BYTES for size in sizes)
@@ -39,11 +47,12 @@ def read(server: MailServer, folder: str, uid: int, zone: ZoneInfo) -> JsonObjec
         raise NotFound(f"There is no mail {uid} in {folder}. search_email gives the ids.")
     mail = found[0]
     cut = f"Only the first {READ_BYTES // 10**6} MB were read. Later text and attachments are left out."
-    return _heading(mail, zone) | {
+    return {
+        **_heading(mail, zone),
         "to": [one.full for one in mail.to_values],
         "cc": [one.full for one in mail.cc_values],
         "attachments": [one.filename for one in mail.attachments],
-        **({"cut": cut} if is_large else {}),
+        **({"cut": cut} if is_large else {}),  # type: ignore[typeddict-item]
         "body": _body(mail),
     }
 
@@ -114,14 +123,14 @@ def _matching(mailbox: BaseMailBox, criteria: str, phrases: list[tuple[str, str]
         raise ToolError(f"The mail server refused that search ({error}). Try plainer words.") from None
 
 
-def _criteria(wanted: JsonObject) -> str:
-    since = {"date_gte": _day(wanted["since"])} if wanted.get("since") else {}
-    return str(AND(deleted=False, **since, **({"seen": False} if wanted.get("unread") else {})))  # type: ignore[arg-type]
+def _criteria(query: MailQuery) -> str:
+    since = {"date_gte": _day(query.since)} if query.since else {}
+    return str(AND(deleted=False, **since, **({"seen": False} if query.unread else {})))  # type: ignore[arg-type]
 
 
-def _phrases(wanted: JsonObject) -> list[tuple[str, str]]:
+def _phrases(query: MailQuery) -> list[tuple[str, str]]:
     """What to look for, each with the search key that says where."""
-    words, sender, subject = (_one_line(wanted.get(name, "")) for name in ("words", "from", "subject"))
+    words, sender, subject = map(_one_line, (query.words, query.sender, query.subject))
     phrases = [*(("TEXT", word) for word in words.split()), ("FROM", sender), ("SUBJECT", subject)]
     return [(key, text) for key, text in phrases if text]
 
@@ -156,7 +165,7 @@ def _with_readable_headers(mail: MailMessage) -> MailMessage:
     return mail
 
 
-def _heading(mail: MailMessage, zone: ZoneInfo) -> JsonObject:
+def _heading(mail: MailMessage, zone: ZoneInfo) -> MailHeaders:
     return {
         "id": int(mail.uid or 0),
         "from": mail.from_values.full if mail.from_values else "",

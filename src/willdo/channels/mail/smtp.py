@@ -8,6 +8,7 @@ import aiosmtplib
 from willdo.channels.mail.compose import Mail
 from willdo.channels.mail.mailbox import MailServer
 from willdo.core.errors import OutcomeUnknown, ToolError, Unavailable, WilldoError
+from willdo.core.timeouts import awake_timeout
 
 _STEP_SECONDS = 60
 # A server may scan a mail for minutes before it answers, and giving up leaves the outcome unknown.
@@ -41,7 +42,7 @@ async def send(server: MailServer, mail: Mail) -> None:
 async def _address(client: aiosmtplib.SMTP, server: MailServer, mail: Mail) -> None:
     """One refused recipient stops the mail for all, since less than was approved is not what was approved."""
     try:
-        async with asyncio.timeout(_STEP_SECONDS):
+        async with awake_timeout(_STEP_SECONDS):
             await client.connect()
             if server.password:
                 await client.login(server.username, server.password)
@@ -66,7 +67,8 @@ async def _address(client: aiosmtplib.SMTP, server: MailServer, mail: Mail) -> N
 
 async def _hand_over(client: aiosmtplib.SMTP, server: MailServer, mail: Mail) -> None:
     try:
-        await client.data(mail.content, timeout=_TAKING_SECONDS)
+        async with awake_timeout(_TAKING_SECONDS):
+            await client.data(mail.content, timeout=None)
     except _FAULTS as error:
         if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
             raise _refusal(server, "the mail", error) from None

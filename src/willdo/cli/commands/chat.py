@@ -15,6 +15,7 @@ from willdo.cli.runs import (
     run_turn,
     thread_option,
 )
+from willdo.core.text import decode_text
 
 
 @click.command()
@@ -46,7 +47,7 @@ def chat_command(latest: bool, thread: str | None) -> None:
         ChatRepl(api, thread_id).run()
         return
     for line in sys.stdin.buffer:
-        text = line.decode("utf-8-sig", "replace").strip()
+        text = decode_text(line, errors="replace").strip()
         if text and (status := report_status(run_turn(api, thread_id, text))):
             sys.exit(status)
 

@@ -13,7 +13,8 @@ import click
 from willdo.cli.arguments import join_words
 from willdo.cli.output import ExitCode, Json, echo, echo_err, json_option, show
 from willdo.core.errors import InvalidInput
-from willdo.core.home import Home
+from willdo.core.home import Home, read_text
+from willdo.core.text import decode_text
 from willdo.core.zones import find_zone
 from willdo.when import Reading, read_request
 from willdo.when.values import YEARS
@@ -59,7 +60,7 @@ def when_command(
 def _run_batch(meaning: Callable[[Json], Json]) -> None:
     """A bad line gets its own result, so that the others keep their places."""
     for raw in sys.stdin.buffer:
-        if line := raw.decode("utf-8-sig", "replace").strip():
+        if line := decode_text(raw, errors="replace").strip():
             try:
                 result = meaning(_parse_line(line))
             except InvalidInput as error:
@@ -96,9 +97,7 @@ def _configured_zone() -> str:
     config, name = Home().config, os.environ.get("WILLDO_TZ", "").strip()
     if not name and config.is_file():
         try:
-            settings = {
-                key.lower(): value for key, value in tomllib.loads(config.read_text("utf-8-sig")).items()
-            }
+            settings = {key.lower(): value for key, value in tomllib.loads(read_text(config)).items()}
         except ValueError as error:
             raise InvalidInput(f"{config}: {error}. Fix it, or give --tz.") from None
         name = str(settings.get("timezone", ""))

@@ -1,4 +1,4 @@
-"""One server, kept connected for as long as willdo runs."""
+"""One server, kept connected for as long as willdo runs, and its tool definitions as `Tool` objects."""
 
 import asyncio
 import contextvars
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import anyio
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _OPENING_SECONDS = 300
 """A first `npx` or `uvx` has a download to make."""
 _GUESS_SECONDS = 20
+_CLOSING_SECONDS = 5
 _SHORTEST_REST = 0.5
 _LONGEST_REST = 60
 _SIGN_IN_LINK_SECONDS = 20 * 60
@@ -46,6 +47,13 @@ class ServerState(StrEnum):
     NEEDS_SIGN_IN = "needs_sign_in"
     DISABLED = "disabled"
     INVALID = "invalid"
+
+
+@dataclass(frozen=True)
+class ToolListing:
+    tools: tuple[Tool, ...] = ()
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """Tools' names, with the reason why each cannot be used."""
 
 
 class ServerConnection:
@@ -92,6 +100,20 @@ class ServerConnection:
                 raise
         # It never reached the tool, as when the server had ended an idle session, so any call may go again.
         return await (await self.ready()).call(tool, args, context)
+
+    async def abort(self) -> str | None:
+        """Makes sure that a write which timed out cannot happen later, or else returns a warning.
+
+        A server may ignore a cancellation, or have the call in a queue or in a thread that cannot be stopped.
+        So only the end of its process is sure.
+        """
+        if isinstance(self.entry.target, HttpTarget):
+            return "Its server was told to cancel it, but may still carry it out."
+        if (link := self._link) and link.has_abandoned_call:
+            link.end("It was restarted to end a write that had timed out.")
+            while self._link is link:
+                await self._changed.wait()
+        return None
 
     async def ready(self) -> "McpSession":
         """Waits for the attempt under way, or brings the next one forward."""
@@ -188,19 +210,27 @@ class ServerConnection:
                 self._link, self.sign_in_url, link.has_served = link, None, True
                 self._wanted.clear()
                 self._become(ServerState.CONNECTED, None)
-                while await link.tools_changed():
-                    # A list that cannot be read again is no reason to cut the calls in flight.
-                    with suppress(Exception), anyio.move_on_after(_OPENING_SECONDS):
-                        await self._list(link)
-        if opening.cancelled_caught:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(link.check_health, lambda: self._config.settings.tools.ping_seconds)
+                    tasks.start_soon(self._follow_tool_list, link)
+                    await link.wait_until_lost()
+                    tasks.cancel_scope.cancel()
+                # A hung server at a URL would never answer the request that closes its session.
+                opening.deadline = anyio.current_time() + _CLOSING_SECONDS
+        if opening.cancelled_caught and not link.has_served:
             raise TimeoutError(f"It did not answer in {seconds} s.")
+
+    async def _follow_tool_list(self, link: "McpSession") -> None:
+        while True:
+            await link.wait_for_tool_change()
+            # A list that cannot be read again is no reason to cut the calls in flight.
+            with suppress(Exception), anyio.move_on_after(_OPENING_SECONDS):
+                await self._list(link)
 
     async def _list(self, link: "McpSession") -> None:
         described = await link.list_tools()
         if described != self._described:
-            self.listing = await asyncio.to_thread(
-                read_listing, self.name, described, self.call, self.entry.offers
-            )
+            self.listing = await asyncio.to_thread(read_listing, self, described)
             self._described = described
 
     def _went_down(self, cause: str, was_connected: bool) -> None:
@@ -221,35 +251,26 @@ class ServerConnection:
         self._changed = asyncio.Event()
 
 
-@dataclass(frozen=True)
-class ToolListing:
-    tools: tuple[Tool, ...] = ()
-    set_aside: dict[str, str] = field(default_factory=dict)
-    """Tools' names, with the reason why each cannot be used."""
-
-
-def read_listing(
-    server: str, described: Sequence[Json], call: Callable[..., Any], offers: Callable[[str], bool]
-) -> ToolListing:
-    """`call` takes the server's own name for a tool, then what a handler takes."""
+def read_listing(server: ServerConnection, described: Sequence[Json]) -> ToolListing:
+    """A tool that cannot be used is set aside, and the server's other tools stay."""
     tools: dict[str, Tool] = {}
     set_aside: dict[str, str] = {}
     for number, one in enumerate(described, 1):
         own_name = one.get("name") if isinstance(one, dict) else None
         if not own_name or not isinstance(own_name, str):
-            set_aside[f"{server} tool {number}"] = "It has no name."
+            set_aside[f"{server.name} tool {number}"] = "It has no name."
             continue
-        name = f"{server}.{own_name}"
+        name = f"{server.name}.{own_name}"
         try:
-            if not offers(own_name):
+            if not server.entry.offers(own_name):
                 raise InvalidInput("It is switched off in mcp.json.")
-            tools.setdefault(name, _tool(name, one, partial(call, own_name)))
+            tools.setdefault(name, _tool(name, one, server))
         except InvalidInput as error:
             set_aside[name] = str(error)
     return ToolListing(tuple(tools.values()), set_aside)
 
 
-def _tool(name: str, described: JsonObject, handler: Callable[..., Any]) -> Tool:
+def _tool(name: str, described: JsonObject, server: ServerConnection) -> Tool:
     if _table(described, "execution").get("taskSupport") == "required":
         raise InvalidInput("It runs only as an MCP task, which willdo does not support.")
     hints = _table(described, "annotations")
@@ -259,7 +280,8 @@ def _tool(name: str, described: JsonObject, handler: Callable[..., Any]) -> Tool
         description=str(described.get("description") or title).strip(),
         parameters=normalise_schema(described.get("inputSchema")),
         output=_output(described.get("outputSchema")),
-        handler=handler,
+        handler=partial(server.call, described["name"]),
+        abort=server.abort,
         effect=_effect(hints),
         reads=frozenset(Reads),
         keywords=title,

@@ -1,4 +1,7 @@
-"""OAuth for servers at a URL. The owner signs in once, and the SDK keeps the tokens fresh."""
+"""One session with a server through the MCP SDK: opening it, calls and their errors, and health checks.
+
+This module imports the SDK, so it is loaded only once a server is configured.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -7,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+import anyio
 import httpx2
 from mcp import Client, types
 from mcp.client.oauth import AuthorizationRequiredError, FileOAuthStore, OAuthApp, OAuthError, UserAuth
@@ -20,6 +24,7 @@ from willdo.core.errors import InvalidInput, OutcomeUnknown, TooLarge, ToolError
 from willdo.core.home import Home
 from willdo.core.limits import RESULT_CHARACTERS
 from willdo.core.redaction import keep_secret, redact
+from willdo.core.timeouts import awake_timeout
 from willdo.core.values import Json, JsonObject, as_text, shorten
 from willdo.tools.mcp.child import run_child, stderr_tail
 from willdo.tools.mcp.config import HttpTarget, ProtocolMode, StdioTarget
@@ -29,9 +34,21 @@ from willdo.tools.tool import RunContext
 
 # A sign-in is not tied to one browser, since its link may be opened from the terminal or on a phone.
 _OWNER = "owner"
+_EVENT_BYTES = 4 * RESULT_CHARACTERS
+TOOLS_PER_SERVER = 50_000
+_PAGES = 5_000
+_ERROR_CHARACTERS = 2_000
+_ERA_HINTS = {
+    # What Python's SDK answers when a tool asks in the newer protocol's way on a connection of the older.
+    "Handler returned an invalid result.": ' If it asks questions, give it "protocol": "modern" in mcp.json.'
+}
+_GRACE_SECONDS = 2
+_RESTART_GRACE_SECONDS = 10
 
 
 class OAuthSignIn:
+    """OAuth for servers at a URL. The owner signs in once, and the SDK keeps the tokens fresh."""
+
     def __init__(self, home: Home, base_url: str) -> None:
         self._base_url = base_url.rstrip("/")
         self._app = OAuthApp(
@@ -74,18 +91,27 @@ class McpSession:
     def __init__(
         self, server: str, target: StdioTarget | HttpTarget, log_file: Path, sign_in: OAuthSignIn
     ) -> None:
-        self.is_lost = False
         self.has_served = False
+        self.has_abandoned_call = False
+        """Whether a call was given up, which the server may still be working on."""
+        self._end_reason: str | None = None
+        self._grace_seconds = _GRACE_SECONDS
+        self._check_now = asyncio.Event()
         self._server = server
         self._target = target
         self._log_file = log_file
         self._sign_in = sign_in
+        self._lost = asyncio.Event()
         self._news = asyncio.Event()
         self._open_calls = OpenCalls()
         self._pages = ToolListReader()
         self._http_status: int | None = None
         self._sign_in_need: AuthorizationRequiredError | None = None
         self._client: Client
+
+    @property
+    def is_lost(self) -> bool:
+        return self._lost.is_set()
 
     @asynccontextmanager
     async def open(self, era: ProtocolMode) -> AsyncIterator[None]:
@@ -109,27 +135,77 @@ class McpSession:
     async def list_tools(self) -> list[Json]:
         return await self._pages.read(self._client)
 
-    async def tools_changed(self) -> bool:
-        """Waits until the server's tools change, or else the connection is lost."""
+    async def wait_for_tool_change(self) -> None:
         await self._news.wait()
         self._news.clear()
-        for _ in range(40):
-            # Calls in flight get a moment to learn their own fate, which may be that they were never made.
-            if self.is_lost and self._open_calls.calls:
+
+    async def wait_until_lost(self) -> None:
+        await self._lost.wait()
+        # Calls in flight get time to finish, or to learn that they never reached the server.
+        with anyio.move_on_after(self._grace_seconds):
+            while self._open_calls.calls:
                 await asyncio.sleep(0.05)
-        return not self.is_lost
 
     async def call(self, tool: str, args: JsonObject, context: RunContext) -> Json:
         with self._open_calls.track(f"{self._server}.{tool}", context) as call:
             try:
                 reply = await self._reply(tool, args)
+            except asyncio.CancelledError:
+                # The SDK has told the server to cancel the call.
+                self.has_abandoned_call = True
+                self._check_now.set()
+                raise
             except Exception as error:
                 if isinstance(error, AuthorizationRequiredError):
                     self._sign_in_need = error
                 if was_rejected(error, call) and call.http_status not in (403, 429):
-                    self._lose()
+                    self._lost.set()
                 raise classify_error(error, call) from error
         return result_of(reply)
+
+    def end(self, reason: str) -> None:
+        """Ends the session, and with it a stdio server's process, once other calls had time to finish."""
+        self._end_reason, self._grace_seconds = self._end_reason or reason, _RESTART_GRACE_SECONDS
+        self._lost.set()
+
+    async def check_health(self, seconds: Callable[[], float]) -> None:
+        """Pings the server at intervals, and after an abandoned call, and ends the session if it hangs."""
+        # The first ping has no deadline, so a server that ignores pings is never taken for hung.
+        await self._ping()
+        while not self.is_lost:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds()):
+                    await self._check_now.wait()
+            self._check_now.clear()
+            if not await self._answers_ping(seconds()):
+                self.end(f"It did not answer a ping within {seconds():g} s.")
+
+    async def _answers_ping(self, seconds: float) -> bool:
+        earlier_calls, ping = list(self._open_calls.calls), asyncio.create_task(self._ping())
+        try:
+            # A server that does one thing at a time answers only after the calls that came before the ping.
+            while not ping.done() and any(call in self._open_calls.calls for call in earlier_calls):
+                await asyncio.wait([ping], timeout=0.2)
+            async with awake_timeout(seconds):
+                await ping
+        except TimeoutError:
+            return False
+        finally:
+            ping.cancel()
+        return True
+
+    async def _ping(self) -> None:
+        """Any answer shows that the server is alive, even an error. The newer protocol has no `ping`."""
+        session = self._client.session
+        try:
+            if session.discover_result and session.protocol_version:
+                await session.send_discover(session.protocol_version)
+            else:
+                await session.send_ping()
+        except Exception as error:
+            is_gone = isinstance(error, ConnectionClosedError | SessionNotFoundError | OAuthError)
+            if is_gone and not self._open_calls.calls:
+                self.end(describe(error))
 
     async def sign_in_url(self, error: BaseException | None) -> str | None:
         need = self._sign_in_need or (error and innermost(error))
@@ -148,7 +224,7 @@ class McpSession:
         return self._http_status in (400, 404, 405)
 
     def explain(self, error: BaseException | None) -> str:
-        cause = describe(error) if error else "Connection closed."
+        cause = self._end_reason or (describe(error) if error else "Connection closed.")
         if error and isinstance(innermost(error), Unavailable):
             return cause
         if isinstance(self._target, StdioTarget):
@@ -173,7 +249,7 @@ class McpSession:
         else:
             transport = http_streams(self._target, self._sign_in, self._on_response)
         async with transport as (incoming, outgoing):
-            yield _CloseNotifyingStream(incoming, self._lose), outgoing
+            yield _CloseNotifyingStream(incoming, self._lost.set), outgoing
 
     async def _on_response(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
@@ -199,10 +275,6 @@ class McpSession:
             await asyncio.sleep(30)
             self._news.set()
 
-    def _lose(self) -> None:
-        self.is_lost = True
-        self._news.set()
-
 
 class _CloseNotifyingStream:
     """A stream that tells when it ends. The SDK says so only at the next call, which is then in doubt."""
@@ -223,9 +295,6 @@ class _CloseNotifyingStream:
     async def __aexit__(self, *_: object) -> None:
         self._on_end()
         await self._stream.aclose()
-
-
-_EVENT_BYTES = 4 * RESULT_CHARACTERS
 
 
 @asynccontextmanager
@@ -258,11 +327,9 @@ async def http_streams(
         yield streams
 
 
-TOOLS_PER_SERVER = 50_000
-_PAGES = 5_000
-
-
 class ToolListReader:
+    """Reads every page of a server's tools past the SDK, which would refuse a page for one bad tool."""
+
     def __init__(self) -> None:
         self._written: list[Json] = []
 
@@ -319,13 +386,6 @@ def _outline(tool: JsonObject) -> JsonObject:
         "name": tool["name"],
         "inputSchema": {"type": "object", "properties": tool["inputSchema"]["properties"]},
     }
-
-
-_ERROR_CHARACTERS = 2_000
-_ERA_HINTS = {
-    # What Python's SDK answers when a tool asks in the newer protocol's way on a connection of the older.
-    "Handler returned an invalid result.": ' If it asks questions, give it "protocol": "modern" in mcp.json.'
-}
 
 
 def result_of(reply: types.CallToolResult) -> Json:

@@ -1,13 +1,16 @@
-"""Which addresses may be fetched."""
+"""Which addresses may be fetched, and an HTTP client that connects only to the IPs that were checked."""
 
 import asyncio
 import re
 import socket
+import ssl
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TypeAlias
 
+import httpx2
 from httpx2 import URL, InvalidURL
 
 from willdo.core.errors import InvalidInput, ToolError
@@ -21,12 +24,12 @@ _HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d)", re.IGNORECASE)
 _WORD = re.compile(r"[^\s<>\"`\\]+")
 _WEB_SCHEME = re.compile(r"https?://", re.IGNORECASE)
 _BARE_HOST = re.compile(r"(?:(?:[\w-]+\.)+[^\W\d_]{2,}|\d+(?:\.\d+){3}|localhost)(?::\d+)?(?:[/?#]|$)")
-_CLOSING = ".,;:!?)]}'”’"  # noqa: RUF001
+_TRAILING_PUNCTUATION = ".,;:!?)]}'”’"  # noqa: RUF001
 _NAT64 = "64:ff9b::/96"
 
 
 def parse_url(text: str) -> URL:
-    """An address as people type it. One without a scheme is https."""
+    """Parses an address as people type it. An address without a scheme is https."""
     text = text.strip()
     with suppress(InvalidURL, ValueError):
         url = URL(text if _HAS_SCHEME.match(text) else f"https://{text}")
@@ -58,6 +61,48 @@ async def system_resolver(host: str) -> list[str]:
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
+async def pinned_client(
+    ips: Sequence[str], connect_seconds: float, ssl_context: ssl.SSLContext | None = None
+) -> httpx2.AsyncClient:
+    """A client that connects to these IPs only, so that a second DNS look-up cannot lead elsewhere.
+
+    It uses no proxy and follows no redirect, since either would choose another address.
+    """
+    transport = _PinnedTransport(ips, ssl_context or await asyncio.to_thread(_default_ssl_context))
+    return httpx2.AsyncClient(
+        transport=transport, trust_env=False, timeout=httpx2.Timeout(None, connect=connect_seconds)
+    )
+
+
+@cache
+def _default_ssl_context() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+class _PinnedTransport(httpx2.AsyncHTTPTransport):
+    def __init__(self, ips: Sequence[str], ssl_context: ssl.SSLContext) -> None:
+        super().__init__(verify=ssl_context)
+        self._ips = ips
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        for ip in self._ips[:-1]:
+            with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
+                return await self._send_to(ip, request)
+        return await self._send_to(self._ips[-1], request)
+
+    async def _send_to(self, ip: str, request: httpx2.Request) -> httpx2.Response:
+        """The Host header and the name that TLS verifies stay those of the original URL."""
+        url, extensions = (
+            request.url.copy_with(host=ip),
+            {**request.extensions, "sni_hostname": request.url.raw_host.decode()},
+        )
+        return await super().handle_async_request(
+            httpx2.Request(
+                request.method, url, headers=request.headers, stream=request.stream, extensions=extensions
+            )
+        )
+
+
 def is_public(ip: str) -> bool:
     address = ip_address(ip)
     if isinstance(address, IPv6Address):
@@ -78,9 +123,9 @@ def appears_in(url: URL, text: str) -> bool:
     for word in _address_words(text):
         if url.host not in word.lower():
             continue
-        for written in (word, word.rstrip(".,;:!?"), word.rstrip(_CLOSING)):
+        for written in (word, word.rstrip(".,;:!?"), word.rstrip(_TRAILING_PUNCTUATION)):
             with suppress(InvalidInput):
-                if _place(parse_url(written)) == _place(url):
+                if _comparable(parse_url(written)) == _comparable(url):
                     return True
     return False
 
@@ -89,17 +134,17 @@ def urls_in(text: str) -> list[URL]:
     found = []
     for word in _address_words(text):
         with suppress(InvalidInput):
-            found.append(parse_url(word.rstrip(_CLOSING)))
+            found.append(parse_url(word.rstrip(_TRAILING_PUNCTUATION)))
     return found
 
 
 def _address_words(text: str) -> Iterator[str]:
-    """The words that start as an address does. One may follow a bracket, or `url='` in code."""
+    """The words that start as an address does. An address may follow a bracket, or `url='` in code."""
     for word in _WORD.findall(text):
         word = word.rpartition("](")[2].lstrip("([{'“‘")  # noqa: RUF001
         if scheme := _WEB_SCHEME.search(word):
             yield word[scheme.start() :]
-        if (not scheme or scheme.start()) and _BARE_HOST.match(word.rstrip(_CLOSING)):
+        if (not scheme or scheme.start()) and _BARE_HOST.match(word.rstrip(_TRAILING_PUNCTUATION)):
             yield word
 
 
@@ -126,5 +171,5 @@ def _port(url: URL) -> int:
     return _PORTS[url.scheme] if url.port is None else url.port
 
 
-def _place(url: URL) -> tuple[bytes, ...]:
+def _comparable(url: URL) -> tuple[bytes, ...]:
     return url.userinfo, url.netloc, url.raw_path.rstrip(b"/")

@@ -19,7 +19,7 @@ from willdo.core.values import Json, JsonObject
 from willdo.store import calls, messages, questions, runs
 from willdo.store.calls import StoredCall
 from willdo.store.database import Database, Tx
-from willdo.tools.builtin import QUERY
+from willdo.tools.builtin import query_result
 from willdo.tools.search import terms
 from willdo.tools.tool import Reads, RunContext
 from willdo.tools.web import FETCH, SEARCH
@@ -89,7 +89,7 @@ class LeakChecks:
 async def _reports_the_world(name: str | None, context: RunContext) -> bool:
     """A tool that computes could have been made to put the address together."""
     with suppress(WilldoError):
-        tool = await context.tools.find(name) if name and name != QUERY.name else None
+        tool = await context.tools.find(name) if name and name != query_result.name else None
         return bool(tool and Reads.OUTSIDE in tool.reads and not tool.composite)
     return False
 
