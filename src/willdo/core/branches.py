@@ -1,13 +1,17 @@
 """Work done side by side, where some of it may have to wait for a person."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, Self, TypeVar
 
 from willdo.core.calls import Waiting
+from willdo.core.limits import is_longer_than
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
+_STARTS_PER_ITERATION = 4
+_SMALL_VALUE_CHARACTERS = 10_000
 
 
 class Answers:
@@ -34,17 +38,29 @@ class Branches(Generic[K, T]):
         self._answers = answers
         self._work: dict[K, Callable[[], Awaitable[T]]] = {}
         self._running: dict[K, asyncio.Future[T]] = {}
+        self._unstarted: deque[K] = deque()
+        self._starter: asyncio.Handle | None = None
         self._set_aside: list[K] = []
         self._ended: asyncio.Queue[tuple[K, int]] = asyncio.Queue()
 
     def start(self, key: K, work: Callable[[], Awaitable[T]]) -> None:
-        answers_seen = self._answers.count
         self._work[key] = work
-        self._running[key] = asyncio.ensure_future(work())
+        self._unstarted.append(key)
+        self._starter = self._starter or asyncio.get_running_loop().call_soon(self._start_some)
+
+    def _start_some(self) -> None:
+        """Starting a thousand branches in one iteration of the event loop would stall every other request."""
+        for _ in range(min(len(self._unstarted), _STARTS_PER_ITERATION)):
+            self._start_now(self._unstarted.popleft())
+        self._starter = asyncio.get_running_loop().call_soon(self._start_some) if self._unstarted else None
+
+    def _start_now(self, key: K) -> None:
+        answers_seen = self._answers.count
+        self._running[key] = asyncio.ensure_future(self._work[key]())
         self._running[key].add_done_callback(lambda _: self._ended.put_nowait((key, answers_seen)))
 
     async def __anext__(self) -> tuple[K, T]:
-        while self._running:
+        while self._running or self._unstarted:
             key, answers_seen = await self._ended.get()
             try:
                 return key, self._running.pop(key).result()
@@ -64,6 +80,8 @@ class Branches(Generic[K, T]):
 
     async def __aexit__(self, *_: object) -> None:
         self._answers.listeners.discard(self._try_again)
+        if self._starter:
+            self._starter.cancel()
         for branch in self._running.values():
             branch.cancel()
         await asyncio.gather(*self._running.values(), return_exceptions=True)
@@ -81,3 +99,8 @@ async def together(answers: Answers, work: Sequence[Callable[[], Awaitable[T]]])
             branches.start(index, one)
         results = {index: result async for index, result in branches}
     return [results[index] for index in range(len(work))]
+
+
+async def in_thread_if_large(value: object, work: Callable[[], T]) -> T:
+    """Does work whose cost grows with a JSON value. Only a large value is worth the switch of threads."""
+    return await asyncio.to_thread(work) if is_longer_than(value, _SMALL_VALUE_CHARACTERS) else work()

@@ -31,7 +31,12 @@ def check_nesting(value: Any, what: str) -> None:
 
 
 def check_size(value: Any, limit: int, what: str) -> None:
-    """Refuse a value whose JSON would surely be longer than `limit`. Stops as soon as it knows."""
+    if is_longer_than(value, limit):
+        raise TooLarge(f"{what} is larger than {limit:,} characters. Make it smaller.")
+
+
+def is_longer_than(value: Any, limit: int) -> bool:
+    """Whether the value's JSON would surely be longer than `limit`. It stops as soon as it knows."""
     size, pending = 0, [value]
     while pending and size <= limit:
         item = pending.pop()
@@ -43,5 +48,4 @@ def check_size(value: Any, limit: int, what: str) -> None:
             pending += item
         elif isinstance(item, str):
             size += len(item)
-    if size > limit:
-        raise TooLarge(f"{what} is larger than {limit:,} characters. Make it smaller.")
+    return size > limit

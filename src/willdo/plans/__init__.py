@@ -2,7 +2,7 @@
 
 from willdo.plans.check import check_plan
 from willdo.plans.executor import PlanResult, plan_and_answer, plan_tool, run_plan
-from willdo.plans.formats import read_plan
+from willdo.plans.formats import load_plan, read_plan
 from willdo.plans.plan import Plan, Step, plan_lines
 from willdo.plans.planner import BackgroundLoader, PlannerBackground
 
@@ -13,6 +13,7 @@ __all__ = [
     "PlannerBackground",
     "Step",
     "check_plan",
+    "load_plan",
     "plan_and_answer",
     "plan_lines",
     "plan_tool",

@@ -3,6 +3,7 @@
 The digest has a size limit, so it gives priority to failures, writes and final values.
 """
 
+import asyncio
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -54,7 +55,8 @@ async def write_answer(
     question = partial(
         context.prompts.render, "plan_results", now=local_time(context), request=context.request
     )
-    results = digest(Window(await context.model.window()).bytes_after(system, question(results="")))
+    size = Window(await context.model.window()).bytes_after(system, question(results=""))
+    results = await asyncio.to_thread(digest, size)
     try:
         reply = await ask_model(context, "answer", system, question(results=results.text), on_delta=stream)
         text, unsent = reply.text, "" if streamed else reply.text

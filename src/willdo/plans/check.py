@@ -1,6 +1,7 @@
 """Everything that can be known to be wrong with a plan before any of it runs."""
 
 import ast
+import asyncio
 import re
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
@@ -30,7 +31,8 @@ async def check_plan(
     Slips in arguments that a run would repair are allowed in a model's plan, and reported in a person's.
     """
     plan, tools = await compiled(plan, toolbox, variables, from_model)
-    if problems := list(islice(_problems(plan, tools, variables, from_model), PROBLEMS_TOLD + 1)):
+    found = islice(_problems(plan, tools, variables, from_model), PROBLEMS_TOLD + 1)
+    if problems := await asyncio.to_thread(lambda: list(found)):
         problems[PROBLEMS_TOLD:] = ["There are more problems."] * (len(problems) > PROBLEMS_TOLD)
         raise InvalidInput("\n".join(problems))
     return plan
@@ -40,10 +42,15 @@ async def compiled(
     plan: Plan, toolbox: Toolbox, variables: Collection[str], from_model: bool, defined: Collection[str] = ()
 ) -> tuple[Plan, Tools]:
     """`defined` are the variables that an earlier round has set."""
+
+    def validated(plan: Plan) -> Plan:
+        return Plan.from_json(plan.to_json())
+
     try:
-        plan = Plan.from_json(plan.to_json())
+        plan = await asyncio.to_thread(validated, plan)
         tools = await find_tools(plan, toolbox, {*variables, *defined}, may_guess=from_model)
-        return Plan.from_json(compile_plan(plan, tools, variables, from_model, defined).to_json()), tools
+        plan = await asyncio.to_thread(compile_plan, plan, tools, variables, from_model, defined)
+        return await asyncio.to_thread(validated, plan), tools
     except (RecursionError, MemoryError):
         raise TooLarge("The plan is nested too deeply. Flatten it.") from None
 

@@ -8,6 +8,7 @@ import asyncio
 import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
@@ -68,6 +69,37 @@ def arguments_of(site: ast.Call) -> tuple[str | None, JsonObject | None, str | N
 
 async def find_tools(plan: Plan, toolbox: Toolbox, variables: Collection[str], may_guess: bool) -> Tools:
     """A variable may have a server's name, as in `tasks = tasks.list()`, so only the catalogue can tell."""
+    names = await asyncio.to_thread(_scan_names, plan, variables)
+
+    async def find(name: str) -> Tool | str | None:
+        try:
+            tool = await toolbox.find(name)
+        except WilldoError as error:
+            is_python = name not in names.must_be_tools and _could_be_python(name, names.assigned)
+            guesses = (
+                await toolbox.all() if may_guess and not is_python and isinstance(error, NotFound) else ()
+            )
+            return None if is_python else _guess_tool(name, guesses) or str(error)
+        if toolbox.denies(tool.name):
+            return f"{tool.name} is denied under [tools] in config.toml. Use another tool."
+        return tool
+
+    found = dict(zip(names.called, await asyncio.gather(*map(find, names.called)), strict=True))
+    tools = {name: tool for name, tool in found.items() if tool}
+    await asyncio.to_thread(_refuse_ambiguous_calls, names.trees, tools, variables)
+    return tools | {tool.name: tool for tool in tools.values() if isinstance(tool, Tool)}
+
+
+@dataclass(frozen=True)
+class _Names:
+    trees: list[ast.Module]
+    assigned: set[str]
+    called: list[str]
+    must_be_tools: set[str]
+    """The called names that cannot be Python's."""
+
+
+def _scan_names(plan: Plan, variables: Collection[str]) -> _Names:
     trees = [syntax.parse(step.line) for step in plan.steps if step.has_python]
     assigned = {name for tree in trees for name in _bound_anywhere(tree)}
     assigned |= {step.variable for step in plan.steps} | {*variables}
@@ -83,25 +115,7 @@ async def find_tools(plan: Plan, toolbox: Toolbox, variables: Collection[str], m
     certain = {step.tool for step in plan.steps if step.tool}
     certain |= {name for name, node in calls if isinstance(node.func, ast.Constant)}
     certain |= {name for name, _ in calls if not _starts_with(name, python)}
-
-    async def find(name: str) -> Tool | str | None:
-        try:
-            tool = await toolbox.find(name)
-        except WilldoError as error:
-            is_python = name not in certain and _could_be_python(name, assigned)
-            guesses = (
-                await toolbox.all() if may_guess and not is_python and isinstance(error, NotFound) else ()
-            )
-            return None if is_python else _guess_tool(name, guesses) or str(error)
-        if toolbox.denies(tool.name):
-            return f"{tool.name} is denied under [tools] in config.toml. Use another tool."
-        return tool
-
-    names = sorted(certain | {name for name, _ in calls})
-    found = dict(zip(names, await asyncio.gather(*map(find, names)), strict=True))
-    tools = {name: tool for name, tool in found.items() if tool}
-    _refuse_ambiguous_calls(trees, tools, variables)
-    return tools | {tool.name: tool for tool in tools.values() if isinstance(tool, Tool)}
+    return _Names(trees, assigned, sorted(certain | {name for name, _ in calls}), certain)
 
 
 def _refuse_ambiguous_calls(trees: Iterable[ast.Module], tools: Tools, variables: Collection[str]) -> None:
@@ -483,7 +497,7 @@ class _Normaliser(ast.NodeTransformer):
         return _named_call(node, tool) if isinstance(tool, Tool) else node
 
     def _refuse_writes_in(self, generator: ast.GeneratorExp) -> None:
-        """Python stops at the first item that decides the result, but the sandbox would evaluate every item."""
+        """Python stops at the first item that decides the result, but the sandbox evaluates them all."""
         for site in syntax.call_sites(generator.elt, self._tools):
             if isinstance(tool := self._tools.get(syntax.called_name(site) or ""), Tool) and tool.may_write:
                 raise syntax.error_at(

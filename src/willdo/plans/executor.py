@@ -4,6 +4,7 @@ Within a round, each step starts as soon as no earlier step can change its resul
 """
 
 import ast
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -76,11 +77,11 @@ async def plan_and_answer(
         await publish_graph(PlanState(plan, context, Interpreter(context, True), history), {})
         return PlanResult(plan, True, plan_lines(plan), message_id=_message_id(context))
     executed, replanned = await _run_rounds(plan, load_background, history, context)
-    outcome = replace(_plan_result(executed, context), replanned=replanned)
+    outcome = replace(await asyncio.to_thread(_plan_result, executed, context), replanned=replanned)
     caveats = [REPLAN_NOTICE] * replanned + [f"Not done:\n{outcome.error}"] * (not outcome.ok) + missing
     results = partial(digest, executed.plan, executed.outcomes, history.writes)
     if not answer:
-        report = results(min(await context.model.window() // 2, _REPORT_BYTES))
+        report = await asyncio.to_thread(results, min(await context.model.window() // 2, _REPORT_BYTES))
         notes = [*left_out_notice(report), *[REPLAN_NOTICE] * replanned, *missing]
         return replace(outcome, report="\n".join([report.text, *notes]))
     if outcome.error and not history.calls and any(one.stop for one in executed.outcomes.values()):
@@ -93,7 +94,8 @@ async def plan_and_answer(
 
 async def run_plan(plan: Plan, context: RunContext) -> PlanResult:
     """Runs a checked plan as it is written. It needs no model unless a step does."""
-    return _plan_result(await execute(plan, _for_plans(context), History(), {}), context)
+    executed = await execute(plan, _for_plans(context), History(), {})
+    return await asyncio.to_thread(_plan_result, executed, context)
 
 
 def plan_tool(load_background: BackgroundLoader | None = None) -> Tool:
@@ -144,7 +146,7 @@ async def execute(
 
         async def keep_edits(node: Node) -> None:
             """Publishes an edit at once, since the run may be cancelled and its plan then run again."""
-            if (step := _as_edited(node.step, state.edits)) != edited[node.step.id]:
+            if state.has_edits and (step := _as_edited(node.step, state.edits)) != edited[node.step.id]:
                 edited[step.id] = step
                 _emit_plan(Plan(steps=tuple(edited.values())), nodes, {**kept, **state.outcomes}, context)
 
@@ -154,8 +156,9 @@ async def execute(
             while order.is_active():
                 ready = [nodes[id] for id in order.get_ready()]
                 if ready and ready[0].is_exclusive:
-                    # A branch would rerun this step after an answer, on variables that the step has already
-                    # changed.
+                    # Steps that are replayed from the journal await nothing, and must not hog the event loop.
+                    await asyncio.sleep(0)
+                    # As a branch, the step would be rerun after an answer, on variables that it has changed.
                     ended, state.outcomes[ended] = ready[0].step.id, await run(ready[0])
                 else:
                     for node in ready:
@@ -169,7 +172,7 @@ async def publish_graph(state: PlanState, ended: Mapping[str, StepOutcome]) -> d
     """Builds the plan's graph, and publishes it to the clients that are watching the run."""
     if state.plan.in_order:
         await state.tools()
-    nodes = graph_of(state.plan, state.history.read_only)
+    nodes = await asyncio.to_thread(graph_of, state.plan, state.history.read_only)
     _emit_plan(state.plan, nodes, ended, state.context)
     return nodes
 

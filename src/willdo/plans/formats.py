@@ -1,5 +1,6 @@
 """Parses the formats in which a plan can be written: call lines, JSON, YAML and numbered tasks."""
 
+import asyncio
 import json
 import re
 from functools import cache
@@ -33,6 +34,13 @@ _SCALARS = {
     "float": r"-?(?:0|[1-9][0-9]*)\.[0-9]+(?:[eE][-+]?[0-9]+)?",
     "merge": r"<<",
 }
+
+
+async def load_plan(written: Json, source: str = "The plan") -> Plan:
+    """Reads a plan from its text or its JSON, off the event loop, since a large plan takes seconds."""
+    if isinstance(written, str):
+        return await asyncio.to_thread(read_plan, written, source)
+    return await asyncio.to_thread(Plan.from_json, written)
 
 
 def read_plan(text: str, source: str = "The plan", *, repair: bool = False) -> Plan:

@@ -12,6 +12,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 from willdo.core import limits
+from willdo.core.branches import in_thread_if_large
 from willdo.core.errors import TooLarge, WilldoError
 from willdo.core.sandbox import Limits, World, open_sandbox
 from willdo.core.values import Json, JsonObject, is_json, shorten
@@ -96,35 +97,42 @@ class Interpreter:
         for name in (name for name in names if name not in found):
             async with self._lock:
                 shown = await self._feed(f"_shown(lambda: {syntax.encode(name)})", _no_calls)
-            found |= {name: _read_value(shown)} if shown else {}
+            found |= {name: await _read_value(shown)} if shown else {}
         return found
 
     async def requests(self, step: Step, host: HostCallback) -> list[JsonObject] | None:
         """Evaluates a call step's arguments, once or for each item. A false condition gives None."""
         async with self._lock:
-            statement, rewriter = self._prepare(step)
-            assert isinstance(statement, ast.Assign | ast.Expr)
-            found: list[JsonObject] | None = _read_value(
-                await self._feed(rewriter.requests(statement.value), host)
-            )
+            code = await in_thread_if_large(step.line, lambda: self._requests_code(step))
+            found: list[JsonObject] | None = await _read_value(await self._feed(code, host))
             return found
 
     async def execute(self, step: Step, host: HostCallback) -> tuple[Json, str]:
         """Runs a step of code. Returns its value, if it is an expression, and what it printed."""
         async with self._lock:
-            changed = syntax.names_changed(step.tree, step.tools)
+            changed = await in_thread_if_large(step.line, lambda: syntax.names_changed(step.tree, step.tools))
             self.written = {
                 name: text
                 for name, text in self.written.items()
                 if name not in step.assigns and not (changed and text.lstrip()[0] in "[{")
             }
-            statement, rewriter = self._prepare(step)
+            code = await in_thread_if_large(step.line, lambda: self._statement_code(step))
             self._printed, self._printed_size = [], 0
-            if isinstance(statement, ast.Expr):
-                shown = await self._feed(f"_last = {rewriter.source(statement)}\n_shown(lambda: _last)", host)
-            else:
-                shown = await self._feed(f"{rewriter.source(ast.Module([statement], []))}\nNone", host)
-            return _read_value(shown) if shown else None, shorten("".join(self._printed), _PRINTED_CHARACTERS)
+            shown = await self._feed(code, host)
+            return await _read_value(shown) if shown else None, shorten(
+                "".join(self._printed), _PRINTED_CHARACTERS
+            )
+
+    def _requests_code(self, step: Step) -> str:
+        statement, rewriter = self._prepare(step)
+        assert isinstance(statement, ast.Assign | ast.Expr)
+        return rewriter.requests(statement.value)
+
+    def _statement_code(self, step: Step) -> str:
+        statement, rewriter = self._prepare(step)
+        if isinstance(statement, ast.Expr):
+            return f"_last = {rewriter.source(statement)}\n_shown(lambda: _last)"
+        return f"{rewriter.source(ast.Module([statement], []))}\nNone"
 
     def _prepare(self, step: Step) -> tuple[ast.stmt, Rewriter]:
         """Rewriting changes a tree, so it gets a copy, and each call site is traced back to the original."""
@@ -139,11 +147,15 @@ class Interpreter:
 
         return copy.body[0], Rewriter(step.all_tools, register, self.written)
 
-    def received(self, value: Json, is_batch: bool = False) -> JsonObject:
+    async def received(self, value: Json, is_batch: bool = False) -> JsonObject:
         """Wraps a result with what `prelude.py` needs to know about it."""
         places = dict(enumerate(value)) if is_batch else {None: value}
-        pages = [place for place, one in places.items() if self._from_model and is_page(one)]
-        return {"value": value, "gaps": dict(_gaps(value)), "pages": pages}
+
+        def wrap() -> JsonObject:
+            pages = [place for place, one in places.items() if self._from_model and is_page(one)]
+            return {"value": value, "gaps": dict(_gaps(value)), "pages": pages}
+
+        return await in_thread_if_large(value, wrap)
 
     async def _feed(self, code: str, host: HostCallback) -> Json:
         if self._exceeded_limit:
@@ -152,7 +164,7 @@ class Interpreter:
             self._session = await self._open_session()
         pending, self._pending = self._pending, {}
         for name, value in pending.items():
-            text = json.dumps(self.received(value))
+            text = json.dumps(await self.received(value))
             await self._run(f"{syntax.encode(name)} = _received(_json.loads(_input))", _no_calls, text)
         return await self._run(code, host)
 
@@ -195,9 +207,9 @@ class Interpreter:
         try:
             if interruptions:
                 raise interruptions[0]
-            match _read_value(state.args[0], 2 * limits.RESULT_CHARACTERS):
+            match await _read_value(state.args[0], 2 * limits.RESULT_CHARACTERS):
                 case "ref", [text, scope, written]:
-                    reply = resolve(text, scope, written)
+                    reply = await in_thread_if_large(scope, lambda: resolve(text, scope, written))
                 case "offset", [zone, iso_time]:
                     reply = _offset(zone, iso_time)
                 case "fields", names:
@@ -247,7 +259,11 @@ async def _no_calls(verb: str, value: Json) -> Json:
     raise CodeError("A call cannot be made from here. Give it a line of its own.")
 
 
-def _read_value(text: object, limit: int = limits.RESULT_CHARACTERS) -> Json:
+async def _read_value(text: object, limit: int = limits.RESULT_CHARACTERS) -> Json:
+    return await in_thread_if_large(text, lambda: _parse_value(text, limit))
+
+
+def _parse_value(text: object, limit: int) -> Json:
     if not isinstance(text, str) or len(text) > limit:
         raise TooLarge(f"A value is larger than {limit:,} characters. Make it smaller.")
     try:

@@ -145,7 +145,7 @@ class Plan(Record):
 
     steps: tuple[Step, ...]
 
-    @property
+    @cached_property
     def in_order(self) -> bool:
         """Whether the steps run from top to bottom. If not, a step waits only for the steps that it names."""
         return any(step.in_order for step in self.steps)

@@ -1,5 +1,6 @@
 """One model call writes the whole program. A plan that fails the check gets one repair."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -81,7 +82,7 @@ async def _prompt(
     """
     turns = context.prompts.render("plan_examples").split("\n---\n")
     opening = [context.prompts.render("planner"), *turns[: len(turns) // 2 * 2]]
-    note = earlier.note(window.bytes_after() // 2, context) if earlier else ""
+    note = await asyncio.to_thread(earlier.note, window.bytes_after() // 2, context) if earlier else ""
     person = fit_to_bytes(window.tokens // 4, partial(shorten, background.person))
     situation = fit_to_bytes(window.tokens // 4, lambda most: background.situation[-most:])
     question = partial(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
-from willdo.core.branches import together
+from willdo.core.branches import in_thread_if_large, together
 from willdo.core.calls import NOT_REHEARSED, UNREAD, Call, CallStatus, NewQuestion
 from willdo.core.errors import InvalidInput, TooLarge, WilldoError
 from willdo.core.events import StepStatus
@@ -95,6 +95,7 @@ class PlanState:
     outcomes: dict[str, StepOutcome] = field(default_factory=dict)
     edits: dict[ast.Call, list[JsonObject | None]] = field(default_factory=dict)
     """For each call site, and each call made there, the arguments that the person changed at its approval."""
+    has_edits: bool = False
     fan_outs: dict[str, StepOutcome] = field(default_factory=dict)
     """By variable, the latest step that made a call for each item."""
     rehearsal: Rehearsal = field(default_factory=Rehearsal)
@@ -194,31 +195,36 @@ class StepRun:
         scope, item = await interpreter.values(step.reads), step.item or ITEM
         (call,) = syntax.call_sites(step.tree, step.all_tools)
 
-        def found(value: Json, scope: JsonObject) -> Json:
-            return map_strings(value, lambda text: resolve(text, scope, interpreter.written))
+        async def found(value: Json, scope: JsonObject) -> Json:
+            look_up = partial(resolve, scope=scope, written=interpreter.written)
+            inputs = [value, *map(scope.get, names_in(value))]
+            return await in_thread_if_large(inputs, lambda: map_strings(value, look_up))
 
         async def once(scope: JsonObject, context: RunContext) -> StepOutcome:
             try:
-                if step.when is not None and not found(step.when, scope):
+                if step.when is not None and not await found(step.when, scope):
                     return await self._record(context, step.tool, CallStatus.SKIPPED, _CONDITION_FALSE)
-                request = {"args": found(step.args, scope)}
-                check_size(request, 2 * RESULT_CHARACTERS, "What the step's references found")
+                request = {"args": await found(step.args, scope)}
+                check = partial(
+                    check_size, request, 2 * RESULT_CHARACTERS, "What the step's references found"
+                )
+                await in_thread_if_large(request, check)
                 if step.needs_model:
                     shown = [
                         *step.after,
                         *[item] * (step.for_each is not None and item not in names_in(step.task)),
                     ]
                     data = {name: scope.get(name) for name in shown} | (request["args"] or {})
-                    request = {"task": found(step.task, scope), "data": data}
+                    request = {"task": await found(step.task, scope), "data": data}
             except WilldoError as error:
                 return await self._failed(context, step.tool, error)
             return await self._perform(request, context, CallSite(step, call))
 
         if step.for_each is None:
             return await once(scope, self._context)
-        if step.when is not None and item not in names_in(step.when) and not found(step.when, scope):
+        if step.when is not None and item not in names_in(step.when) and not await found(step.when, scope):
             return await self._record(self._context, step.tool, CallStatus.SKIPPED, _CONDITION_FALSE)
-        if not isinstance(items := found(step.for_each, scope), list):
+        if not isinstance(items := await found(step.for_each, scope), list):
             raise InvalidInput(f"for_each needs a list, and {step.for_each} is {describe(items)}.")
         return await self._for_each([partial(once, scope | {item: one}) for one in items], self._context)
 
@@ -227,8 +233,12 @@ class StepRun:
     ) -> StepOutcome:
         if len(work) > FAN_OUT:
             raise CodeError(f"It has {len(work):,} items, and the limit is {FAN_OUT:,}. Narrow the list.")
-        placed = [partial(one, context.at(str(index))) for index, one in enumerate(work)]
-        return outcome_of_items(await together(context.answers, placed))
+
+        def run_item(index: int) -> Awaitable[StepOutcome]:
+            return work[index](context.at(str(index)))
+
+        items = [partial(run_item, index) for index in range(len(work))]
+        return outcome_of_items(await together(context.answers, items))
 
     def _define(self, outcome: StepOutcome) -> None:
         step, state = self._step, self._state
@@ -265,7 +275,7 @@ class StepRun:
             await self._continue_without_results(requests)
             outcome = replace(outcome, result=[None] * len(requests) if verb == "calls" else None)
         if not outcome.error_kind:
-            return self._state.interpreter.received(outcome.result, is_batch=verb == "calls")
+            return await self._state.interpreter.received(outcome.result, is_batch=verb == "calls")
         if outcome.error_kind is ErrorKind.REFUSED or any(
             [await self._may_write(call.tool) for call in outcome.calls]
         ):
@@ -319,7 +329,7 @@ class StepRun:
                 return await self._think(request, site, context)
             if "task" in request:
                 tool = await context.tools.find(site.tool)
-                args = await fill_arguments(self._model_task(request, site), tool, context)
+                args = await fill_arguments(await self._model_task(request, site), tool, context)
             else:
                 args = await self._with_texts(site, request["args"])
             return await self._call(site, site.tool, args, context)
@@ -327,7 +337,11 @@ class StepRun:
             return await self._failed(context, site.tool, error)
 
     async def _think(self, request: JsonObject, site: CallSite, context: RunContext) -> StepOutcome:
-        history, model_task, started = self._state.history, self._model_task(request, site), context.clock()
+        history, model_task, started = (
+            self._state.history,
+            await self._model_task(request, site),
+            context.clock(),
+        )
         if declared := _keyword(site.call, "_returns"):
             schema = declared_schema(syntax.unparse(declared))
         elif site.step.code is None:
@@ -345,7 +359,7 @@ class StepRun:
             context, None, CallStatus.DONE, result=thought, started_at=started, duration_ms=took
         )
 
-    def _model_task(self, request: JsonObject, site: CallSite) -> ModelTask:
+    async def _model_task(self, request: JsonObject, site: CallSite) -> ModelTask:
         """A list of results says little without what each call was for, so the model is shown both."""
         data = dict(request["data"])
         for name, fan_out in self._state.fan_outs.items():
@@ -355,7 +369,7 @@ class StepRun:
         expect = _keyword(site.call, "_expect")
         return ModelTask(
             redact(as_text(request["task"])),
-            redact(data),
+            await in_thread_if_large(data, lambda: redact(data)),
             str(expect.value) if isinstance(expect, ast.Constant) else None,
         )
 
@@ -398,12 +412,16 @@ class StepRun:
         history.add_call(context.key, call, args, is_write)
         if call.error == UNREAD:
             return StepOutcome(StepStatus.FAILED, (call,), error_kind=ErrorKind.REFUSED, why=UNREAD)
-        self._state.edits.setdefault(site.call, []).append(await self._edits(call, args))
+        edit = await self._edits(call, args)
+        self._state.edits.setdefault(site.call, []).append(edit)
+        self._state.has_edits = self._state.has_edits or bool(edit)
         return outcome_of_call(context.caller.unredacted(call))
 
     async def _edits(self, call: Call, asked: JsonObject) -> JsonObject | None:
         """Returns the arguments that the person changed, with `...` for any that they removed."""
-        if call.args == redact(asked) or not (tool := await self._state.tool(call.tool or "")):
+        if call.args == await in_thread_if_large(asked, lambda: redact(asked)) or not (
+            tool := await self._state.tool(call.tool or "")
+        ):
             return None
         sent = redact(repair_arguments(tool, asked))
         return {
@@ -413,7 +431,7 @@ class StepRun:
         }
 
     async def _may_write(self, name: str | None) -> bool:
-        """Only a plan that runs in order needs the answer, and such a plan has already looked up its tools."""
+        """Only a plan that runs in order needs the answer, and it has already looked up its tools."""
         if name is None or not (self._state.plan.in_order or self._state.history.from_model):
             return False
         return (tool := await self._state.tool(name)) is None or tool.may_write

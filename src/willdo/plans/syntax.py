@@ -5,6 +5,7 @@ import builtins
 import keyword
 import re
 import textwrap
+import threading
 import warnings
 from collections.abc import Collection, Iterator
 
@@ -59,6 +60,8 @@ _CHANGING_METHODS = frozenset(
     | {"reverse", "update", "setdefault", "add", "discard", "subtract", "rotate"}
     | {"difference_update", "intersection_update", "symmetric_difference_update"}
 )
+# Plans are parsed on several threads, and `catch_warnings` changes the filters of the whole process.
+_PARSER_LOCK = threading.Lock()
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -68,8 +71,9 @@ def parse(source: str, tools: Collection[str] | None = None) -> ast.Module:
     Names that Python cannot parse, such as that one or an argument called `from`, are encoded in the tree.
     """
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(_NAMES.sub(lambda match: _encode_names(match, tools), source))
+        encoded = _NAMES.sub(lambda match: _encode_names(match, tools), source)
+        with _PARSER_LOCK, warnings.catch_warnings(action="ignore"):
+            return ast.parse(encoded)
     except SyntaxError as error:
         line = min(error.lineno or 1, source.count("\n") + 1)
         written = shorten(source.split("\n")[line - 1].strip(), 100)

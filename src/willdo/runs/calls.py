@@ -4,9 +4,11 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from willdo.core import limits
+from willdo.core.branches import in_thread_if_large
 from willdo.core.calls import (
     REHEARSED,
     UNREAD,
@@ -59,7 +61,9 @@ class Calls:
     async def call(
         self, key: str, tool: str, args: JsonObject, *, step: str | None = None, fresh_approval: bool = False
     ) -> Call:
-        asked = Call(key=key, step=step or key, tool=tool, args=redact(args), status=CallStatus.WAITING)
+        asked = Call(
+            key=key, step=step or key, tool=tool, args=await _redacted(args), status=CallStatus.WAITING
+        )
         call = self.journal.calls.get(key) or self._new(asked)
         if call.writes is None and (call.status in _SETTLED or call.is_in_doubt):
             call = await self._update(call, writes=await self._is_write(call.tool))
@@ -67,7 +71,11 @@ class Calls:
             while call.status not in _SETTLED:
                 if call.is_in_doubt and not await self._may_repeat(call):
                     return self.journal.calls[key]
-                call = await self._attempt(call, with_secrets(call.args, args), fresh_approval)
+                call = await self._attempt(
+                    call,
+                    await in_thread_if_large(args, partial(with_secrets, call.args, args)),
+                    fresh_approval,
+                )
         except Waiting:
             if not (call := self.journal.calls.get(key, call)).is_in_doubt:
                 await self._update(call, status=CallStatus.WAITING)
@@ -107,7 +115,7 @@ class Calls:
             call = call.model_copy(update={"writes": is_write(tool)})
             context = self._inside(call)
             if not call.sends:
-                args = check_arguments(tool, repair_arguments(tool, args))
+                args = await in_thread_if_large(args, partial(_checked_arguments, tool, args))
             if await self._is_held(call):
                 return await self._update(call, status=CallStatus.SKIPPED, error=UNREAD)
             if call.writes:
@@ -142,7 +150,12 @@ class Calls:
         repeatable = (
             tool.composite or tool.effect is not Effect.UNSAFE or tool.bookkeeping is not Bookkeeping.NONE
         )
-        sent = {"tool": tool.name, "args": redact(args), "sends": call.sends + 1, "repeatable": repeatable}
+        sent = {
+            "tool": tool.name,
+            "args": await _redacted(args),
+            "sends": call.sends + 1,
+            "repeatable": repeatable,
+        }
         started = {"started_at": call.started_at or context.clock(), "error": None}
         call = await self._update(call, status=CallStatus.RUNNING, **sent, **started)
         await self.journal.confirm_driving()
@@ -153,8 +166,8 @@ class Calls:
             outcome = await self._outcome(call, tool, args, context)
             about |= {ERROR: str(outcome["status"])} if "error" in outcome else {}
         context.has_read.update(tool.reads)
-        whole = {name: outcome[name] for name in ("result", "text") if name in outcome}
-        if (shown := redact(whole)) != whole:
+        whole: JsonObject = {name: outcome[name] for name in ("result", "text") if name in outcome}
+        if (shown := await _redacted(whole)) != whole:
             # The journal is emptied when the run ends, so the secret is not kept beyond that.
             await self.journal.remember(keys.unredacted(call.key), whole)
         call = await self._update(
@@ -182,8 +195,9 @@ class Calls:
         try:
             async with self.deadlines.limit(call.key, seconds):
                 returned = await tool.handler(args, context)
-            return _answered(
-                call, returned if isinstance(returned, ToolResult) else ToolResult(returned), tool
+            answer = returned if isinstance(returned, ToolResult) else ToolResult(returned)
+            return await in_thread_if_large(
+                [answer.result, answer.text], lambda: _answered(call, answer, tool)
             )
         except Waiting:
             raise
@@ -240,6 +254,14 @@ def is_write(tool: Tool) -> bool:
     if tool.effect is Effect.READ_ONLY:
         return False
     return not tool.composite or tool.bookkeeping is Bookkeeping.LASTING
+
+
+def _checked_arguments(tool: Tool, args: JsonObject) -> JsonObject:
+    return check_arguments(tool, repair_arguments(tool, args))
+
+
+async def _redacted(values: JsonObject) -> JsonObject:
+    return await in_thread_if_large(values, lambda: dict(redact(values)))
 
 
 def _may_be_write(lookup_error: Exception) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from willdo.core.errors import NoModel
 from willdo.core.values import JsonObject, Record
 from willdo.models.router import Router
-from willdo.plans import BackgroundLoader, Plan, PlanResult, check_plan, plan_and_answer, run_plan
+from willdo.plans import BackgroundLoader, Plan, PlanResult, check_plan, load_plan, plan_and_answer, run_plan
 from willdo.runs.jobs import check_goal
 from willdo.runs.kind import RunHandler, RunResult
 from willdo.store.runs import NewRun, Run, RunStatus
@@ -55,7 +55,7 @@ class PlanRuns(RunHandler):
             return ending_of(await plan_and_answer(run.request, context, self.briefing, dry_run=spec.dry_run))
         if spec.dry_run:
             return RunResult(RunStatus.DONE, "The plan passes the check. Nothing was run.", plan=spec.plan)
-        return ending_of(await run_plan(Plan.from_json(spec.plan), context))
+        return ending_of(await run_plan(await load_plan(spec.plan), context))
 
     def _order(self, owner: str, request: str, spec: PlanSpec) -> NewRun:
         return NewRun(owner=owner, kind=self.name, background=False, request=request, spec=spec.model_dump())

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from willdo.core import limits
 from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.values import JsonObject, Record
-from willdo.plans import Plan, check_plan, read_plan
+from willdo.plans import check_plan, load_plan
 from willdo.schedules.watching import asks_for_more, watch_plan, watched_in
 from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
 from willdo.tools.tool import Audience, Toolbox
@@ -88,7 +88,7 @@ def _watching(place: str, instruction: str) -> JsonObject:
 async def _checked(written: JsonObject | list[JsonObject] | str, tools: Toolbox) -> JsonObject | None:
     if written == "":
         return None
-    plan = read_plan(written, "The plan") if isinstance(written, str) else Plan.from_json(written)
+    plan = await load_plan(written)
     return (await check_plan(plan, tools.for_audience(Audience.PLAN), ["firing"])).to_json()
 
 

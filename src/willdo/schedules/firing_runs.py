@@ -8,7 +8,7 @@ from willdo.core.config import Config
 from willdo.core.model import Tier
 from willdo.core.redaction import redact
 from willdo.core.values import Json, as_text, shorten
-from willdo.plans import Plan, run_plan
+from willdo.plans import Plan, load_plan, run_plan
 from willdo.runs.jobs import Jobs
 from willdo.runs.kind import RunHandler, RunResult, outcome_text, tell
 from willdo.runs.plan_runs import ending_of
@@ -77,7 +77,7 @@ class _Work:
             return await self._think()
         if Reads.PRIVATE in self.kept.has_read and "previous" in as_text(self.task.plan):
             self.context.has_read.add(Reads.PRIVATE)
-        plan, change = Plan.from_json(self.task.plan), ""
+        plan, change = await load_plan(self.task.plan), ""
         looking = await looking_part(plan, self.context.tools) if self.task.skip_when else Plan(steps=())
         if looking.steps:
             if not (seen := await run_plan(looking, self.context)).ok:

@@ -1,5 +1,6 @@
 """Looking before thinking: which steps of a plan only look, and whether they saw anything new."""
 
+import asyncio
 import json
 import re
 from collections import Counter
@@ -99,7 +100,7 @@ def _alike(old: list[str], new: list[str]) -> int:
 async def looking_part(plan: Plan, tools: Toolbox) -> Plan:
     """The calls that a plan opens with, the read-only calls that follow from them, and the code between."""
     readers = {tool.name for tool in await tools.for_audience(Audience.PLAN).all() if not tool.may_write}
-    nodes = graph_of(plan, readers)
+    nodes = await asyncio.to_thread(graph_of, plan, readers)
     order = list(TopologicalSorter({id: node.needs for id, node in nodes.items()}).static_order())
     looking: set[str] = set()
     after_a_call: set[str] = set()

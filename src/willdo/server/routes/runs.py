@@ -1,10 +1,12 @@
 """Runs: start a plan or a job, list, show, follow, talk to, cancel and undo."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from typing import Annotated, Self
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import Field, model_validator
+from pydantic_core import to_json
 
 from willdo.core import limits
 from willdo.core.calls import Call
@@ -12,7 +14,7 @@ from willdo.core.errors import NoModel
 from willdo.core.events import CallChanged, PlanStarted, StepChanged, TextDelta
 from willdo.core.values import JsonObject, Record
 from willdo.models.router import Router
-from willdo.plans import Plan, read_plan
+from willdo.plans import load_plan
 from willdo.runs.jobs import Jobs
 from willdo.runs.kind import notice_id
 from willdo.runs.plan_runs import PlanRuns
@@ -73,11 +75,7 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
     async def accept(owner: str, new: RunRequest) -> Run:
         has_read = tuple(Reads) if new.holds_outside_content else ()
         if new.plan is not None:
-            plan = (
-                read_plan(new.plan, new.title or "The plan")
-                if isinstance(new.plan, str)
-                else Plan.from_json(new.plan)
-            )
+            plan = await load_plan(new.plan, new.title or "The plan")
             order = await plans.written(owner, plan, new.title, new.dry_run)
         elif new.request is not None:
             context = [f"The terminal's current folder: {new.folder}"] if new.folder else []
@@ -94,7 +92,7 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
     async def start_run(me: Me, new: RunRequest) -> RunView:
         return await db.read(run_view, me.id, (await accept(me.id, new)).id)
 
-    @router.get("")
+    @router.get("", response_model=Page[RunView])
     async def list_runs(
         me: Me,
         part: Part,
@@ -104,10 +102,11 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
         thread_id: str | None = None,
         active: bool = False,
         brief: bool = False,
-    ) -> Page[RunView]:
+    ) -> Response:
         """`brief` leaves out plans, trajectories and outcomes, and shortens long texts."""
         wanted = {"status": status, "kind": kind, "background": background, "thread_id": thread_id}
-        return await db.read(_listed, me.id, part, active, brief, wanted)
+        page = await db.read(_listed, me.id, part, active, brief, wanted)
+        return Response(await asyncio.to_thread(_page_json, page), media_type="application/json")
 
     @router.get("/{run_id}")
     async def show_run(me: Me, run_id: str) -> RunView:
@@ -145,6 +144,11 @@ def _listed(tx: Tx, owner: str, part: Slice, active: bool, brief: bool, wanted: 
         items=[brief_view(now) if brief else whole_view(tx, now) for now in standings.values()],
         next=page.next,
     )
+
+
+def _page_json(page: Page[RunView]) -> bytes:
+    """Serialises one run at a time, because the serialiser holds the GIL and a page can be many megabytes."""
+    return b'{"items":[%s],"next":%s}' % (b",".join([to_json(run) for run in page.items]), to_json(page.next))
 
 
 async def _follow(service: Runs, owner: str, run_id: str) -> AsyncGenerator[str]:
