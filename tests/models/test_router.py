@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.models.asking import ask, until
+from tests.models.shortcuts import ask, until
 from tests.support.scripted_model import Turn
 from willdo.core.config import Config
 from willdo.core.errors import InvalidInput, ModelError, NoModel

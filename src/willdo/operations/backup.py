@@ -17,7 +17,7 @@ DATABASE = "willdo.db"
 
 
 def back_up(config: Config, archive: Path) -> list[Path]:
-    """Safe while the server runs: the database is read as of one moment. Returns the links left out."""
+    """Returns the links that were left out. The server may be running, since this reads a snapshot."""
     if archive.exists():
         raise Conflict(f"{archive} is already there. Choose another name.")
     if not config.settings.database_url and not config.home.database.exists():
@@ -69,7 +69,7 @@ def kept_paths(home: Home) -> list[Path]:
 
 
 def _walk(home: Home, path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    """All but the folders that are entered. None is entered from inside itself, so a loop of links ends."""
+    """Yields all but the folders that it enters. It enters no folder from inside, so a loop of links ends."""
     if not path.is_dir() or not is_within_reach(home, path) or path.resolve() in above:
         yield path
         return

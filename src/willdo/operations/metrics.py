@@ -36,14 +36,14 @@ class Metrics:
         from prometheus_client import PROCESS_COLLECTOR, generate_latest
 
         families = self._families(await self._db.read(totals.count))
-        return generate_latest(_Collected([*families, *PROCESS_COLLECTOR.collect()]))
+        return generate_latest(_Collector([*families, *PROCESS_COLLECTOR.collect()]))
 
     def _families(self, now: totals.Totals) -> "list[Metric]":
         from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, SummaryMetricFamily
 
         timings = SummaryMetricFamily(
             "willdo_operation_seconds",
-            "Legs of runs, model calls and tool calls on this node.",
+            "Executions of runs, model calls and tool calls on this node.",
             labels=["operation", "error"],
         )
         for labels, count in self._counts.items():
@@ -63,7 +63,7 @@ class Metrics:
 
 
 @dataclass(frozen=True)
-class _Collected:
+class _Collector:
     families: "list[Metric]"
 
     def collect(self) -> "list[Metric]":

@@ -1,7 +1,7 @@
 """Puts a backup into a home, and into whichever database that home is set to use.
 
-All that can be refused is done in a draft folder. Renaming that folder decides the restore. What follows only
-copies from it, so whoever next uses the home can finish a restore that was killed.
+Every step that can fail a check works in a draft folder. Renaming that folder commits the restore. Later
+steps only copy from it, so whoever next uses the home can finish a restore that was killed.
 """
 
 import filecmp
@@ -25,30 +25,30 @@ from willdo.core.home import Home, write_private
 from willdo.core.text import decode_text, unix_line_ends
 from willdo.core.values import Record, new_id
 from willdo.operations.backup import DATABASE, is_within_reach, kept_paths, snapshot, write_archive
-from willdo.operations.reconciling import Comparison, reconcile
+from willdo.operations.reconcile import RestoreReport, reconcile
 from willdo.store import nodes, people
 from willdo.store.connect import StoreDown, database_url, opened
 from willdo.store.copying import all_tables, replace_rows
 from willdo.store.migrate import is_current, migrate
 from willdo.tools.workspace import Workspace
 
-_DECISION = "decision.json"
+_PLAN_FILE = "decision.json"
 
 
 @dataclass(frozen=True)
-class Restored:
+class RestoreResult:
     earlier: Path | None
     """The backup that was made of what the restore replaced, if it replaced anything."""
-    comparison: Comparison
+    comparison: RestoreReport
 
 
-class _Decision(Record):
+class _RestorePlan(Record):
     postgres_url: str | None
     set_aside: dict[str, str]
     """The workspaces of people whom the backup does not know, each with its new name."""
 
 
-def restore(config: Config, archive: Path, replace: bool = False) -> Restored:
+def restore(config: Config, archive: Path, replace: bool = False) -> RestoreResult:
     home = config.home
     home.create()
     draft = Home(home.restoring.with_suffix(".draft"))
@@ -58,9 +58,9 @@ def restore(config: Config, archive: Path, replace: bool = False) -> Restored:
             shutil.rmtree(draft.folder, ignore_errors=True)
             try:
                 restored = _prepare(config, archive, draft, replace)
-                _flush(draft.folder.rglob("*"))
+                _fsync(draft.folder.rglob("*"))
                 draft.folder.rename(home.restoring)
-                _flush([home.folder])
+                _fsync([home.folder])
             finally:
                 shutil.rmtree(draft.folder, ignore_errors=True)
             finish_restore(home)
@@ -70,28 +70,28 @@ def restore(config: Config, archive: Path, replace: bool = False) -> Restored:
 
 
 def finish_restore(home: Home) -> None:
-    """Carry out the restore that has been decided on, if there is one. The caller holds the home's lock."""
+    """Carry out the restore that has been committed, if there is one. The caller holds the home's lock."""
     staged = Home(home.restoring)
-    if (staged.folder / _DECISION).exists():
-        decision = _Decision.model_validate_json((staged.folder / _DECISION).read_text())
+    if (staged.folder / _PLAN_FILE).exists():
+        plan = _RestorePlan.model_validate_json((staged.folder / _PLAN_FILE).read_text())
         try:
             if staged.database.exists():
-                _put_database(staged, home, decision.postgres_url)
+                _put_database(staged, home, plan.postgres_url)
                 staged.database.unlink()
-            for name, aside in decision.set_aside.items():
+            for name, aside in plan.set_aside.items():
                 if not os.path.lexists(home.workspace / aside):
                     (home.workspace / name).rename(home.workspace / aside)
             for path, place in _files(staged, home):
                 _put_file(path, place)
         except (OSError, WilldoError) as error:
             raise Unavailable(
-                f"The restore has not finished: {error} When that is mended, starting willdo finishes it."
+                f"The restore has not finished: {error} When that is fixed, starting willdo finishes it."
             ) from error
-        (staged.folder / _DECISION).unlink()
+        (staged.folder / _PLAN_FILE).unlink()
     shutil.rmtree(staged.folder, ignore_errors=True)
 
 
-def _prepare(config: Config, archive: Path, draft: Home, replace: bool) -> Restored:
+def _prepare(config: Config, archive: Path, draft: Home, replace: bool) -> RestoreResult:
     home, url = config.home, database_url(config)
     _unpack(archive, draft)
     home.backups.mkdir(mode=0o700, exist_ok=True)
@@ -103,18 +103,18 @@ def _prepare(config: Config, archive: Path, draft: Home, replace: bool) -> Resto
             raise Conflict("This database is in use. Add --replace to back it up and then replace it.")
         comparison = reconcile(draft, home, replaced if is_readable else None)
         _keep_database_setting(draft, home)
-        _check_places(draft, home)
+        _check_destinations(draft, home)
         earlier = None
         if is_used or any(path.exists() for path in kept_paths(home) if path != home.token_file):
             earlier = home.backups / f"before-restoring-{wall_clock():%Y%m%d-%H%M%S-%f}.zip"
             write_archive(home, replaced, earlier)
     places = map(Workspace(home.workspace).place_of, comparison.people_gone)
-    decision = _Decision(
+    plan = _RestorePlan(
         postgres_url=None if url.startswith("sqlite") else url,
         set_aside={one.name: f"{one.name}.removed-{new_id()}" for one in places if one.exists()},
     )
-    write_private(draft.folder / _DECISION, decision.model_dump_json())
-    return Restored(earlier, comparison)
+    write_private(draft.folder / _PLAN_FILE, plan.model_dump_json())
+    return RestoreResult(earlier, comparison)
 
 
 def _unpack(archive: Path, draft: Home) -> None:
@@ -177,7 +177,7 @@ def _refuse_living_nodes(engine: sa.Engine) -> None:
 
 
 def _keep_database_setting(draft: Home, home: Home) -> None:
-    """The home goes on using the database that it is restored into. Either file may be broken elsewhere."""
+    """The home goes on using the database that it is restored into. Either file may have other errors."""
     chosen, theirs = (Config(one, {}, salvage=True).settings.database_url for one in (home, draft))
     if draft.config.exists() and chosen != theirs:
         line = f"database_url = {json.dumps(chosen.get_secret_value())}\n" if chosen else ""
@@ -185,7 +185,7 @@ def _keep_database_setting(draft: Home, home: Home) -> None:
         write_private(draft.config, line + rest)
 
 
-def _check_places(draft: Home, home: Home) -> None:
+def _check_destinations(draft: Home, home: Home) -> None:
     for _, place in _files(draft, home):
         blocker = next(one for one in (place, *place.parents) if os.path.lexists(one))
         is_right_kind = blocker.is_file() if blocker == place else blocker.is_dir()
@@ -218,7 +218,7 @@ def _put_database(staged: Home, home: Home, postgres_url: str | None) -> None:
 
 
 def _put_file(path: Path, place: Path) -> None:
-    """Through any link, which may lead to another file system."""
+    """Copy a file into place through any symbolic link, which may lead to another file system."""
     place = place.resolve()
     if place.exists() and filecmp.cmp(path, place, shallow=False):
         return
@@ -226,13 +226,13 @@ def _put_file(path: Path, place: Path) -> None:
     copy = place.with_name(".willdo-restoring")
     copy.touch(mode=0o600)
     shutil.copy(path, copy)
-    _flush([copy])
+    _fsync([copy])
     copy.replace(place)
-    _flush([place.parent])
+    _fsync([place.parent])
 
 
-def _flush(paths: Iterable[Path]) -> None:
-    """To the disk, so that a power cut is no worse than a kill."""
+def _fsync(paths: Iterable[Path]) -> None:
+    """Write through to the disk, so that a power cut is no worse than a kill."""
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -205,7 +205,7 @@ async def test_it_ends_when_its_parent_is_killed_during_a_load_that_hangs(tmp_pa
     await until(lambda: has_ended(child))
 
 
-async def test_a_file_cut_short_is_named_and_works_once_mended(engine_for, smoke_model, tmp_path):
+async def test_a_file_cut_short_is_named_and_works_once_replaced(engine_for, smoke_model, tmp_path):
     model = tmp_path / "model.gguf"
     with smoke_model.open("rb") as whole:
         model.write_bytes(whole.read(5_000_000))

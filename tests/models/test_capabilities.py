@@ -3,7 +3,7 @@ from importlib.resources import files
 
 import pytest
 
-from tests.models.asking import WEATHER, ask, until
+from tests.models.shortcuts import WEATHER, ask, until
 from tests.support.scripted_model import ScriptedModel, Turn
 from willdo.core.errors import ModelError
 from willdo.core.model import Tier

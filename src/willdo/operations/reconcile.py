@@ -43,7 +43,7 @@ from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus
 from willdo.tools.mcp.config import McpConfigFile
 
-_PERMITTING = (
+_ALLOW_LISTS = (
     "tools.allow",
     "tools.read_only",
     "tools.idempotent",
@@ -51,26 +51,29 @@ _PERMITTING = (
     "mail.senders",
     "mail.readers",
 )
-_FORBIDDING = ("tools.deny", "tools.ask", "tools.unsafe")
-_DOUBT = " A backup has been restored, so this may have been approved and done already."
+_DENY_LISTS = ("tools.deny", "tools.ask", "tools.unsafe")
+_RESTORE_WARNING = " A backup has been restored, so this may have been approved and done already."
 
 Rows = Sequence[sa.Row[Any]]
 
 
 @dataclass
-class Comparison:
-    """What the person is told, a line for each thing."""
+class RestoreReport:
+    """What the person is told after a restore, with a line for each item."""
 
     brought_back: list[str] = field(default_factory=list)
     still_withdrawn: list[str] = field(default_factory=list)
     will_ask: list[str] = field(default_factory=list)
     people_gone: list[str] = field(default_factory=list)
-    """Those of the replaced home whom the backup does not know."""
+    """The people of the replaced home who are not in the backup."""
 
 
 @dataclass(frozen=True)
-class _Replaced:
-    """Only columns of the first release are read, since the database may be of any version."""
+class _ReplacedRows:
+    """Rows of the database that is being replaced.
+
+    Only columns of the first release are read, since the database may be of any version.
+    """
 
     people: Rows
     tokens: Rows
@@ -83,9 +86,9 @@ class _Replaced:
     skills: Rows
 
 
-def reconcile(backup: Home, home: Home, database: Path | None) -> Comparison:
-    """`database` is a copy of the home's own, if it has one that can be read."""
-    found, replaced = Comparison(), _read(database) if database else None
+def reconcile(backup: Home, home: Home, database: Path | None) -> RestoreReport:
+    """`database` is a copy of the home's database, if the home has one that can be read."""
+    found, replaced = RestoreReport(), _read_replaced(database) if database else None
     settings = Config(backup, {}, salvage=True).settings
     with opened(f"sqlite:///{backup.database}") as engine, engine.begin() as connection:
         connection.exec_driver_sql("BEGIN")
@@ -101,10 +104,10 @@ def reconcile(backup: Home, home: Home, database: Path | None) -> Comparison:
             found.people_gone = [one.id for one in replaced.people if one.id not in {*same, people.OWNER}]
         # An owner made at the same instant shows that the backup is of this very home.
         if replaced and people.OWNER in same:
-            _hold_access(tx, replaced, same, found)
-            _hold_schedules(tx, replaced, same, found)
-            _hold_settings(backup, home, found)
-            _send_nothing_twice(tx, replaced)
+            _keep_access_revoked(tx, replaced, same, found)
+            _keep_schedules_restricted(tx, replaced, same, found)
+            _keep_settings_restricted(backup, home, found)
+            _mark_already_sent(tx, replaced)
             _list_what_was_deleted(tx, replaced, found)
             backup.token_file.unlink(missing_ok=True)
         else:
@@ -121,13 +124,13 @@ def reconcile(backup: Home, home: Home, database: Path | None) -> Comparison:
     return found
 
 
-def _read(database: Path) -> _Replaced | None:
+def _read_replaced(database: Path) -> _ReplacedRows | None:
     def rows(table: sa.Table, columns: str, *where: sa.ColumnElement[bool]) -> Rows:
         return connection.execute(sa.select(*(table.c[name] for name in columns.split())).where(*where)).all()
 
     is_reminder = firings.table.c.run_id.is_(None) & (firings.table.c.status == FiringStatus.DONE)
     with suppress(StoreDown), opened(f"sqlite:///{database}") as engine, engine.connect() as connection:
-        return _Replaced(
+        return _ReplacedRows(
             people=rows(people.table, "id admin created_at"),
             tokens=rows(tokens.table, "hash owner use expires_at"),
             channels=rows(channels.table, "owner kind address"),
@@ -141,7 +144,7 @@ def _read(database: Path) -> _Replaced | None:
     return None
 
 
-def _hold_access(tx: Tx, replaced: _Replaced, same: set[str], found: Comparison) -> None:
+def _keep_access_revoked(tx: Tx, replaced: _ReplacedRows, same: set[str], found: RestoreReport) -> None:
     """The tokens that work afterwards are those that worked before, of the people who are in both."""
     admins = {one.id for one in replaced.people if one.admin and one.id in same}
     for person in people.everyone(tx):
@@ -166,7 +169,7 @@ def _hold_access(tx: Tx, replaced: _Replaced, same: set[str], found: Comparison)
             found.still_withdrawn.append(f"{channel.owner}'s {channel.kind} channel {channel.label}")
 
 
-def _hold_schedules(tx: Tx, replaced: _Replaced, same: set[str], found: Comparison) -> None:
+def _keep_schedules_restricted(tx: Tx, replaced: _ReplacedRows, same: set[str], found: RestoreReport) -> None:
     since = {one.id: one for one in replaced.schedules}
     for schedule in tx.all(Schedule, schedules.table.select()):
         later, name = since.get(schedule.id), f"the schedule {schedule.task.title!r} ({schedule.id})"
@@ -182,7 +185,7 @@ def _hold_schedules(tx: Tx, replaced: _Replaced, same: set[str], found: Comparis
             found.still_withdrawn.append(f"the grant of {', '.join(withdrawn)} to {name}")
 
 
-def _hold_settings(backup: Home, home: Home, found: Comparison) -> None:
+def _keep_settings_restricted(backup: Home, home: Home, found: RestoreReport) -> None:
     theirs, ours = (Config(one, {}, salvage=True) for one in (backup, home))
     if not backup.config.exists():
         return
@@ -190,13 +193,13 @@ def _hold_settings(backup: Home, home: Home, found: Comparison) -> None:
         found.brought_back.append("config.toml with all that it allows, since the two could not be compared")
         return
     then, now, changes = theirs.settings.model_dump(), ours.settings.model_dump(), dict[str, Any]()
-    for place in (*_PERMITTING, *_FORBIDDING):
+    for place in (*_ALLOW_LISTS, *_DENY_LISTS):
         table, key = place.split(".")
         earlier, later = then[table][key], now[table][key]
-        if place in _PERMITTING and (withdrawn := [one for one in earlier if one not in later]):
+        if place in _ALLOW_LISTS and (withdrawn := [one for one in earlier if one not in later]):
             changes[place] = [one for one in earlier if one in later]
             found.still_withdrawn.append(f"{', '.join(withdrawn)} in {place}")
-        elif place in _FORBIDDING and (added := [one for one in later if one not in earlier]):
+        elif place in _DENY_LISTS and (added := [one for one in later if one not in earlier]):
             changes[place] = [*earlier, *added]
             found.still_withdrawn.append(f"{', '.join(added)}, by {place}")
     shared, sharing = then["tools"]["users"], now["tools"]["users"]
@@ -208,8 +211,8 @@ def _hold_settings(backup: Home, home: Home, found: Comparison) -> None:
         theirs.update(changes)
 
 
-def _send_nothing_twice(tx: Tx, replaced: _Replaced) -> None:
-    """A due time that has its row is not claimed again."""
+def _mark_already_sent(tx: Tx, replaced: _ReplacedRows) -> None:
+    """Records the reminders and deliveries that were sent after the backup, so that none is sent twice."""
     next_dues: dict[str, datetime | None] = {
         one.id: one.next_due
         for one in tx.execute(sa.select(schedules.table.c.id, schedules.table.c.next_due))
@@ -225,8 +228,8 @@ def _send_nothing_twice(tx: Tx, replaced: _Replaced) -> None:
         deliveries.change(tx, delivery_id, status=DeliveryStatus.SENT, error=None, settled_at=tx.now)
 
 
-def _list_what_was_deleted(tx: Tx, replaced: _Replaced, found: Comparison) -> None:
-    """Memories and threads are only counted, since they are each person's own."""
+def _list_what_was_deleted(tx: Tx, replaced: _ReplacedRows, found: RestoreReport) -> None:
+    """Memories and threads are only counted, since they are private to each person."""
 
     def missing(rows: Rows, *columns: sa.Column[Any]) -> set[tuple[Any, ...]]:
         return {tuple(one) for one in tx.execute(sa.select(*columns))} - {tuple(one) for one in rows}
@@ -240,7 +243,7 @@ def _list_what_was_deleted(tx: Tx, replaced: _Replaced, found: Comparison) -> No
     found.brought_back += [f"{what}: {count}" for what, count in counts.items() if count]
 
 
-def _list_servers(backup: Home, home: Home, found: Comparison) -> None:
+def _list_servers(backup: Home, home: Home, found: RestoreReport) -> None:
     with suppress(InvalidInput):
         present = McpConfigFile(home.mcp).entries
         found.brought_back += [
@@ -248,7 +251,7 @@ def _list_servers(backup: Home, home: Home, found: Comparison) -> None:
         ]
 
 
-def _make_runs_ask(tx: Tx, found: Comparison) -> None:
+def _make_runs_ask(tx: Tx, found: RestoreReport) -> None:
     """Any run that had not ended may have gone on since, and so may a firing that has come due."""
     for run in tx.all(Run, runs.table.select().where(runs.table.c.finished_at.is_(None))):
         status = RunStatus.WAITING if run.status is RunStatus.WAITING else RunStatus.QUEUED
@@ -258,5 +261,5 @@ def _make_runs_ask(tx: Tx, found: Comparison) -> None:
         )
     asked = questions.table.c
     is_open = asked.closed_at.is_(None), asked.kind == QuestionKind.APPROVAL, asked.tool.is_not(None)
-    unwarned = questions.table.update().where(*is_open, ~asked.text.endswith(_DOUBT))
-    tx.execute(unwarned.values(text=asked.text + _DOUBT))
+    without_warning = questions.table.update().where(*is_open, ~asked.text.endswith(_RESTORE_WARNING))
+    tx.execute(without_warning.values(text=asked.text + _RESTORE_WARNING))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.models.asking import WEATHER, ask, calls, shown, until
+from tests.models.shortcuts import WEATHER, ask, calls, shown, until
 from tests.support.scripted_model import ScriptedModel, Turn, chunk
 from willdo.core.config import Config
 from willdo.core.errors import ModelError, ModelUnavailable, error_class
@@ -20,7 +20,7 @@ async def test_an_empty_reply_gets_one_more_try_and_both_are_counted(router, ser
 
 
 @pytest.mark.parametrize(
-    ("turn", "fault"),
+    ("turn", "message"),
     [
         (Turn(""), "empty reply"),
         (Turn(reasoning="Hm."), "empty reply"),
@@ -29,9 +29,9 @@ async def test_an_empty_reply_gets_one_more_try_and_both_are_counted(router, ser
         (Turn(raw=[chunk(content="Half"), 'data: {"choi\n\n', chunk("stop")]), "broke off"),
     ],
 )
-async def test_a_second_empty_or_unfinished_reply_is_a_visible_failure(route, serve, turn, fault):
+async def test_a_second_empty_or_unfinished_reply_is_a_visible_failure(route, serve, turn, message):
     server = serve(lambda _: turn)
-    with pytest.raises(ModelError, match=fault):
+    with pytest.raises(ModelError, match=message):
         await ask(route(server))
     assert len(server.requests) == 2
 
@@ -275,7 +275,7 @@ async def test_a_refusal_that_teaches_nothing_is_shown_at_once(router, server):
 
 
 @pytest.mark.parametrize(
-    ("status", "complaint"),
+    ("status", "error"),
     [
         (400, "gemma:2b does not support tools"),
         (500, "tools param requires --jinja flag"),
@@ -283,8 +283,8 @@ async def test_a_refusal_that_teaches_nothing_is_shown_at_once(router, server):
         (400, "Unrecognized request argument supplied: tools"),
     ],
 )
-async def test_an_endpoint_that_refuses_tools_gets_them_as_text(route, serve, status, complaint):
-    refusal = Turn(complaint, status=status)
+async def test_an_endpoint_that_refuses_tools_gets_them_as_text(route, serve, status, error):
+    refusal = Turn(error, status=status)
     router = route(server := serve(lambda body: refusal if "tools" in body else 'web__weather("Oslo")'))
     for _ in range(2):
         assert calls(await ask(router, tools=[WEATHER])) == [("web.weather", {"city": "Oslo"})]

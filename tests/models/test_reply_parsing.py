@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from tests.models.asking import WEATHER, ask, assistant, calls, result, shown, user
+from tests.models.shortcuts import WEATHER, ask, assistant, calls, result, shown, user
 from tests.support.scripted_model import Turn, chunk
 from willdo.core.model import Request, ToolSpec
 from willdo.models.chat_completions.reply import ReplyParser

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.models.asking import WEATHER, ask, assistant, calls, result, user
+from tests.models.shortcuts import WEATHER, ask, assistant, calls, result, user
 from tests.support.scripted_model import Turn, conversation_fault
 from willdo.core.errors import ModelError
 from willdo.core.messages import ImagePart
@@ -28,15 +28,15 @@ def long_thread():
     return [*(message for turn in turns for message in turn), user("Last")]
 
 
-def overflowing(window, complaint, characters_a_token=4):
+def overflowing(window, error, characters_a_token=4):
     def script(body):
         too_long = len(json.dumps(body["messages"])) // characters_a_token > window
-        return Turn(status=400, body=complaint) if too_long else "Fits."
+        return Turn(status=400, body=error) if too_long else "Fits."
 
     return script
 
 
-async def test_a_call_with_no_result_and_a_result_with_no_call_are_mended(router, server):
+async def test_a_call_with_no_result_and_a_result_with_no_call_are_repaired(router, server):
     server.say("Fine.")
     await ask(router, result("old"), "Go", assistant("", "a", "b"), "Well?", result("b"), assistant(), "Hey")
     assert said(server.requests[0]) == [
@@ -127,7 +127,7 @@ async def test_an_overflow_is_survived_when_the_estimate_is_low(route, serve, me
     assert (await ask(router, *long_thread())).text == "Fits."
 
 
-async def test_an_overflow_that_no_trimming_mends_is_told_once(route, serve):
+async def test_an_overflow_that_no_trimming_fixes_is_told_once(route, serve):
     router = route(server := serve(overflowing(4096, {"error": "maximum context length is 4096"})))
     with pytest.raises(ModelError, match="does not fit"):
         await ask(router, "word " * 4000)
@@ -145,9 +145,9 @@ async def test_attachments_become_content_parts_unless_the_model_cannot_see(rout
     assert second.startswith("Look\n[An attachment was left out")
 
 
-@pytest.mark.parametrize("complaint", ["invalid message format", "image URLs are not currently supported"])
-async def test_an_attachment_that_is_refused_fails_no_turn_and_blinds_no_later_one(router, server, complaint):
-    server.say(Turn(complaint, status=400), "I cannot see it.", "A cat.")
+@pytest.mark.parametrize("error", ["invalid message format", "image URLs are not currently supported"])
+async def test_an_attachment_that_is_refused_fails_no_turn_and_blinds_no_later_one(router, server, error):
+    server.say(Turn(error, status=400), "I cannot see it.", "A cat.")
     for _ in range(2):
         await ask(router, user("Look", attachments=(PICTURE,)))
     assert server.requests[0] == server.requests[2]
@@ -162,10 +162,8 @@ async def test_a_choice_at_the_top_of_a_schema_is_not_sent(router, server):
 
 
 async def test_calls_are_marked_as_unsigned_for_an_endpoint_that_wants_signatures(router, server):
-    complaint = [
-        {"error": {"message": "Function call is missing a thought_signature in functionCall parts."}}
-    ]
-    server.say(Turn(body=complaint, status=400), "Rain.")
+    error = [{"error": {"message": "Function call is missing a thought_signature in functionCall parts."}}]
+    server.say(Turn(body=error, status=400), "Rain.")
     await ask(router, "Go", assistant("", "a"), result("a"), tools=[WEATHER])
     first, second = (request["messages"][2]["tool_calls"][0] for request in server.requests)
     assert second == first | {
