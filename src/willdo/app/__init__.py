@@ -30,7 +30,7 @@ from willdo.core.observing import Observers
 from willdo.core.prompts import Prompts
 from willdo.core.values import derived_id
 from willdo.memory.facts import UndoableMemories, memory_tools, relevant_memories
-from willdo.models.installing import Installer
+from willdo.models.installer import Installer
 from willdo.models.local import fetch_files
 from willdo.models.router import Router
 from willdo.operations.metrics import Metrics

@@ -1,11 +1,13 @@
 """One model call writes the whole program. A plan that fails the check gets one repair."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
 from willdo.core.errors import InvalidInput, ModelError
+from willdo.core.messages import Part
 from willdo.core.model import Reply, estimate_tokens
 from willdo.core.values import JsonObject, as_text, shorten
 from willdo.plans.check import check_plan
@@ -32,7 +34,7 @@ class PlannerBackground:
     """What seldom changes, such as their name and notes."""
     situation: str = ""
     """What belongs to this request, such as the last turns."""
-    attachments: tuple[JsonObject, ...] = ()
+    attachments: tuple[Part, ...] = ()
     shapes: Mapping[str, JsonObject] = field(default_factory=dict)
     """By tool, what its results have been like for this person."""
 
@@ -80,7 +82,7 @@ async def _prompt(
     """
     turns = context.prompts.render("plan_examples").split("\n---\n")
     opening = [context.prompts.render("planner"), *turns[: len(turns) // 2 * 2]]
-    note = earlier.note(window.bytes_after() // 2, context) if earlier else ""
+    note = await asyncio.to_thread(earlier.note, window.bytes_after() // 2, context) if earlier else ""
     person = fit_to_bytes(window.tokens // 4, partial(shorten, background.person))
     situation = fit_to_bytes(window.tokens // 4, lambda most: background.situation[-most:])
     question = partial(

@@ -9,9 +9,8 @@ from willdo.core.calls import Answer, CallStatus, NewQuestion, Waiting
 from willdo.core.errors import WilldoError
 from willdo.core.events import CallChanged, Sink
 from willdo.core.faults import explain
-from willdo.core.model import Usage
 from willdo.core.values import Json, derived_id
-from willdo.store import calls, memos, questions, runs, topics, usage
+from willdo.store import calls, memos, questions, runs, topics
 from willdo.store.calls import StoredCall
 from willdo.store.database import Database, Tx
 from willdo.store.questions import Question
@@ -89,15 +88,10 @@ class Journal:
             await self.remember(key, await make())
         return self.memos[key]
 
-    async def remember(self, key: str, value: Json, spending: usage.Spending | None = None) -> None:
-        def store(tx: Tx) -> None:
-            if memos.add(tx, self.run.owner, self.run.id, key, value) and spending:
-                usage.add(tx, self.run.owner, spending)
-
-        if spending:
-            self.usage = Usage(**{name: total + getattr(spending, name) for name, total in self.usage})
-            self.update_run(usage=self.usage.model_dump())
-        await self.write(store, made_progress=True)
+    async def remember(self, key: str, value: Json) -> None:
+        await self.write(
+            lambda tx: memos.add(tx, self.run.owner, self.run.id, key, value), made_progress=True
+        )
         self.memos[key] = value
 
     async def ask(self, key: str, ask: NewQuestion) -> Answer:

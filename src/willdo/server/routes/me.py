@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 
 from willdo.agent.shared_state import Preferences, check_notes, valid_notes
 from willdo.core.config import Config
-from willdo.core.settings.runs import BudgetSettings
+from willdo.core.settings import BudgetSettings
 from willdo.core.values import Record
 from willdo.schedules.zone_changes import ZoneChanges
 from willdo.server.identity import Me
