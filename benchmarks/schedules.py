@@ -21,7 +21,7 @@ from tests.support.process import Process
 from willdo.core.values import new_id
 from willdo.store import people, schedules
 from willdo.store.database import Database
-from willdo.store.schedules import Schedule, ScheduleStatus, Task
+from willdo.store.schedules import Schedule, ScheduleStatus, ScheduleTask
 from willdo.when import next_fire, read_rule
 
 IDLE_PERCENT = 2
@@ -57,7 +57,7 @@ async def store(server: Process, count: int, fields: dict[str, str]) -> None:
     now = datetime.now(UTC)
     rule = read_rule(fields, now=now, zone="America/New_York")
     timing = {"rule": rule.to_json(), "next_due": next_fire(rule, now), "created_at": now, "updated_at": now}
-    tasks = (Task(title="Stretch", instruction=f"Stretch {number}") for number in range(count))
+    tasks = (ScheduleTask(title="Stretch", instruction=f"Stretch {number}") for number in range(count))
     made = [
         Schedule(id=new_id(), owner=people.OWNER, task=task, status=ScheduleStatus.ACTIVE, **timing)
         for task in tasks

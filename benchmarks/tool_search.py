@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from willdo.agent.briefing import room_for_tools
+from willdo.agent.prompt import room_for_tools
 from willdo.app import App
 from willdo.core.config import Config
 from willdo.core.home import Home

@@ -14,7 +14,7 @@ from benchmarks.drill.workload import Person, script
 from tests.support.postgres import Postgres
 from tests.support.process import Process
 from tests.support.scripted_model import ScriptedModel
-from willdo.cluster.membership import BEAT_SECONDS
+from willdo.cluster.nodes import BEAT_SECONDS
 from willdo.store.nodes import DEAD_AFTER
 
 CONFIG = '[tools]\nallow = ["effects.write"]\n[budget]\nday_tokens = 0\n'

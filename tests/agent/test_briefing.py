@@ -1,4 +1,4 @@
-from willdo.agent.briefing import about_context
+from willdo.agent.prompt import about_context
 
 
 def test_context_is_cut_only_where_it_does_not_fit():

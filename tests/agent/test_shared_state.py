@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from willdo.agent.shared_state import Preferences, merge_notes, merge_preferences, state_for_client
+from willdo.agent.notes import Preferences, merge_notes, merge_preferences, state_for_client
 
 notes = st.lists(st.sampled_from("abcdef"), unique=True)
 anything = st.recursive(

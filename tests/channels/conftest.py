@@ -7,8 +7,8 @@ from tests.support.receiver import Receiver
 from willdo.core.config import Config
 from willdo.core.home import Home
 from willdo.store import people, tokens
-from willdo.store.connect import database_url as url_of
 from willdo.store.database import Database
+from willdo.store.database import database_url as url_of
 from willdo.store.migrate import migrate
 
 
@@ -40,7 +40,7 @@ def telegram():
 async def bob(willdo):
     """A person who is not an admin."""
     await willdo.app.db.write(people.add, "bob", "bob")
-    return Client(willdo.url, await willdo.app.db.write(tokens.issue, "bob", tokens.Use.BEARER))
+    return Client(willdo.url, await willdo.app.db.write(tokens.issue, "bob", tokens.TokenUse.BEARER))
 
 
 @pytest.fixture

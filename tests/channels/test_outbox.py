@@ -18,7 +18,7 @@ from willdo.core.clock import wall_clock
 from willdo.core.errors import ToolError
 from willdo.store import channels, deliveries, leases, notices, people, topics
 from willdo.store.channels import ChannelKind, NewChannel
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 
@@ -70,7 +70,7 @@ def stop_clock_at(db, moment):
 
 async def statuses_become(db, *wanted):
     async def probe():
-        oldest_first = (await db.read(deliveries.listed, "owner", Slice())).items[::-1]
+        oldest_first = (await db.read(deliveries.listed, "owner", PageRequest())).items[::-1]
         return [one.status for one in oldest_first] == list(wanted) and oldest_first
 
     return await eventually(probe)

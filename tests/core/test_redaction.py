@@ -1,21 +1,21 @@
 import json
 
 from tests.support.client import LAB, eventually
-from willdo.core.redaction import keep_secret, redact
+from willdo.core.redaction import register_secret, redact
 
 
 def test_a_secret_that_holds_another_is_hidden_whole():
     secrets = [f"made-up-for-this-test{'x' * length}" for length in range(12)]
     for secret in secrets:
-        keep_secret(secret)
+        register_secret(secret)
     assert set(redact(secrets)) == {"[secret]"}
 
 
 def test_a_short_password_is_hidden_and_a_placeholder_or_a_setting_is_not():
     for password in ("tq7!", "wombatgravy", "admin"):
-        keep_secret(password, is_password=True)
+        register_secret(password, is_password=True)
     for key in ("ollama", "not-needed", "4096", "k3y9x2m1q"):
-        keep_secret(key)
+        register_secret(key)
     kept = "admin ollama not-needed 4096 atq7!"
     assert redact(f"tq7! wombatgravy k3y9x2m1q {kept}") == f"[secret] [secret] [secret] {kept}"
 

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from willdo.core.clock import find_zone
 from willdo.core.errors import InvalidInput
-from willdo.core.zones import find_zone
 from willdo.when import read_rule
 
 WINTER = datetime(2027, 1, 13, tzinfo=UTC)

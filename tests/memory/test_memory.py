@@ -105,7 +105,7 @@ async def test_what_is_forgotten_is_in_no_row_and_in_no_file_of_the_home(willdo,
 
 async def test_nobody_reaches_another_persons_memories_or_threads(willdo, model):
     await willdo.app.db.write(people.add, "guest", "guest")
-    guest = Client(willdo.url, await willdo.app.db.write(tokens.issue, "guest", tokens.Use.BEARER))
+    guest = Client(willdo.url, await willdo.app.db.write(tokens.issue, "guest", tokens.TokenUse.BEARER))
     [memory_id] = await remember(willdo, "The safe is behind the clock.")
     model.say("Behind the clock.", calling("search_threads", query="safe clock"), "No idea.")
     await willdo.chat("Where is the safe?")

@@ -9,8 +9,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.scripted_model import Turn
-from willdo.core.logs import JsonLines, current_run
-from willdo.core.redaction import keep_secret
+from willdo.core.redaction import register_secret
+from willdo.core.telemetry import JsonLines, current_run
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ async def test_a_full_disk_is_an_error_and_not_an_acceptance(willdo):
 
 
 def test_a_log_line_is_json_with_its_run_and_no_secret():
-    keep_secret("sk-this-is-a-secret")
+    register_secret("sk-this-is-a-secret")
     before = current_run.set("run7")
     line = JsonLines().format(
         logging.makeLogRecord({"msg": "Sent\n%s", "args": ("sk-this-is-a-secret",), "levelname": "INFO"})

@@ -5,7 +5,7 @@ import pytest_asyncio
 from tests.page.browser import DESKTOP, chromium, sign_in
 from tests.page.needs import need
 from tests.support.harness import Willdo
-from willdo.server.static import BUILT_PAGE
+from willdo.server.api import BUILT_PAGE
 
 fixture = pytest_asyncio.fixture(loop_scope="module")
 

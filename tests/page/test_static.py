@@ -1,13 +1,12 @@
 import httpx2
 from fastapi import FastAPI
 
-from willdo.server import static
 from willdo.server.errors import answer_errors
 
 
 async def fetch(folder, path, **headers):
     api = FastAPI()
-    api.include_router(static.routes(folder))
+    api.include_router(api.routes(folder))
     answer_errors(api)
     async with httpx2.AsyncClient(transport=httpx2.ASGITransport(api), base_url="http://localhost") as http:
         return await http.get(path, headers=headers)

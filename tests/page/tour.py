@@ -10,7 +10,7 @@ from tests.page.needs import WEB
 from tests.support.client import LAB, eventually
 from tests.support.scripted_model import Turn
 from willdo.store import usage
-from willdo.store.usage import Spending
+from willdo.store.usage import UsageRecord
 from willdo.tools.tool import Effect
 
 REQUEST = "Plan my day in Hamburg on Thursday, and book the train that fits"
@@ -143,7 +143,7 @@ async def _personalise(willdo):
     today = willdo.clock().date()
     for days in range(1, 26):
         for background in False, True:
-            spent = Spending(
+            spent = UsageRecord(
                 day=today - timedelta(days),
                 purpose="job" if background else "chat",
                 model="scripted",

@@ -14,8 +14,8 @@ from tests.support.databases import sqlite_only
 from tests.support.scripted_model import Turn
 from willdo.core import limits
 from willdo.core.errors import Unavailable
-from willdo.core.logs import Deduplicated
 from willdo.core.messages import Message, Role
+from willdo.core.telemetry import Deduplicated
 from willdo.plans.plan import Plan
 from willdo.runs.turns import ChatInput, accept_turn
 from willdo.store import people, runs

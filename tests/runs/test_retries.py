@@ -96,9 +96,9 @@ def test_a_call_about_someone_or_something_else_makes_nothing_good(first, error,
 
 def test_what_willdos_own_check_turned_back_may_be_rewritten_for_the_same_target():
     draft = {"name": "Tea timer", "code": "def run(): oops", "tools": ["clock.new"]}
-    mended = {"name": "tea-timer", "code": "def run() -> int:\n    return 3", "tools": ["clock.now"]}
+    fixed = {"name": "tea-timer", "code": "def run() -> int:\n    return 3", "tools": ["clock.now"]}
 
-    assert after_retry(draft, "test_it failed.", mended, sends=0) == []
+    assert after_retry(draft, "test_it failed.", fixed, sends=0) == []
     assert after_retry({"level": "top"}, "level: 'top' is not allowed.", {"level": "high"}, sends=0) == []
     assert after_retry({"name": "Ann"}, "'text' is required.", {"name": "Bo", "text": "Hi"}, sends=0) != []
 

@@ -5,14 +5,14 @@ import threading
 
 from tests.support.client import eventually
 from tests.support.scripted_model import Turn
-from willdo.core.redaction import keep_secret
+from willdo.core.redaction import register_secret
 
 SECRET = "marketing-2027"
 TEXT = f"Budget for {SECRET}\n"
 
 
 def plan_file(willdo):
-    keep_secret(SECRET)
+    register_secret(SECRET)
     file = willdo.home.workspace / "owner" / "plan.txt"
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(TEXT)

@@ -12,15 +12,15 @@ from willdo.core.home import Home
 from willdo.core.values import new_id
 from willdo.schedules.claims import MISSES_LISTED, claim_due
 from willdo.store import firings, notices, people, schedules
-from willdo.store.connect import database_url as url_of
 from willdo.store.database import Database
-from willdo.store.paging import Slice
-from willdo.store.schedules import Schedule, Task
+from willdo.store.database import database_url as url_of
+from willdo.store.paging import PageRequest
+from willdo.store.schedules import Schedule, ScheduleTask
 from willdo.when import Rule, fires, next_fire, read_request
 
 START = datetime(2027, 3, 10, 12, tzinfo=UTC)
 GRACE = timedelta(minutes=10)
-ALL = Slice(limit=10_000)
+ALL = PageRequest(limit=10_000)
 
 
 class Bench:
@@ -33,7 +33,7 @@ class Bench:
         schedule = Schedule(
             id=new_id(),
             owner="owner",
-            task=Task(instruction="Drink water", **task),
+            task=ScheduleTask(instruction="Drink water", **task),
             rule=rule.to_json(),
             status="active",
             next_due=next_fire(rule, self.now),

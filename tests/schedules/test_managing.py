@@ -152,7 +152,7 @@ async def test_no_id_reaches_another_persons_schedule_or_report(willdo, schedule
     schedule = await scheduler.add("every day", plan="now = clock.now()", target="report")
     run = await scheduler.run_now(schedule)
     await willdo.app.db.write(people.add, "guest", "guest")
-    guest = Client(willdo.url, await willdo.app.db.write(tokens.issue, "guest", tokens.Use.BEARER))
+    guest = Client(willdo.url, await willdo.app.db.write(tokens.issue, "guest", tokens.TokenUse.BEARER))
 
     mine = f"/api/schedules/{schedule['id']}"
     for method, path, body in [

@@ -34,8 +34,8 @@ async def test_a_skill_is_asked_for_mended_approved_and_then_used_by_a_schedule(
     await willdo.answer(await willdo.question(), text="Twice.")
 
     approval = await willdo.question()
-    mend = model.requests[-1]["messages"][-1]["content"]
-    assert "test_doubles failed. tests.py, line 4: AssertionError: assert 3 == 4" in mend
+    fix = model.requests[-1]["messages"][-1]["content"]
+    assert "test_doubles failed. tests.py, line 4: AssertionError: assert 3 == 4" in fix
     assert (DOUBLE in approval["detail"], await names(willdo)) == (True, [])
 
     await willdo.restart()

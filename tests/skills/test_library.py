@@ -60,7 +60,7 @@ async def test_folders_load_as_they_change_and_a_broken_one_is_set_aside(willdo)
 
 async def test_each_person_has_their_own_skills(willdo):
     await willdo.app.db.write(people.add, "guest", "guest")
-    guest = Client(willdo.url, await willdo.app.db.write(tokens.issue, "guest", tokens.Use.BEARER))
+    guest = Client(willdo.url, await willdo.app.db.write(tokens.issue, "guest", tokens.TokenUse.BEARER))
     put_folder(willdo, "folder", files("def run(): ...", "folder"))
     await add(willdo, giving(1))
 

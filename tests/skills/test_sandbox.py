@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 import psutil
 import pytest
 
+from willdo.core.clock import find_zone
 from willdo.core.config import Config
 from willdo.core.errors import ToolError
 from willdo.core.home import Home
 from willdo.core.sandbox import World
-from willdo.core.zones import find_zone
 from willdo.skills.handler import SkillSandbox
 
 

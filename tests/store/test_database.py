@@ -34,7 +34,7 @@ async def busy(db):
 
 def join(tx, name, then=None):
     people.add(tx, name, name)
-    tx.announce("joined", name)
+    tx.publish("joined", name)
     return then(tx) if then else name
 
 

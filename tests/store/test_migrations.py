@@ -6,9 +6,8 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from willdo.core.errors import Conflict
-from willdo.store.connect import StoreDown, connect
-from willdo.store.copying import all_tables
-from willdo.store.migrate import MIGRATIONS, migrate
+from willdo.store.database import StoreDown, connect
+from willdo.store.migrate import MIGRATIONS, all_tables, migrate
 from willdo.store.schema import metadata
 
 

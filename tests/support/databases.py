@@ -7,7 +7,7 @@ import pytest
 from dbos import DBOS
 
 from tests.support.postgres import Postgres, find_postgres
-from willdo.store.connect import connect
+from willdo.store.database import connect
 from willdo.store.migrate import migrate
 
 ON_BOTH = {"store", "runs", "schedules", "memory"}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.real_servers import filesystem_server, time_server
-from willdo.agent.briefing import without_time_of_day
+from willdo.agent.prompt import without_time_of_day
 
 NO_TOOLS_IN_TEMPLATE = {
     "default_generation_settings": {"n_ctx": 8192},

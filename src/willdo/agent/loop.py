@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import partial
 
-from willdo.agent.briefing import room_for_tools, time_of_day
-from willdo.core.branches import together
+from willdo.agent.prompt import room_for_tools, time_of_day
+from willdo.core.concurrency import together
 from willdo.core.calls import TEXT_SUFFIX, Call, CallStatus
 from willdo.core.errors import NotFound, Unavailable, WilldoError
 from willdo.core.events import TextDelta
@@ -157,7 +157,7 @@ class _Conversation:
         self._messages.append(await self._save(context, role=Role.ASSISTANT, **content))
 
     async def call_tools(self, context: RunContext, tool_calls: Sequence[ToolCall]) -> bool:
-        """Make the calls together. True when the model has nothing to add to their results."""
+        """Make the calls together. Returns True when the model has nothing to add to their results."""
         own = [tool_call for tool_call in tool_calls if tool_call.name not in self._client_tools]
         room = await self._room_for(own)
         calls = [

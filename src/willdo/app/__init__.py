@@ -18,16 +18,13 @@ from willdo.channels.outbox import ChannelWorker, Outbox, Sender
 from willdo.channels.telegram.bot import LEASE, TelegramBot, TelegramPoller, UpdateHandler
 from willdo.channels.telegram.turns import Commands, send_turn_reply
 from willdo.channels.webhook import Webhooks
-from willdo.cluster.forwarding import Forwarding
-from willdo.cluster.membership import keep_recovering, membership
-from willdo.cluster.relay import Relay
+from willdo.cluster.nodes import Forwarding, Relay, keep_recovering, membership, shared_slot
 from willdo.cluster.settings_files import SettingsFiles
-from willdo.cluster.slots import shared_slot
 from willdo.core.clock import Clock, wall_clock
 from willdo.core.config import Config
 from willdo.core.errors import InvalidInput
-from willdo.core.observing import Observers
 from willdo.core.prompts import Prompts
+from willdo.core.telemetry import Observers
 from willdo.core.values import derived_id
 from willdo.memory.facts import UndoableMemories, memory_tools, relevant_memories
 from willdo.models.installer import Installer
@@ -38,12 +35,10 @@ from willdo.plans import plan_tool
 from willdo.runs.execution import RunDeps
 from willdo.runs.job_tools import job_tools
 from willdo.runs.jobs import Jobs, TaskType
-from willdo.runs.plan_briefing import PlanBriefing
-from willdo.runs.plan_runs import PlanRuns
-from willdo.runs.pruning import keep_pruning
+from willdo.runs.plans import PlannerContext, PlanRuns
 from willdo.runs.service import Runs
 from willdo.runs.turns import Turns
-from willdo.runs.worker import Worker
+from willdo.runs.worker import Worker, keep_pruning
 from willdo.schedules import ticker
 from willdo.schedules.confirming import Confirmations
 from willdo.schedules.firing_runs import FiringRuns
@@ -52,32 +47,23 @@ from willdo.schedules.report_files import keep_filing
 from willdo.schedules.service import Schedules
 from willdo.schedules.tools import reminder_shortcut, schedule_tools
 from willdo.schedules.zone_changes import ZoneChanges
-from willdo.server import static
+from willdo.server import api
 from willdo.server.agui import routes as agui
 from willdo.server.api import create_api
-from willdo.server.identity import Identities
+from willdo.server.dependencies import Identities
 from willdo.server.routes import (
     channels,
-    events,
     inbox,
-    local_model,
-    mcp_servers,
     me,
     memories,
     models,
-    probes,
-    questions,
-    reports,
     runs,
     schedules,
     settings,
-    sign_in,
     skills,
     status,
-    telegram,
     threads,
     tools,
-    traces,
     users,
 )
 from willdo.skills.handler import UndoableValues
@@ -85,8 +71,7 @@ from willdo.skills.library import SkillLibrary, UndoableSkills
 from willdo.skills.tools import CREATE, UPDATE, SkillTools, authoring_tools
 from willdo.store import people, thread_history
 from willdo.store.channels import ChannelKind, NewChannel
-from willdo.store.connect import database_url
-from willdo.store.database import Database
+from willdo.store.database import Database, database_url
 from willdo.store.migrate import migrate
 from willdo.tools import embeddings
 from willdo.tools.builtin import builtin_tools, find_tools
@@ -137,7 +122,7 @@ class App:
 
         sections = [partial(relevant_memories, db, config)]
         self.jobs = Jobs(db, config, sections, TASK_TYPES)
-        self.plans = PlanRuns(self.catalogue, self.router, PlanBriefing(db, config, sections))
+        self.plans = PlanRuns(self.catalogue, self.router, PlannerContext(db, config, sections))
         shortcut = reminder_shortcut(lambda: self.router.configured)
         self.turns = Turns(db, config, self.catalogue, self.jobs, sections, shortcut, send_turn_reply)
         of_schedules = [FiringRuns(db, config, self.jobs), Confirmations()]
@@ -224,29 +209,29 @@ class App:
 
         return [
             agui.routes(self.runs),
-            status.routes(db, config, self.router),
-            runs.routes(self.runs, self.plans, self.jobs, self.router),
-            questions.routes(self.runs),
-            threads.routes(self.runs),
-            inbox.routes(db),
-            events.routes(db),
-            me.routes(db, config, zones),
-            tools.routes(self.catalogue, config),
-            sign_in.routes(db, config.settings.server),
-            settings.routes(db, config, zones),
-            models.routes(config, self.router),
-            local_model.routes(self._installer, self.home),
-            mcp_servers.routes(self.mcp),
-            schedules.routes(self._schedules),
-            reports.routes(db, self.home.reports),
-            skills.routes(self._skills),
-            memories.routes(db),
-            traces.routes(self.runs),
-            channels.routes(db, admit),
-            telegram.routes(db, config, LEASE),
-            users.routes(self.runs, config, zones, self._workspace.set_aside),
-            probes.routes(db, self._metrics.text),
-            static.routes(),
+            status.status_routes(db, config, self.router),
+            runs.run_routes(self.runs, self.plans, self.jobs, self.router),
+            runs.question_routes(self.runs),
+            threads.thread_routes(self.runs),
+            inbox.inbox_routes(db),
+            inbox.event_routes(db),
+            me.me_routes(db, config, zones),
+            tools.tool_routes(self.catalogue, config),
+            me.sign_in_routes(db, config.settings.server),
+            settings.settings_routes(db, config, zones),
+            models.model_routes(config, self.router),
+            models.local_model_routes(self._installer, self.home),
+            tools.mcp_server_routes(self.mcp),
+            schedules.schedule_routes(self._schedules),
+            schedules.report_routes(db, self.home.reports),
+            skills.skill_routes(self._skills),
+            memories.memory_routes(db),
+            memories.trace_routes(self.runs),
+            channels.channel_routes(db, admit),
+            channels.telegram_routes(db, config, LEASE),
+            users.user_routes(self.runs, config, zones, self._workspace.set_aside),
+            status.probe_routes(db, self._metrics.text),
+            api.routes(),
         ]
 
     def _loops(self) -> list[Callable[[], Awaitable[None]]]:

@@ -22,7 +22,7 @@ from willdo.app import App
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, Unavailable
 from willdo.core.home import Home, write_private
-from willdo.core.logs import Deduplicated, JsonLines, log_to_standard_error
+from willdo.core.telemetry import Deduplicated, JsonLines, log_to_standard_error
 from willdo.runs.worker import DRAIN_SECONDS
 from willdo.store import topics
 

@@ -20,18 +20,16 @@ from sqlalchemy.exc import SQLAlchemyError
 from willdo.app.serve import bind
 from willdo.cli.client import ApiClient, connect_if_running, is_remote
 from willdo.cli.output import ExitCode, Json, echo, print_json, wants_json
-from willdo.core.clock import wall_clock
+from willdo.core.clock import find_zone, wall_clock
 from willdo.core.config import Config
 from willdo.core.errors import WilldoError
 from willdo.core.home import Home
 from willdo.core.model import Tier
 from willdo.core.redaction import redact
-from willdo.core.zones import find_zone
 from willdo.models.router import Router
 from willdo.models.tiers import targets
 from willdo.store import channels
-from willdo.store.connect import connect, database_url
-from willdo.store.database import Tx
+from willdo.store.database import Tx, connect, database_url
 from willdo.store.migrate import MIGRATIONS
 from willdo.store.people import OWNER
 from willdo.tools.embeddings import Embeddings

@@ -99,7 +99,7 @@ def one_line(text: object, most: int | None = None) -> str:
 
 def format_time(iso: str | None) -> str:
     """Formats a time from the API in the person's zone or, with no server, in this machine's zone."""
-    from willdo.core.zones import find_zone
+    from willdo.core.clock import find_zone
 
     if not iso:
         return ""

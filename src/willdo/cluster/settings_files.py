@@ -47,7 +47,7 @@ class SettingsFiles:
             try:
                 agreed[path.name] = await self._exchange(path, shared.get(path.name), agreed.get(path.name))
             except ValueError as error:
-                log.warning("%s is not shared with other nodes until it is mended: %s", path, error)
+                log.warning("%s is not shared with other nodes until it is fixed: %s", path, error)
         write_private(self._record, json.dumps(agreed))
 
     async def _exchange(self, path: Path, theirs: str | None, agreed: str | None) -> str:

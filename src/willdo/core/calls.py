@@ -33,7 +33,7 @@ class Call(Record):
     """One entry of a run's trajectory."""
 
     id: str = ""
-    """What `results.query` knows the result by."""
+    """The id by which `results.query` finds the result."""
     key: str
     step: str
     tool: str | None = None
@@ -53,7 +53,7 @@ class Call(Record):
 
     @property
     def is_rehearsed(self) -> bool:
-        """It has no result only because its run is a rehearsal."""
+        """Whether the call has no result only because its run is a rehearsal."""
         return self.status is CallStatus.SKIPPED and (self.error or "").startswith((REHEARSED, NOT_REHEARSED))
 
 

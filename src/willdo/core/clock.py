@@ -1,8 +1,18 @@
-"""Time as a parameter."""
+"""Time: the clock as a parameter, time zones, and timeouts that do not count a machine's sleep."""
 
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+import asyncio
+import re
+import struct
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from datetime import UTC, datetime, timedelta, timezone
+from functools import lru_cache
+from io import BytesIO
 from typing import TypeAlias
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from willdo.core.errors import InvalidInput
 
 Clock: TypeAlias = Callable[[], datetime]
 
@@ -12,3 +22,120 @@ SKEW = timedelta(hours=1)
 
 def wall_clock() -> datetime:
     return datetime.now(UTC)
+
+
+_OFFSET = re.compile(r"(?:UTC|GMT)(?: ?([+-]) ?(0?\d|1[0-4])(?::?([0-5]\d))?)?", re.I)
+
+
+@lru_cache(maxsize=256)
+def find_zone(name: str | None) -> ZoneInfo:
+    """An IANA name in any letter case, an offset such as UTC+5:30, or with no name the machine's zone.
+
+    Its `key` is the spelling to store.
+    """
+    if not name:
+        from tzlocal import get_localzone_name
+
+        name = get_localzone_name() or "UTC"
+    typed = name.strip()[:100]
+    if found := _OFFSET.fullmatch(typed):
+        offset = timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0))
+        return _fixed(-offset if found[1] == "-" else offset)
+    try:
+        return ZoneInfo(typed)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return ZoneInfo(_spelled(typed))
+
+
+def is_offset(zone: ZoneInfo) -> bool:
+    """Such a zone has no name that another program would know."""
+    return zone.key.startswith(("UTC+", "UTC-"))
+
+
+def _fixed(offset: timedelta) -> ZoneInfo:
+    """The smallest TZif file (RFC 8536), since `ZoneInfo` has no other way to be given an offset."""
+    if not offset:
+        return ZoneInfo("UTC")
+    name = str(timezone(offset))
+    header = b"TZif" + struct.pack(">16x6l", 0, 0, 0, 0, 1, len(name) + 1)
+    body = struct.pack(">l2x", int(offset.total_seconds())) + name.encode() + b"\0"
+    return ZoneInfo.from_file(BytesIO(header + body), key=name)
+
+
+def _spelled(typed: str) -> str:
+    from difflib import get_close_matches
+
+    known, wanted = _by_lower_case(), typed.replace(" ", "_").lower()
+    if wanted in known:
+        return known[wanted]
+    near = [zone for zone in known if zone.endswith(f"/{wanted}")] or get_close_matches(wanted, known, n=1)
+    example = known[near[0]] if near else "Europe/Berlin"
+    raise InvalidInput(f"{typed!r} is not a time zone. Use an IANA name, such as {example}, or UTC+2.")
+
+
+@lru_cache(maxsize=1)
+def _by_lower_case() -> dict[str, str]:
+    return {zone.lower(): zone for zone in sorted(available_timezones())}
+
+
+_TICKS = 20
+_LATE_SECONDS = 0.5
+
+
+class Countdown:
+    """Counts ticks of the event loop instead of reading a clock.
+
+    After the machine has slept, a deadline on the clock has passed, and would fire before an answer that
+    arrived meanwhile is read. Here a sleep of any length costs at most one tick.
+    """
+
+    def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
+        self._timeout = timeout
+        self._pauses = 0
+        self._start(seconds)
+
+    def reset(self, seconds: float | None = None) -> None:
+        """Start over. With the same length as before, this is cheap enough to do for each chunk."""
+        self._ticks_left = _TICKS + 1
+        if seconds is not None:
+            self.stop()
+            self._start(seconds)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _start(self, seconds: float) -> None:
+        self._interval, self._ticks_left = seconds / _TICKS, _TICKS
+        self._schedule()
+
+    def _schedule(self) -> None:
+        self._due = time.monotonic() + self._interval
+        self._timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
+
+    def _tick(self) -> None:
+        # A late tick does not count, or a sleep during the last tick would still cost the answer.
+        if not self._pauses and time.monotonic() < self._due + _LATE_SECONDS:
+            self._ticks_left -= 1
+        if self._ticks_left:
+            self._schedule()
+        else:
+            self._timeout.reschedule(0)
+
+
+@asynccontextmanager
+async def awake_timeout(seconds: float) -> AsyncIterator[Countdown]:
+    """Like `asyncio.timeout`, but only the seconds in which the process is running count."""
+    async with asyncio.timeout(None) as timeout:
+        countdown = Countdown(timeout, seconds)
+        try:
+            yield countdown
+        finally:
+            countdown.stop()

@@ -28,7 +28,7 @@ class StepOutline(Record):
     needs: tuple[str, ...]
     status: StepStatus = StepStatus.PENDING
     is_code: bool = False
-    """It is a calculation or a block, and not one call of a tool or of the model."""
+    """The step is a calculation or a block, and not one call of a tool or of the model."""
 
 
 @dataclass(frozen=True, slots=True)

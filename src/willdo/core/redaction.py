@@ -12,7 +12,7 @@ _secrets: list[str] = []
 """Longest first, so that a secret which holds another is hidden whole."""
 
 
-def keep_secret(value: str | None, is_password: bool = False) -> None:
+def register_secret(value: str | None, is_password: bool = False) -> None:
     """A short key is often a placeholder or a setting, such as "ollama" or "4096", and a short password may
     be an ordinary word. Hiding those would mangle ordinary text, and so show what they are."""
     # A log is redacted a line at a time, so each line of a key such as a PEM file is a secret too.

@@ -11,7 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 from zoneinfo import ZoneInfo
 
-from willdo.core.zones import is_offset
+from willdo.core.clock import is_offset
 
 if TYPE_CHECKING:
     from pydantic_monty import AsyncMontySession, MontyError, TimeZone

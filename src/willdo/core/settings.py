@@ -21,8 +21,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from willdo.core.redaction import keep_secret
-from willdo.core.zones import find_zone
+from willdo.core.clock import find_zone
+from willdo.core.redaction import register_secret
 
 
 class SettingsTable(BaseModel):
@@ -32,12 +32,12 @@ class SettingsTable(BaseModel):
 
 
 def _register_secret(secret: SecretStr) -> SecretStr:
-    keep_secret(secret.get_secret_value())
+    register_secret(secret.get_secret_value())
     return secret
 
 
 def _register_password(secret: SecretStr) -> SecretStr:
-    keep_secret(secret.get_secret_value(), is_password=True)
+    register_secret(secret.get_secret_value(), is_password=True)
     return secret
 
 
@@ -93,7 +93,7 @@ class ModelSettings(SettingsTable):
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
             raise ValueError("write a whole address, such as http://localhost:11434/v1")
-        keep_secret(parts.password, is_password=True)
+        register_secret(parts.password, is_password=True)
         return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
 
     @field_validator("api_key")

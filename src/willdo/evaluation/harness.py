@@ -10,13 +10,12 @@ from tempfile import TemporaryDirectory
 from typing import cast
 from zoneinfo import ZoneInfo
 
-from willdo.agent import briefing
+from willdo.agent import prompt
 from willdo.app import App
-from willdo.core.branches import Answers
+from willdo.core.concurrency import Answers
 from willdo.core.calls import Caller
 from willdo.core.config import Config
-from willdo.core.errors import EndpointError, InvalidInput, ModelError, NoModel, NotFound, ToolError
-from willdo.core.faults import explain
+from willdo.core.errors import EndpointError, InvalidInput, ModelError, NoModel, NotFound, ToolError, explain
 from willdo.core.home import Home
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.model import Model, OnDelta, Reply, Request, Tier
@@ -97,8 +96,8 @@ class Harness:
         """Returns the first reply of a turn in a new thread, with its arguments repaired as in a real run."""
         window = await self.model.window()
         shown = await chat_tools(self.own_tools, request, window, has_jobs=False) if tools is None else tools
-        system = briefing.system_message(self.prompts.render("chat"), NOW, [briefing.about_notes(notes)])
-        messages = [Message(role=Role.USER, text=f"{briefing.time_of_day(NOW)}\n{request}")]
+        system = prompt.system_message(self.prompts.render("chat"), NOW, [prompt.about_notes(notes)])
+        messages = [Message(role=Role.USER, text=f"{prompt.time_of_day(NOW)}\n{request}")]
         specs = [tool.spec for tool in shown]
         reply = await self.model.reply(Request("eval", "chat", system, messages, specs, _REPLY_TOKENS, 0))
         return reply.model_copy(

@@ -12,7 +12,7 @@ from willdo.memory.traces import erase_copies, hide_from_search, traces_of_memor
 from willdo.store import full_text, memories, revisions
 from willdo.store.database import Database, Tx
 from willdo.store.memories import Memory
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.revisions import Author, Undoable, quoted
 from willdo.tools.tool import Bookkeeping, Effect, Reads, RunContext, Tool, tool
 
@@ -155,7 +155,7 @@ def memory_tools(db: Database) -> list[Tool]:
         if words := search_words(query):
             found = await db.read(memories.matching, context.owner, words, _RESULTS)
         else:
-            found = (await db.read(memories.listed, context.owner, Slice(limit=_RESULTS))).items
+            found = (await db.read(memories.listed, context.owner, PageRequest(limit=_RESULTS))).items
         return {"memories": [{"id": memory.id, "text": memory.text} for memory in found]}
 
     # This reads outside content too, since a reply in an old thread may quote a page or a mail.

@@ -6,8 +6,7 @@ from collections.abc import Awaitable, Callable
 from enum import StrEnum
 
 from willdo.core.config import Config
-from willdo.core.errors import Conflict, WilldoError
-from willdo.core.faults import explain
+from willdo.core.errors import Conflict, WilldoError, explain
 from willdo.core.model import Tier
 from willdo.core.settings import ModelSettings
 from willdo.core.values import Record

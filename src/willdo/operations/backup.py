@@ -9,9 +9,8 @@ from pathlib import Path
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, NotFound
 from willdo.core.home import Home
-from willdo.store.connect import database_url, opened
-from willdo.store.copying import replace_rows
-from willdo.store.migrate import is_current, migrate
+from willdo.store.database import database_url, opened
+from willdo.store.migrate import is_current, migrate, replace_rows
 
 DATABASE = "willdo.db"
 

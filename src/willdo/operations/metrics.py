@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from willdo.core.observing import ERROR, OPERATION
+from willdo.core.telemetry import ERROR, OPERATION
 from willdo.core.values import JsonObject
 from willdo.store import totals
 from willdo.store.database import Database

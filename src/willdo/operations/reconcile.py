@@ -34,11 +34,10 @@ from willdo.store import (
     threads,
     tokens,
 )
-from willdo.store.connect import StoreDown, opened
-from willdo.store.copying import OF_RUNNING_NODES, all_tables
-from willdo.store.database import Tx
+from willdo.store.database import StoreDown, Tx, opened
 from willdo.store.deliveries import DeliveryStatus
 from willdo.store.firings import Firing, FiringStatus
+from willdo.store.migrate import OF_RUNNING_NODES, all_tables
 from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus
 from willdo.tools.mcp.config import McpConfigFile

@@ -27,9 +27,8 @@ from willdo.core.values import Record, new_id
 from willdo.operations.backup import DATABASE, is_within_reach, kept_paths, snapshot, write_archive
 from willdo.operations.reconcile import RestoreReport, reconcile
 from willdo.store import nodes, people
-from willdo.store.connect import StoreDown, database_url, opened
-from willdo.store.copying import all_tables, replace_rows
-from willdo.store.migrate import is_current, migrate
+from willdo.store.database import StoreDown, database_url, opened
+from willdo.store.migrate import all_tables, is_current, migrate, replace_rows
 from willdo.tools.workspace import Workspace
 
 _PLAN_FILE = "decision.json"

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import SpanKind, StatusCode
 
 from willdo import __version__
-from willdo.core.observing import ERROR, OPERATION, Observers
+from willdo.core.telemetry import ERROR, OPERATION, Observers
 from willdo.core.values import JsonObject
 
 _SUBJECTS = ("gen_ai.tool.name", "gen_ai.agent.name", "gen_ai.request.model")

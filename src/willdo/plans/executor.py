@@ -13,7 +13,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from willdo.core.branches import Branches
+from willdo.core.concurrency import Branches
 from willdo.core.calls import Waiting
 from willdo.core.errors import WilldoError
 from willdo.core.events import PlanStarted, StepChanged, StepOutline, StepStatus

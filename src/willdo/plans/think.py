@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from willdo.core.branches import together
+from willdo.core.concurrency import together
 from willdo.core.errors import InvalidInput, ModelError, TooLarge, WilldoError
 from willdo.core.model import Reply
 from willdo.core.values import Json, JsonObject, as_text, shorten

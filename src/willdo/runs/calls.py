@@ -1,14 +1,17 @@
-"""The one path of every tool call: check, approve, record, call with a deadline, record the result."""
+"""The one path of every tool call: check, approve, record, call with a deadline, and record the result."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
 from willdo.core import limits
-from willdo.core.branches import in_thread_if_large
+from willdo.core.concurrency import in_thread_if_large
 from willdo.core.calls import (
     REHEARSED,
     UNREAD,
@@ -20,24 +23,29 @@ from willdo.core.calls import (
     ToolResult,
     Waiting,
 )
+from willdo.core.clock import Countdown, awake_timeout
 from willdo.core.config import Config
-from willdo.core.errors import NotFound, OutcomeUnknown, TooLarge, ToolError, WilldoError
-from willdo.core.faults import explain
-from willdo.core.observing import ERROR, Observers
-from willdo.core.redaction import redact
+from willdo.core.errors import (
+    InvalidInput,
+    NotFound,
+    OutcomeUnknown,
+    TooLarge,
+    ToolError,
+    WilldoError,
+    explain,
+)
+from willdo.core.redaction import MARK, redact
+from willdo.core.telemetry import ERROR, Observers
 from willdo.core.values import Json, JsonObject, as_text, derived_id, shorten, well_formed
 from willdo.runs import keys
-from willdo.runs.approvals import Approvals, Denied
-from willdo.runs.deadlines import Deadlines
 from willdo.runs.journal import Journal
-from willdo.runs.secrets import check_stores_no_mark, with_secrets
 from willdo.store import calls, result_shapes
 from willdo.store.calls import StoredCall
-from willdo.store.connect import retry_outages
-from willdo.store.database import Database, StoreDown, Tx
+from willdo.store.database import Database, StoreDown, Tx, retry_outages
+from willdo.tools.policy import Policy, configured_policy, default_policy
 from willdo.tools.results import merge_shapes, reported_write_error, shape_of
 from willdo.tools.schemas import check_arguments, repair_arguments
-from willdo.tools.tool import Audience, Bookkeeping, Effect, RunContext, Tool
+from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool
 
 T = TypeVar("T")
 SENDS_OF_A_SAFE_CALL = 3
@@ -54,7 +62,7 @@ class Calls:
     context: Callable[[], RunContext]
     slots: asyncio.Semaphore
     observers: Observers
-    deadlines: Deadlines = field(default_factory=Deadlines)
+    deadlines: "Deadlines"
     holds: list[Callable[[], Awaitable[bool]]] = field(default_factory=list)
     shapes: dict[str, dict[str, JsonObject]] = field(default_factory=dict)
     """By person, what is known of tools' results. It is read at the run's first call."""
@@ -130,7 +138,7 @@ class Calls:
                 return await self._update(
                     call, status=CallStatus.SKIPPED, error=REHEARSED, tool=tool.name, args=args
                 )
-            args = await approvals.cleared(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
+            args = await approvals.approved_arguments(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
             if call.writes:  # The person may have edited an argument that held the mark.
                 check_stores_no_mark(tool.name, args, self.journal)
         except Waiting:
@@ -294,3 +302,153 @@ def _storable(result: Json, tool: Tool) -> Json:
     except WilldoError as error:
         raise ToolError(f"{tool.name} ran. {error}") from None
     return well_formed(result)
+
+
+class Denied(WilldoError):
+    """The policy or the person said no."""
+
+
+class Approvals:
+    """Decides whether a call may be sent, and with exactly which arguments."""
+
+    def __init__(self, journal: Journal, config: Config) -> None:
+        self._journal = journal
+        self._config = config
+
+    async def approved_arguments(
+        self, tool: Tool, args: JsonObject, context: RunContext, always_ask: bool, is_repeat: bool
+    ) -> JsonObject:
+        """The arguments that may be sent. Raises `Denied`, or `Waiting` while the person has not said."""
+        policy = self._policy_unless_denied(tool)
+        if is_repeat and (tool.composite or tool.effect is not Effect.IDEMPOTENT):
+            return args
+        key = keys.approval(context.key)
+        reason = (
+            "" if key in self._journal.questions else await self._reason(tool, args, context, policy, always_ask)
+        )
+        if reason is not None and not is_repeat:
+            args = await self._approved(key, tool, args, context, reason)
+        if self._has_gone_stale(tool, key):
+            reason = (
+                "This run was interrupted a long time ago, or came back with a backup. "
+                "This may have been done already, or no longer be wanted."
+            )
+            args = await self._approved(
+                keys.approval(context.key, self._journal.run.stale_since), tool, args, context, reason
+            )
+        return args
+
+    async def rehearse(self, tool: Tool, args: JsonObject, context: RunContext) -> None:
+        """Nobody is asked about a write that will not be made, but it fails where it would fail unasked."""
+        self._policy_unless_denied(tool)
+        if tool.preview:
+            await tool.preview(args, context)
+
+    def _policy_unless_denied(self, tool: Tool) -> Policy | None:
+        policy = configured_policy(self._config.settings.tools, tool.name)
+        if policy is Policy.DENY:
+            raise Denied(f"{tool.name} is denied by `[tools] deny` in config.toml.")
+        return policy
+
+    async def _reason(
+        self, tool: Tool, args: JsonObject, context: RunContext, policy: Policy | None, always_ask: bool
+    ) -> str | None:
+        """Why to ask: `None` for no need, and empty when the policy simply says so."""
+        if tool.job_type and tool.ends_turn and context.audience is Audience.CHAT:
+            return None  # It only starts a job, and the job's own call is the one to approve.
+        if always_ask and tool.effect is not Effect.READ_ONLY:
+            return "This step was planned after reading what tools returned."
+        if policy is Policy.ALLOW or any(fnmatchcase(tool.name, name) for name in self._journal.run.granted):
+            return None
+        if (policy or default_policy(tool)) is Policy.ASK:
+            return ""
+        if tool.bookkeeping is Bookkeeping.LASTING and Reads.OUTSIDE in context.has_read:
+            return "This run has read outside content, which could have put it up to this."
+        return await tool.concern(args, context) if tool.concern else None
+
+    async def _approved(
+        self, key: str, tool: Tool, args: JsonObject, context: RunContext, reason: str
+    ) -> JsonObject:
+        detail = (
+            await tool.preview(args, context) if tool.preview and key not in self._journal.questions else None
+        )
+        text = f"Run {tool.name}? {reason}".strip()
+        ask = NewQuestion(
+            kind=QuestionKind.APPROVAL, text=text, tool=tool.name, args=redact(args), detail=redact(detail)
+        )
+        answer = await self._journal.ask(key, ask)
+        if not answer.approved:
+            raise Denied(f"The person denied {tool.name}. {answer.text or 'Do not try it another way.'}")
+        # The stored arguments, never this replay's: what was approved is what runs.
+        approved = answer.args if answer.args is not None else self._journal.questions[key].args or {}
+        return with_secrets(approved, args)
+
+    def _has_gone_stale(self, tool: Tool, key: str) -> bool:
+        since, approval = self._journal.run.stale_since, self._journal.questions.get(key)
+        if since is None or tool.effect is Effect.READ_ONLY or tool.composite:
+            return False
+        return not (approval and approval.closed_at and approval.closed_at >= since)
+
+
+def with_secrets(shown: JsonObject, asked: JsonObject) -> JsonObject:
+    """The arguments that were recorded or approved, with the secrets back in those that were not changed."""
+    return {
+        name: asked[name] if name in asked and redact(asked[name]) == value else value
+        for name, value in shown.items()
+    }
+
+
+def check_stores_no_mark(tool: str, args: JsonObject, journal: Journal) -> None:
+    """Whoever read a text with a secret hidden in it would write the mark back in the secret's place."""
+    if MARK not in as_text(args):
+        return
+    has_hidden = any(key.endswith(keys.unredacted("")) for key in journal.memos)
+    sources = [journal.run.request, journal.run.spec.get("plan"), journal.run.spec.get("task")]
+    if has_hidden or MARK not in as_text([*sources, *(call.result for call in journal.calls.values())]):
+        raise InvalidInput(
+            f"{tool} would store {MARK} in place of text that is hidden from the model. "
+            "Change only the part that needs it, or use a plan, whose steps pass the whole text on."
+        )
+
+
+class Deadlines:
+    """The deadlines of calls in flight. A deadline stands still while its tool waits for the person."""
+
+    def __init__(self) -> None:
+        self._running: dict[str, Countdown] = {}
+
+    @asynccontextmanager
+    async def limit(self, key: str, seconds: float | None) -> AsyncIterator[None]:
+        if seconds is None:
+            yield
+            return
+        try:
+            async with awake_timeout(seconds) as self._running[key]:
+                yield
+        finally:
+            del self._running[key]
+
+    async def hold(self, key: str, ask: NewQuestion, journal: Journal) -> Answer:
+        """Put a question for the call under `key`, and wait in place for its answer."""
+        question = next(
+            name for number in count() if (name := keys.elicitation(key, number)) not in journal.questions
+        )
+        try:
+            with self._running[key].paused() if key in self._running else nullcontext():
+                return await _answer(question, ask, journal)
+        except asyncio.CancelledError:
+            journal.abandon(question)
+            raise
+
+
+async def _answer(key: str, ask: NewQuestion, journal: Journal) -> Answer:
+    arrived = asyncio.Event()
+    journal.answers.listeners.add(arrived.set)
+    try:
+        while True:
+            arrived.clear()
+            with suppress(Waiting):
+                return await journal.ask(key, ask)
+            await arrived.wait()
+    finally:
+        journal.answers.listeners.discard(arrived.set)

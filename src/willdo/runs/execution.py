@@ -8,22 +8,19 @@ from datetime import timedelta
 
 from willdo.core.calls import CallStatus, QuestionKind, Waiting
 from willdo.core.config import Config
-from willdo.core.errors import Unavailable, WilldoError, error_class
+from willdo.core.errors import Unavailable, WilldoError, error_class, explain
 from willdo.core.events import Event, MessageAdded, PlanStarted, StepChanged, StepOutline, TextDelta
-from willdo.core.faults import explain
 from willdo.core.model import Tier
-from willdo.core.observing import ERROR, Observers
 from willdo.core.prompts import Prompts
+from willdo.core.telemetry import ERROR, Observers
 from willdo.core.values import JsonObject, derived_id, shorten
 from willdo.models.router import Router
-from willdo.runs.calls import Calls
+from willdo.runs.calls import Calls, Deadlines
 from willdo.runs.handler import RunHandler, RunResult
 from willdo.runs.journal import Journal, Superseded
 from willdo.runs.metering import MeteredModel
 from willdo.store import notices, people, questions, runs, topics
-from willdo.store.bus import Bus
-from willdo.store.connect import retry_outages
-from willdo.store.database import Database, StoreDown, Tx
+from willdo.store.database import Bus, Database, StoreDown, Tx, retry_outages
 from willdo.store.people import Person
 from willdo.store.runs import Run, RunStatus
 from willdo.tools.catalogue import Catalogue, CatalogueToolbox
@@ -174,7 +171,7 @@ class Execution:
             clock=self._db.clock,
             model=metered(handler.tier),
             deep_model=metered(Tier.DEEP),
-            caller=Calls(journal, self._db, deps.config, lambda: context, slots, deps.observers),
+            caller=Calls(journal, self._db, deps.config, lambda: context, slots, deps.observers, Deadlines()),
             tools=handler.toolbox(tools),
             prompts=deps.prompts,
             emit=self._emit,

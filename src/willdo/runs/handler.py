@@ -63,7 +63,7 @@ class RunHandler(ABC):
         run = runs.move(tx, run, result.status, finished_at=tx.now, plan=result.plan or run.plan, **words)
         memos.forget(tx, run.id)
         self.report(tx, run, watched)
-        tx.announce(topics.execution(run.id), topics.ExecutionSignal.ENDED)
+        tx.publish(topics.execution(run.id), topics.ExecutionSignal.ENDED)
         return run
 
 

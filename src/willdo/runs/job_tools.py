@@ -69,7 +69,7 @@ def job_tools(jobs: Jobs, service: Runs) -> list[Tool]:
 
 
 @dataclass(frozen=True)
-class HandingOver:
+class ChatToolbox:
     """Chat's toolbox, in which calling a job-only tool starts a job for it."""
 
     tools: Toolbox

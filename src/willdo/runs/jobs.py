@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from willdo.agent import briefing
-from willdo.agent.history import transcript
+from willdo.agent import prompt
 from willdo.agent.loop import Prompt, StopReason, run_loop
+from willdo.agent.prompt import transcript
 from willdo.core import limits
 from willdo.core.calls import CallStatus
 from willdo.core.config import Config
@@ -17,7 +17,7 @@ from willdo.runs.handler import RunHandler, RunResult, notify, outcome_text
 from willdo.runs.outcome import NOT_DONE
 from willdo.store import calls, job_messages, messages, people, questions, runs, thread_history
 from willdo.store.database import Reader, Tx
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.tools.tool import Audience, RunContext
 
@@ -60,7 +60,7 @@ class Jobs(RunHandler):
     tier = Tier.DEEP
 
     def __init__(
-        self, db: Reader, config: Config, sections: Sequence[briefing.Section], task_types: Sequence[TaskType]
+        self, db: Reader, config: Config, sections: Sequence[prompt.Section], task_types: Sequence[TaskType]
     ) -> None:
         self._task_types = {task_type.name: task_type for task_type in task_types}
         self._db = db
@@ -121,30 +121,30 @@ class Jobs(RunHandler):
         """Work on a goal until the model answers. Scheduled tasks come this way too."""
         person = await self._db.read(people.get, run.owner)
         in_thread = await self._db.read(thread_history.has_read, run.owner, run.thread_id)
-        briefing.mark_prompt(context, person, in_thread)
-        room = briefing.room_for_tools(await context.model.window())
+        prompt.mark_prompt(context, person, in_thread)
+        room = prompt.room_for_tools(await context.model.window())
         tools = [
             one
             for one in await context.tools.select(run.request, room)
             if one.name not in ("deep_think", tool)
         ]
-        sections = [briefing.about_preferences(person.preferences), briefing.about_notes(person.notes)]
+        sections = [prompt.about_preferences(person.preferences), prompt.about_notes(person.notes)]
         sections += [await section(context) for section in self._sections]
         today = context.clock().astimezone(context.zone)
-        brief = Prompt(
+        agent_prompt = Prompt(
             purpose=run.kind,
-            system=briefing.system_message(context.prompts.render("job"), today, sections),
+            system=prompt.system_message(context.prompts.render("job"), today, sections),
             history=[*history, Message(role=Role.USER, text=opening)],
             tools=[*tools, await context.tools.find(tool)] if tool else tools,
             rounds=self._config.settings.runs.job_rounds,
             thinking=True,
             required=tool,
             read_messages=lambda key: context.caller.once(
-                f"{key}/heard", lambda: context.caller.write(lambda tx: job_messages.hear(tx, run.id, key))
+                f"{key}/heard", lambda: context.caller.write(lambda tx: job_messages.mark_read(tx, run.id, key))
             ),
         )
-        context.caller.hold_writes_while(lambda: self._db.read(job_messages.has_unheard, run.id))
-        outcome = await run_loop(brief, context)
+        context.caller.hold_writes_while(lambda: self._db.read(job_messages.has_unread, run.id))
+        outcome = await run_loop(agent_prompt, context)
         if outcome.stop is not StopReason.ANSWERED:
             return RunResult(RunStatus.FAILED, error=outcome.text, reason=outcome.stop)
         if unmet := await self._db.read(_unmet_need, run.id, tool):
@@ -152,13 +152,13 @@ class Jobs(RunHandler):
         return RunResult(RunStatus.DONE, outcome.text)
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
-        unheard = [shorten(text, 200) for text in job_messages.heard_at(tx, run.id, None)]
-        parts = [outcome_text(run), briefing.listing("It ended before it read", unheard)]
+        unheard = [shorten(text, 200) for text in job_messages.read_in_round(tx, run.id, None)]
+        parts = [outcome_text(run), prompt.listing("It ended before it read", unheard)]
         notify(tx, run, "\n\n".join(filter(None, parts)))
 
 
 def _recent_transcript(tx: Tx, owner: str, thread_id: str) -> str:
-    return transcript(messages.newest(tx, owner, thread_id, Slice(limit=_CONVERSATION_MESSAGES)).items[::-1])
+    return transcript(messages.newest(tx, owner, thread_id, PageRequest(limit=_CONVERSATION_MESSAGES)).items[::-1])
 
 
 def check_goal(goal: str) -> None:
@@ -172,7 +172,7 @@ def active_jobs(tx: Tx, owner: str, limit: int) -> list[ActiveJob]:
     """The newest, with every text bounded. If there are too many, those that wait for the person stay."""
     jobs = runs.active_in_background(tx, owner, limit)
     if len(jobs) == limit:
-        waiting = runs.listed(tx, owner, Slice(limit=limit), status=RunStatus.WAITING, background=True).items
+        waiting = runs.listed(tx, owner, PageRequest(limit=limit), status=RunStatus.WAITING, background=True).items
         jobs = [*waiting, *(job for job in jobs if job.status is not RunStatus.WAITING)][:limit]
     open_questions = questions.open_in(tx, [job.id for job in jobs]) if jobs else []
     asked = {one.run_id: shorten(one.text, 200) for one in open_questions}

@@ -4,11 +4,10 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from willdo.core.branches import Answers
+from willdo.core.concurrency import Answers
 from willdo.core.calls import Answer, CallStatus, NewQuestion, Waiting
-from willdo.core.errors import WilldoError
+from willdo.core.errors import WilldoError, explain
 from willdo.core.events import CallChanged, Sink
-from willdo.core.faults import explain
 from willdo.core.values import Json, derived_id
 from willdo.store import calls, memos, questions, runs, topics
 from willdo.store.calls import StoredCall

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.errors import ModelUnavailable, WilldoError
 from willdo.core.model import Model, OnDelta, Reply, Request, Usage
-from willdo.core.observing import Observers
 from willdo.core.redaction import redact
 from willdo.core.settings import BudgetSettings
+from willdo.core.telemetry import Observers
 from willdo.core.values import well_formed
 from willdo.runs import keys
 from willdo.runs.journal import Journal
@@ -45,11 +45,11 @@ class UsageMeter:
             self.db.clock().astimezone(self.zone).date(),
             bool(self.run and self.run.background),
         )
-        spendings: list[usage.Spending] = []
+        spendings: list[usage.UsageRecord] = []
 
         def on_usage(model: str, used: Usage) -> None:
             spendings.append(
-                usage.Spending(
+                usage.UsageRecord(
                     day=today, purpose=request.purpose, model=model, background=background, **dict(used)
                 )
             )
@@ -62,7 +62,7 @@ class UsageMeter:
             if spendings:
                 await self._store(spendings)
 
-    async def _store(self, spendings: list[usage.Spending]) -> None:
+    async def _store(self, spendings: list[usage.UsageRecord]) -> None:
         """This write bypasses the journal, because tokens are spent even if the run is no longer ours."""
         write = self.db.write_retrying(usage.record, self.owner, self.run.id if self.run else None, spendings)
         # As a task, the write outlives a cancellation, and an outage of the database does not hold up a stop.
@@ -123,7 +123,7 @@ class MeteredModel:
                     raise OverBudget(f"Stopped at the budget. {used}")
 
     def _measures(
-        self, today: date, spendings: list[usage.Spending]
+        self, today: date, spendings: list[usage.UsageRecord]
     ) -> Iterator[tuple[str, str, float, str]]:
         run = self.journal.usage
         day = [one for one in spendings if one.day == today and (one.background or self.budget.include_chat)]

@@ -1,24 +1,92 @@
 """What a front end can do with runs: start, answer, tell, cancel, undo and watch them."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeAlias
 
 from willdo.core.calls import Answer, QuestionKind
 from willdo.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
+from willdo.core.events import Event
 from willdo.core.values import JsonObject, new_id
 from willdo.runs.execution import RunDeps
 from willdo.runs.undo import Undo, undo
-from willdo.runs.watch import RunWatcher
 from willdo.runs.worker import Worker
 from willdo.store import job_messages, people, questions, runs, topics
-from willdo.store.bus import Listener
-from willdo.store.database import Tx
+from willdo.store.database import Database, Listener, Tx
 from willdo.store.questions import Question
 from willdo.store.revisions import Undoable
 from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.tools.schemas import check_arguments, parse_form_answer
 from willdo.tools.tool import Audience, Toolbox
+
+QUIET_SECONDS = 15
+WatcherEvent: TypeAlias = Event | str
+"""An event of the run, or a string that the watcher added to wake itself."""
+
+
+@dataclass(frozen=True)
+class RunState:
+    run: Run
+    questions: list[Question]
+    """The open questions, oldest first."""
+
+    @property
+    def status(self) -> RunStatus:
+        """A call that holds on for an answer keeps its run active, though to the person it is waiting."""
+        is_held = any(question.kind is QuestionKind.ELICITATION for question in self.questions)
+        return RunStatus.WAITING if is_held else self.run.status
+
+    @property
+    def is_at_rest(self) -> bool:
+        return self.status not in (RunStatus.QUEUED, RunStatus.RUNNING)
+
+
+def run_state(tx: Tx, owner: str, run_id: str) -> RunState:
+    run = runs.get(tx, owner, run_id)
+    return RunState(run, [] if run.finished_at else questions.open_in(tx, [run_id]))
+
+
+class RunWatcher:
+    def __init__(
+        self, db: Database, owner: str, run_id: str, so_far: list[Event], looked: Callable[[Run], None]
+    ) -> None:
+        self._db = db
+        self._owner = owner
+        self._run_id = run_id
+        self._heard: list[WatcherEvent] = [*so_far]
+        self._looked = looked
+        self._must_look = True
+        self._news = asyncio.Event()
+        self._news.set()
+
+    def hear(self, event: WatcherEvent | None) -> None:
+        """As everywhere on the bus, `None` says to look at the database."""
+        if event is None:
+            self._must_look = True
+        else:
+            self._heard.append(event)
+        self._news.set()
+
+    async def next(self) -> tuple[list[WatcherEvent], RunState | None]:
+        """All that has happened since the last call. After a quiet spell the run is read regardless."""
+        if not self._news.is_set():
+            timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self.hear, None)
+            try:
+                await self._news.wait()
+            finally:
+                timer.cancel()
+        self._news.clear()
+        must_look, self._must_look = self._must_look, False
+        now = await self._db.read(run_state, self._owner, self._run_id) if must_look else None
+        if now:
+            self._looked(now.run)
+        # Taken after the look, so that a run which has ended has had all its events heard.
+        heard, self._heard = self._heard, []
+        return heard, now
+
 
 log = logging.getLogger(__name__)
 
@@ -57,14 +125,14 @@ class Runs:
                 raise _too_late(questions.get(tx, owner, question_id))
             if answer.always:
                 # Only once this answer has won, and before the run goes on.
-                tx.afterwards.append(lambda: self._allow(question.tool or ""))
+                tx.after_commit.append(lambda: self._allow(question.tool or ""))
             self._resume(tx, run)
 
         await self.db.write(close)
         return question.model_copy(update={"answer": answer})
 
     async def tell(self, owner: str, run_id: str, text: str, message_id: str | None = None) -> str:
-        """Answer a job's question, or leave it a message for its next round. Returns which it was."""
+        """Answer a job's question, or leave the job a message. Returns a sentence that says which it was."""
 
         def deliver(tx: Tx) -> str:
             run = _still_active(runs.get(tx, owner, run_id, lock=True))
@@ -97,7 +165,7 @@ class Runs:
 
     @asynccontextmanager
     async def watching(self, owner: str, run_id: str) -> AsyncIterator[RunWatcher]:
-        """Enter before starting or answering the run. Its owner is checked at the first look."""
+        """Enter this before starting or answering the run. The owner is checked at the first read."""
         reaches_out = False
 
         def looked(run: Run) -> None:
@@ -118,7 +186,7 @@ class Runs:
     def _resume(self, tx: Tx, run: Run) -> None:
         runs.change(tx, run.id, answers=run.answers + 1, updated_at=tx.now)
         if run.status is RunStatus.RUNNING:
-            tx.announce(topics.execution(run.id), topics.ExecutionSignal.ANSWERED)
+            tx.publish(topics.execution(run.id), topics.ExecutionSignal.ANSWERED)
         elif run.status is RunStatus.WAITING or run.outage_since:
             runs.enqueue(tx, run)
 
@@ -150,7 +218,7 @@ _YES_OR_NO = dict.fromkeys(["y", "yes", "ok", "okay", "approve"], True) | dict.f
 
 
 async def _checked_answer(question: Question, answer: Answer, tools: Toolbox) -> Answer:
-    """The answer in the form that its question needs. A bad one is refused, and the question stays open."""
+    """The answer in the form that its question needs. After a bad answer the question stays open."""
     if answer.always and not (question.kind is QuestionKind.APPROVAL and question.tool and answer.approved):
         raise InvalidInput('"always" goes with approving a tool call. Leave it out here.')
     if question.kind is QuestionKind.QUESTION:
@@ -165,7 +233,7 @@ async def _checked_answer(question: Question, answer: Answer, tools: Toolbox) ->
 
 
 def _record_answer(tx: Tx, question: Question, answer: Answer) -> bool:
-    """False when another answer came first. "Always" also approves the run's other calls of that tool."""
+    """Returns False if another answer came first. "Always" also approves the run's other such calls."""
     if not questions.close(tx, question, answer):
         return False
     for other in questions.open_in(tx, [question.run_id]) if answer.always else ():

@@ -9,10 +9,10 @@ from datetime import datetime
 from functools import partial
 from typing import TypeAlias
 
-from willdo.agent import briefing
-from willdo.agent.history import results_beside_calls, split_history, summarise, with_times
+from willdo.agent import prompt
 from willdo.agent.loop import Prompt, StopReason, run_loop
-from willdo.agent.shared_state import merge_notes, merge_preferences, state_for_client
+from willdo.agent.notes import merge_notes, merge_preferences, state_for_client
+from willdo.agent.prompt import results_beside_calls, split_history, summarise, with_times
 from willdo.core import limits
 from willdo.core.calls import CallStatus
 from willdo.core.config import Config
@@ -22,14 +22,14 @@ from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.model import Reply, ToolSpec, estimate_tokens
 from willdo.core.values import JsonObject, Record, as_text, new_id, shorten
 from willdo.runs.handler import RunHandler, RunResult, notify, outcome_text
-from willdo.runs.job_tools import HandingOver
+from willdo.runs.job_tools import ChatToolbox
 from willdo.runs.jobs import ActiveJob, Jobs, active_jobs
 from willdo.runs.outcome import has_answered, outcome_of
 from willdo.runs.service import Runs
 from willdo.store import calls, full_text, messages, notices, people, revisions, runs, thread_history, threads
 from willdo.store.database import Reader, Tx
 from willdo.store.messages import StoredMessage
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.tools.catalogue import Catalogue, CatalogueToolbox
 from willdo.tools.tool import Audience, Reads, RunContext, Tool, Toolbox
@@ -119,7 +119,7 @@ def accept_turn(tx: Tx, sent: ChatInput, may_only_resume: bool = False) -> Run |
 
 def current_turn(tx: Tx, owner: str, thread_id: str, message_id: str | None = None) -> Run | None:
     """The unfinished turn for a message, or else the one that is at work, or else the latest if it waits."""
-    turns = runs.listed(tx, owner, Slice(), thread_id=thread_id, kind=Turns.name).items
+    turns = runs.listed(tx, owner, PageRequest(), thread_id=thread_id, kind=Turns.name).items
     active = [turn for turn in reversed(turns) if not turn.finished_at]
     likeliest = [
         *(turn for turn in active if message_id and turn_spec(turn).message_id == message_id),
@@ -142,11 +142,11 @@ def _seen_by_retry(tx: Tx, sent: ChatInput, message_id: str, place: int) -> int 
 
     Returns the last message that such a turn sees, or `None` if the client only missed the answer.
     """
-    turns = runs.listed(tx, sent.owner, Slice(), thread_id=sent.thread_id, kind=Turns.name).items
+    turns = runs.listed(tx, sent.owner, PageRequest(), thread_id=sent.thread_id, kind=Turns.name).items
     tries = [turn for turn in turns if turn_spec(turn).message_id == message_id]
     if tries and has_answered(tries[0]):
         # A turn that nobody watched to its end has left a notice.
-        unread = notices.listed(tx, sent.owner, Slice(), unread=True).items
+        unread = notices.listed(tx, sent.owner, PageRequest(), unread=True).items
         if turn_spec(tries[0]).asked_as == sent.asked_as or any(one.run_id == tries[0].id for one in unread):
             return None
     acted = {turn.id for turn in tries if any(call.sends for call in calls.of_run(tx, turn.id))}
@@ -179,7 +179,7 @@ def remove_thread(tx: Tx, service: Runs, owner: str, thread_id: str) -> None:
     A turn that is cut off with a write in flight stays, as the only record that the write may have been made.
     """
     threads.get(tx, owner, thread_id)
-    active = runs.listed(tx, owner, Slice(limit=1_000), active=True, thread_id=thread_id, background=False)
+    active = runs.listed(tx, owner, PageRequest(limit=1_000), active=True, thread_id=thread_id, background=False)
     cancelled = [service.cancel_in(tx, owner, turn.id) for turn in active.items]
     in_doubt = [turn for turn in cancelled if tools_in_doubt(tx, turn)]
     revisions.erase_of_thread(tx, owner, thread_id)
@@ -207,7 +207,7 @@ class Turns(RunHandler):
         config: Config,
         catalogue: Catalogue,
         jobs: Jobs,
-        sections: Sequence[briefing.Section],
+        sections: Sequence[prompt.Section],
         shortcut: Shortcut,
         send_reply: ReplySender,
     ) -> None:
@@ -233,7 +233,7 @@ class Turns(RunHandler):
         return RunResult(RunStatus.FAILED, error=result.text, reason=result.stop)
 
     def toolbox(self, tools: Toolbox) -> Toolbox:
-        return HandingOver(tools, self._jobs)
+        return ChatToolbox(tools, self._jobs)
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         """Someone who watched has seen the whole turn. Someone who left gets its answer in the inbox."""
@@ -248,22 +248,22 @@ class Turns(RunHandler):
         request = [Message(role=Role.USER, text=run.request)]
         if call := self._shortcut_call(run, context, seen):
             # No model reads the thread, so its outside content cannot be what asked for this call.
-            briefing.mark_prompt(context, known.person, known.marks - {Reads.OUTSIDE}, spec.context)
+            prompt.mark_prompt(context, known.person, known.marks - {Reads.OUTSIDE}, spec.context)
             first_reply = Reply(tool_calls=(call,))
             return Prompt("chat", "", request, [], 2, first_reply=first_reply, save=save, tells_time=False)
 
-        briefing.mark_prompt(context, known.person, known.marks, spec.context, known.jobs)
+        prompt.mark_prompt(context, known.person, known.marks, spec.context, known.jobs)
         window = await context.model.window()
         tools = await chat_tools(context.tools, _topic(seen, run), window, has_jobs=bool(known.jobs))
         toolbox = self._catalogue.toolbox(run.owner, self.audience)
         missing = await toolbox.missing()
         sections = [
-            briefing.about_preferences(known.person.preferences),
-            briefing.about_notes(known.person.notes),
-            briefing.about_context(spec.context, window),
+            prompt.about_preferences(known.person.preferences),
+            prompt.about_notes(known.person.notes),
+            prompt.about_context(spec.context, window),
             *[await section(context) for section in self._sections],
-            briefing.listing("Active jobs", [job.line() for job in known.jobs]),
-            briefing.listing("Tools that cannot be used now", missing),
+            prompt.listing("Active jobs", [job.line() for job in known.jobs]),
+            prompt.listing("Tools that cannot be used now", missing),
         ]
         system = context.prompts.render("chat")
         fixed = estimate_tokens(system + "".join(sections) + as_text([*map(vars, spec.client_tools)]))
@@ -274,7 +274,7 @@ class Turns(RunHandler):
         today = context.clock().astimezone(context.zone)
         return Prompt(
             purpose="chat",
-            system=briefing.system_message(system, today, [earlier, *sections]),
+            system=prompt.system_message(system, today, [earlier, *sections]),
             history=results_beside_calls(history) or request,
             tools=tools,
             rounds=self._config.settings.runs.chat_rounds,
@@ -291,7 +291,7 @@ class Turns(RunHandler):
 
 
 async def chat_tools(tools: Toolbox, topic: str, window: int, has_jobs: bool) -> list[Tool]:
-    chosen = await tools.select(topic, briefing.room_for_tools(window))
+    chosen = await tools.select(topic, prompt.room_for_tools(window))
     return [tool for tool in chosen if has_jobs or tool.name not in ("reply_to_job", "cancel_job")]
 
 
@@ -307,7 +307,7 @@ class _ThreadData:
 
 def _load_thread(tx: Tx, run: Run) -> _ThreadData:
     thread = threads.get(tx, run.owner, run.thread_id or "")
-    waiting = runs.listed(tx, run.owner, Slice(), thread_id=thread.id, status=RunStatus.WAITING).items
+    waiting = runs.listed(tx, run.owner, PageRequest(), thread_id=thread.id, status=RunStatus.WAITING).items
     return _ThreadData(
         person=people.get(tx, run.owner),
         thread=thread,

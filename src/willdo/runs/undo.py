@@ -16,7 +16,7 @@ class Undo(Record):
     irreversible: list[Write]
     """The run's other writes, such as calls to other servers, which stay as they are."""
     message: str
-    """Both in words. Names and calls stand in backticks."""
+    """What was restored and what was not, in words. Names and calls stand in backticks."""
 
 
 def undo(tx: Tx, kinds: Mapping[str, Undoable], owner: str, run_id: str) -> Undo:
@@ -32,7 +32,7 @@ def undo(tx: Tx, kinds: Mapping[str, Undoable], owner: str, run_id: str) -> Undo
     if histories := outcome.undoable:
         _restore(tx, kinds, owner, histories)
         revisions.mark_restored(tx, run.id)
-        tx.announce(topics.person(owner), topics.News.JOBS)
+        tx.publish(topics.person(owner), topics.Change.JOBS)
         outcome = outcome_of(tx, run.id)
     told = [line.text for line in outcome.undo_lines()]
     return Undo(

@@ -7,21 +7,25 @@ has no steps: it executes a run until the run ends or has to wait, and the journ
 import asyncio
 import logging
 import sqlite3
+from collections import deque
 from collections.abc import AsyncIterator, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
+from willdo.core.clock import Clock
+from willdo.core.config import Config
 from willdo.core.events import Event
-from willdo.core.logs import current_run
+from willdo.core.telemetry import current_run
+from willdo.models.router import Sleep
 from willdo.runs.execution import Execution, RunDeps
-from willdo.store import queues, runs, topics
-from willdo.store.database import StoreDown
+from willdo.store import notices, queues, runs, tokens, topics
+from willdo.store.database import Database, StoreDown
 from willdo.store.queues import Queue
 
 log = logging.getLogger(__name__)
@@ -203,3 +207,34 @@ class Worker:
             task.cancel()
         # DBOS had made its own threads the loop's default, and has now ended them.
         loop.set_default_executor(ThreadPoolExecutor())
+
+
+_RUNS_AT_ONCE = 200
+_PAUSE_SECONDS = 3_600
+_READINGS_KEPT = 24
+
+
+async def times_to_prune(clock: Clock, sleep: Sleep = asyncio.sleep) -> AsyncIterator[datetime]:
+    """Each hour, a time that has surely passed: the earliest that the clock has shown in the last day.
+
+    Deleting cannot be undone, so one reading of a clock that is ahead must not decide it.
+    """
+    readings = deque([clock()], maxlen=_READINGS_KEPT)
+    while True:
+        await sleep(_PAUSE_SECONDS)
+        readings.append(clock())
+        yield min(readings)
+
+
+async def keep_pruning(db: Database, worker: Worker, config: Config) -> None:
+    async for now in times_to_prune(db.clock):
+        await prune(db, worker, config, now)
+
+
+async def prune(db: Database, worker: Worker, config: Config, now: datetime) -> None:
+    before = now - timedelta(days=config.settings.runs.keep_days)
+    await db.write_retrying(tokens.remove_expired, now)
+    await db.write_retrying(notices.remove_read, before)
+    while await db.write_retrying(runs.remove_finished, before, _RUNS_AT_ONCE):
+        pass
+    await worker.delete_workflows(before)

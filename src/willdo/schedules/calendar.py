@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from icalendar import Calendar, Event, vRecur
 
+from willdo.core.clock import is_offset
 from willdo.core.text import without_controls
-from willdo.core.zones import is_offset
 from willdo.store.schedules import Schedule
 from willdo.when import Rule, describe, fires, to_rrule
 

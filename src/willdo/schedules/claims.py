@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from willdo.core.errors import Conflict
-from willdo.core.faults import explain
+from willdo.core.errors import Conflict, explain
 from willdo.core.messages import Message, Role
 from willdo.core.values import Record, derived_id, new_id
 from willdo.schedules.views import moment_in_words
@@ -14,7 +13,7 @@ from willdo.store.database import Tx
 from willdo.store.firings import Firing, FiringStatus
 from willdo.store.notices import NewNotice
 from willdo.store.runs import NewRun
-from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Task
+from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, ScheduleTask
 from willdo.when import Rule, next_fire
 
 FIRING = "firing"
@@ -28,7 +27,7 @@ _SECOND = timedelta(seconds=1)
 
 class FiringSpec(Record):
     due: datetime
-    task: Task
+    task: ScheduleTask
     """As it was when it fired, so that an edit cannot change a run that is replayed."""
     lateness: str | None = None
 

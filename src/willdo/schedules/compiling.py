@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from willdo.core.errors import InvalidInput, NoModel, WilldoError
-from willdo.core.faults import explain
+from willdo.core.clock import find_zone
+from willdo.core.errors import InvalidInput, NoModel, WilldoError, explain
 from willdo.core.messages import Message, Role
 from willdo.core.model import Model, Reply, Request
 from willdo.core.prompts import Prompts
 from willdo.core.values import shorten
-from willdo.core.zones import find_zone
 from willdo.schedules.replies import read_reply
 from willdo.when import Reading, read_request
 

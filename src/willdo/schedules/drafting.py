@@ -9,7 +9,7 @@ from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.values import JsonObject, Record
 from willdo.plans import check_plan, load_plan
 from willdo.schedules.watching import asks_for_more, watch_plan, watched_in
-from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
+from willdo.store.schedules import Notify, ScheduleKind, Skip, DeliveryTarget, ScheduleTask
 from willdo.tools.tool import Audience, Toolbox
 from willdo.when import Reading
 from willdo.when.phrase.task import title_of
@@ -30,7 +30,7 @@ class Wanted(Record):
     title: str | None = Field(default=None, max_length=200)
     instruction: str | None = Field(default=None, max_length=limits.GOAL_CHARACTERS)
     kind: ScheduleKind | None = None
-    target: Target | None = None
+    target: DeliveryTarget | None = None
     plan: JsonObject | list[JsonObject] | str | None = None
     """Its JSON, or the text of a plan file. An empty text takes the plan away."""
     from_run: str | None = Field(default=None, max_length=100)
@@ -47,7 +47,7 @@ class Wanted(Record):
 def as_read(reading: Reading, wanted: Wanted) -> Wanted:
     """Fill in from the words what the fields leave open."""
     read: JsonObject = {"title": reading.title, "instruction": reading.instruction}
-    read["target"] = Target(reading.target)
+    read["target"] = DeliveryTarget(reading.target)
     if not (wanted.plan or wanted.from_run or wanted.watch):
         # "Remind me to watch https://..." is about a film.
         if "remind" not in (wanted.request or "").lower() and (watched := watched_in(reading.instruction)):
@@ -63,8 +63,8 @@ def as_read(reading: Reading, wanted: Wanted) -> Wanted:
     )
 
 
-async def drafted(before: Task, wanted: Wanted, tools: Toolbox) -> Task:
-    given = {name: value for name, value in wanted if name in Task.model_fields and value is not None}
+async def drafted(before: ScheduleTask, wanted: Wanted, tools: Toolbox) -> ScheduleTask:
+    given = {name: value for name, value in wanted if name in ScheduleTask.model_fields and value is not None}
     if wanted.watch:
         given = _watching(wanted.watch, given.get("instruction", before.instruction)) | given
     elif wanted.plan and not before.plan:
@@ -100,7 +100,7 @@ async def _named(name: str, tools: Toolbox) -> str:
         raise InvalidInput(str(error)) from None
 
 
-def _whole(task: Task) -> Task:
+def _whole(task: ScheduleTask) -> ScheduleTask:
     problems = {
         "A plan schedule needs a plan. Give one, or choose another kind.": (
             task.kind is ScheduleKind.PLAN and not task.plan

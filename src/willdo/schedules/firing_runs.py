@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from willdo.agent.history import transcript
+from willdo.agent.prompt import transcript
 from willdo.core.config import Config
 from willdo.core.model import Tier
 from willdo.core.redaction import redact
@@ -11,16 +11,16 @@ from willdo.core.values import Json, as_text, shorten
 from willdo.plans import Plan, load_plan, run_plan
 from willdo.runs.handler import RunHandler, RunResult, notify, outcome_text
 from willdo.runs.jobs import Jobs
-from willdo.runs.plan_runs import ending_of
+from willdo.runs.plans import result_of
 from willdo.schedules.claims import FIRING, FiringSpec
 from willdo.schedules.outcomes import SILENT, UNCHANGED, record_outcome
 from willdo.schedules.watching import Sight, is_nothing, last_results, looking_part
 from willdo.store import firings, messages, schedules
 from willdo.store.database import Reader, Tx
-from willdo.store.firings import Kept
-from willdo.store.paging import Slice
+from willdo.store.firings import FiringMemo
+from willdo.store.paging import PageRequest
 from willdo.store.runs import Run, RunStatus
-from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
+from willdo.store.schedules import Notify, ScheduleKind, Skip, DeliveryTarget, ScheduleTask
 from willdo.tools.tool import Audience, Reads, RunContext
 
 NOTHING = "NOTHING_TO_REPORT"
@@ -64,8 +64,8 @@ class FiringRuns(RunHandler):
 @dataclass
 class _Work:
     run: Run
-    task: Task
-    kept: Kept
+    task: ScheduleTask
+    kept: FiringMemo
     """What the firing before left, and then what this one leaves."""
     context: RunContext
     jobs: Jobs
@@ -80,7 +80,7 @@ class _Work:
         looking = await looking_part(plan, self.context.tools) if self.task.skip_when else Plan(steps=())
         if looking.steps:
             if not (seen := await run_plan(looking, self.context)).ok:
-                return ending_of(seen)
+                return result_of(seen)
             sight, before = Sight(last_results(looking, seen.results)), self.kept
             self._keep(fingerprint=sight.fingerprint, seen=sight.text)
             if reason := sight.reason_to_skip(self.task.skip_when, before):
@@ -89,7 +89,7 @@ class _Work:
                 change = sight.change_since(before)
         # The calls that looked are in the journal, and are not made again.
         if not (outcome := await run_plan(plan, self.context)).ok:
-            return ending_of(outcome)
+            return result_of(outcome)
         if self.task.kind is ScheduleKind.TASK:
             return await self._think(outcome.results, change)
         self._keep(result=dict(outcome.results))
@@ -98,7 +98,7 @@ class _Work:
                 RunStatus.DONE, change or "I had a first look, and will tell you when it changes."
             )
         is_quiet = self.task.notify is Notify.MATTERS and is_nothing(last_results(plan, outcome.results))
-        return replace(ending_of(outcome), reason=SILENT if is_quiet else None)
+        return replace(result_of(outcome), reason=SILENT if is_quiet else None)
 
     async def _think(self, results: Mapping[str, Json] | None = None, change: str = "") -> RunResult:
         self.context.has_read.update(map(Reads, self.kept.has_read))
@@ -125,7 +125,7 @@ class _Work:
             results and f"What its tools returned just now:\n{_excerpt(dict(results), share)}",
             _excerpt(change, room),
             f"Task: {self.task.instruction}",
-            self.task.target is Target.REPORT and prompts.render("schedule_report"),
+            self.task.target is DeliveryTarget.REPORT and prompts.render("schedule_report"),
             self.task.notify is Notify.MATTERS and prompts.render("schedule_quiet", word=NOTHING),
         ]
         return "\n\n".join(part for part in parts if isinstance(part, str) and part)
@@ -140,17 +140,17 @@ def _excerpt(value: Json, characters: int) -> str:
     return text if len(text) <= characters else shorten(text, characters) + notice
 
 
-def _before(tx: Tx, run: Run) -> Kept | None:
+def _before(tx: Tx, run: Run) -> FiringMemo | None:
     """What the last firing that worked left. Before the first, the schedule's making stands in for it."""
     if schedule := schedules.find(tx, run.owner, run.schedule_id or ""):
-        return firings.last_kept(tx, schedule.id) or Kept(due=schedule.created_at)
+        return firings.last_kept(tx, schedule.id) or FiringMemo(due=schedule.created_at)
     return None
 
 
 def _conversation(tx: Tx, run: Run, characters: int) -> str:
-    newest = messages.newest(tx, run.owner, run.thread_id or "", Slice(limit=_THREAD_MESSAGES))
+    newest = messages.newest(tx, run.owner, run.thread_id or "", PageRequest(limit=_THREAD_MESSAGES))
     return transcript(newest.items[::-1], characters)
 
 
-def _left(kept: Kept, spec: FiringSpec, context: RunContext) -> Kept:
+def _left(kept: FiringMemo, spec: FiringSpec, context: RunContext) -> FiringMemo:
     return kept.model_copy(update={"due": spec.due, "has_read": tuple(context.has_read)})

@@ -9,7 +9,7 @@ from willdo.core.values import Json, shorten
 from willdo.schedules.views import view_of
 from willdo.store import schedules
 from willdo.store.database import Database, Tx
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.schedules import Schedule, ScheduleStatus
 from willdo.tools.tool import RunContext
 
@@ -30,7 +30,7 @@ class Match:
 def match(tx: Tx, owner: str, name: str) -> Match:
     if schedule := schedules.find(tx, owner, name.strip()):
         return Match([schedule], True)
-    live, words = schedules.listed(tx, owner, Slice(limit=_SEARCHED), *LIVE).items, _words(name)
+    live, words = schedules.listed(tx, owner, PageRequest(limit=_SEARCHED), *LIVE).items, _words(name)
     partly = [one for one in live if words and all(word in one.task.title.casefold() for word in words)]
     wholly = [one for one in partly if set(words) <= set(_words(one.task.title))]
     found = [one for one in wholly if _words(one.task.title) == words] or wholly or partly

@@ -2,9 +2,9 @@
 
 import re
 
+from willdo.core.clock import find_zone
 from willdo.core.config import Config
 from willdo.core.values import shorten
-from willdo.core.zones import find_zone
 from willdo.runs.handler import notify
 from willdo.runs.outcome import Outcome, has_answered, outcome_of
 from willdo.schedules.claims import FiringSpec, passed_over
@@ -15,7 +15,7 @@ from willdo.store.database import Tx
 from willdo.store.firings import FiringStatus
 from willdo.store.reports import Report
 from willdo.store.runs import Run, RunStatus
-from willdo.store.schedules import Notify, Schedule, ScheduleStatus, Target, Task
+from willdo.store.schedules import Notify, Schedule, ScheduleStatus, DeliveryTarget, ScheduleTask
 
 UNCHANGED = "unchanged"
 SILENT = "silent"
@@ -32,7 +32,7 @@ def record_outcome(tx: Tx, run: Run, config: Config) -> None:
     schedule = schedules.change(tx, schedule, run_id=None)
     has_news = has_answered(run) and run.reason not in (UNCHANGED, SILENT)
     report = None
-    if has_news and spec.task.target is Target.REPORT:
+    if has_news and spec.task.target is DeliveryTarget.REPORT:
         now = tx.now.astimezone(find_zone(zone_of(tx, run.owner, config)))
         report = report_of(run, outcome, spec.task.title, now)
         reports.add(tx, run.owner, report)
@@ -72,15 +72,15 @@ def _failed(tx: Tx, run: Run, schedule: Schedule, failures_to_pause: int, report
     schedule = schedules.change(tx, schedule, failures=failures, error=error)
     if failures >= failures_to_pause and schedule.status is ScheduleStatus.ACTIVE:
         schedules.change(tx, schedule, status=ScheduleStatus.PAUSED)
-        mend = f"When that is mended, run `willdo schedules resume {schedule.id}`."
+        fix = f"When that is fixed, run `willdo schedules resume {schedule.id}`."
         heading = f"Failed {failures} times in a row, and now paused: {schedule.task.title}"
-        _tell(tx, run, f"{heading}\n\n{error}\n\n{mend}", report=report.id if report else None)
+        _tell(tx, run, f"{heading}\n\n{error}\n\n{fix}", report=report.id if report else None)
     elif is_news:
         parts = [f"Failed: {schedule.task.title}", error, _answer_in_notice(run, report)]
         _tell(tx, run, "\n\n".join(filter(None, parts)), report=report.id if report else None)
 
 
-def _deliver(tx: Tx, run: Run, task: Task, report: Report | None) -> None:
+def _deliver(tx: Tx, run: Run, task: ScheduleTask, report: Report | None) -> None:
     answer, is_told = _answer_in_notice(run, report) or "Done.", task.notify is not Notify.NEVER
     if task.continues and run.thread_id:
         threads.add(tx, run.owner, run.thread_id, task.title)

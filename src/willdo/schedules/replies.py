@@ -22,7 +22,7 @@ _REMARKS = {"reason", "description", "explanation", "ok", "fires", "source"}
 
 
 def read_reply(reply: Reply, parsed: Reading, now: datetime) -> Reading:
-    """The parser's reading, completed by the model's. `InvalidInput` says what the model must mend."""
+    """The parser's reading, completed by the model's. `InvalidInput` says what the model must fix."""
     written = _last_object(reply.text) or _last_object(reply.reasoning)
     if not written:
         raise InvalidInput("The reply was cut short." if reply.cut_short else "It holds no JSON object.")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from willdo.core.values import Json
 from willdo.store import firings, schedules
 from willdo.store.database import Tx
-from willdo.store.firings import Firing, FiringStatus, Kept
+from willdo.store.firings import Firing, FiringStatus, FiringMemo
 from willdo.store.revisions import Undoable, quoted
 from willdo.store.schedules import Schedule, ScheduleStatus
 from willdo.when import Rule, next_fire
@@ -54,7 +54,7 @@ class UndoableSchedules(Undoable):
             return
         schedules.add(tx, earlier.model_copy(update={"next_due": next_due}))
         if state["kept"]:
-            due = Kept.model_validate(state["kept"]).due
+            due = FiringMemo.model_validate(state["kept"]).due
             last = Firing(schedule_id=name, due=due, status=FiringStatus.DONE, created_at=tx.now)
             firings.claim(tx, [(owner, last)])
             firings.change(tx, name, due, kept=state["kept"])

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
+from willdo.core.clock import find_zone
 from willdo.core.config import Config
 from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from willdo.core.model import Tier
 from willdo.core.prompts import Prompts
 from willdo.core.values import new_id, shorten
-from willdo.core.zones import find_zone
 from willdo.models.router import Router
 from willdo.runs.handler import RunHandler
 from willdo.runs.metering import UsageMeter
@@ -26,7 +26,7 @@ from willdo.store import runs, schedules
 from willdo.store.database import Database, Tx
 from willdo.store.firings import Firing
 from willdo.store.revisions import Author, tracking
-from willdo.store.schedules import Schedule, ScheduleStatus, Task
+from willdo.store.schedules import Schedule, ScheduleStatus, ScheduleTask
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.tool import Audience
 from willdo.when import Reading, Rule, next_fire, read_request
@@ -88,7 +88,7 @@ class Schedules:
         """Checked and ready to be added. A rule from the model leaves it unconfirmed."""
         if not reading.rule:
             raise NotUnderstood(reading)
-        task = await self._task(owner, Task(), as_read(reading, wanted) if wanted.rule is None else wanted)
+        task = await self._task(owner, ScheduleTask(), as_read(reading, wanted) if wanted.rule is None else wanted)
         now = self.db.clock()
         return Schedule(
             id=new_id(),
@@ -177,7 +177,7 @@ class Schedules:
             return ask_to_confirm(tx, schedule, zone_of(tx, schedule.owner, self.config))
         return schedule
 
-    async def _task(self, owner: str, before: Task, wanted: Wanted) -> Task:
+    async def _task(self, owner: str, before: ScheduleTask, wanted: Wanted) -> ScheduleTask:
         if sum(bool(source) for source in (wanted.plan, wanted.from_run, wanted.watch)) > 1:
             raise InvalidInput("Give only one of `plan`, `from_run` and `watch`.")
         if wanted.from_run:

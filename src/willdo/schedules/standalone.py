@@ -11,8 +11,7 @@ from willdo.models.router import Router
 from willdo.runs.metering import UsageMeter
 from willdo.schedules.compiling import Compiler
 from willdo.store import people
-from willdo.store.connect import database_url
-from willdo.store.database import Database
+from willdo.store.database import Database, database_url
 
 
 @asynccontextmanager

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from willdo.core.clock import SKEW
 from willdo.core.config import Config
-from willdo.runs.pruning import times_to_prune
 from willdo.runs.service import Runs
+from willdo.runs.worker import times_to_prune
 from willdo.schedules.claims import claim_due
 from willdo.schedules.rewinding import rewind
 from willdo.store import firings, schedules

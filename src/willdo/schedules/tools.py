@@ -8,8 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from willdo.agent.briefing import without_time_of_day
-from willdo.agent.history import transcript
+from willdo.agent.prompt import transcript, without_time_of_day
 from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.messages import ToolCall
 from willdo.core.values import Json, JsonObject, derived_id
@@ -21,7 +20,7 @@ from willdo.schedules.service import Schedules
 from willdo.schedules.views import in_words, view_of
 from willdo.store import messages, runs, schedules
 from willdo.store.database import Tx
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
 from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool, Visibility, tool
 from willdo.tools.web.leaks import LeakChecks
@@ -141,13 +140,13 @@ def _lost_its_time(request: str, context: RunContext, said_at: datetime) -> bool
 def _setting(tx: Tx, context: RunContext) -> tuple[datetime, str]:
     """In chat, "in five minutes" counts from when it was said, however slow the model is."""
     run = runs.get(tx, context.owner, context.run_id)
-    newest = messages.newest(tx, run.owner, run.thread_id or "", Slice(limit=_CONVERSATION_MESSAGES)).items
+    newest = messages.newest(tx, run.owner, run.thread_id or "", PageRequest(limit=_CONVERSATION_MESSAGES)).items
     return tx.now if run.background else run.created_at, transcript(newest[::-1])
 
 
 async def _list(service: Schedules, context: RunContext) -> JsonObject:
     def listing(tx: Tx) -> JsonObject:
-        page = schedules.listed(tx, context.owner, Slice(limit=LISTED), *LIVE)
+        page = schedules.listed(tx, context.owner, PageRequest(limit=LISTED), *LIVE)
         views = [view_of(tx, schedule, context.zone.key) for schedule in page.items]
         lines = [f"{one.id} ({one.status}): {one.title}. {one.description}" for one in views]
         return {"schedules": lines, "more": page.next is not None}

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice, takewhile
 
+from willdo.core.clock import find_zone
 from willdo.core.config import Config
 from willdo.core.values import JsonObject, Record
-from willdo.core.zones import find_zone
 from willdo.store import firings, people, questions, schedules
 from willdo.store.database import Tx
 from willdo.store.firings import Firing
-from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Task
+from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, ScheduleTask
 from willdo.when import Rule, describe, next_fire
 
 FIRES_SHOWN = 5
 
 
-class ScheduleView(Task):
+class ScheduleView(ScheduleTask):
     id: str
     status: ScheduleStatus
     description: str

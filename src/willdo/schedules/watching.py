@@ -14,7 +14,7 @@ from willdo.core.values import Json, JsonObject, derived_id, shorten
 from willdo.plans import Plan
 from willdo.plans.plan import graph_of
 from willdo.plans.syntax import may_stop
-from willdo.store.firings import Kept
+from willdo.store.firings import FiringMemo
 from willdo.store.schedules import Skip
 from willdo.tools.tool import Audience, Toolbox
 
@@ -49,14 +49,14 @@ class Sight:
     def text(self) -> str:
         return "\n".join(_lines(self.value))
 
-    def reason_to_skip(self, skips: tuple[Skip, ...], before: Kept) -> str | None:
+    def reason_to_skip(self, skips: tuple[Skip, ...], before: FiringMemo) -> str | None:
         if Skip.EMPTY in skips and is_nothing(self.value):
             return "Its tools returned nothing."
         if Skip.UNCHANGED in skips and self.fingerprint == before.fingerprint:
             return "Its tools returned the same as last time."
         return None
 
-    def change_since(self, before: Kept) -> str:
+    def change_since(self, before: FiringMemo) -> str:
         if not (lines := _difference(_pieces(before.seen), _pieces(self.text))):
             return "It changed, in its order or layout only."
         change = redact("\n".join(lines))

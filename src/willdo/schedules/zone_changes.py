@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from willdo.core.calls import NewQuestion, QuestionKind
+from willdo.core.clock import find_zone
 from willdo.core.errors import NotFound
 from willdo.core.values import Record
-from willdo.core.zones import find_zone
 from willdo.runs.handler import RunHandler, RunResult
 from willdo.schedules.drafting import Wanted
 from willdo.schedules.service import MOST_SCHEDULES, Schedules
 from willdo.store import people, runs, schedules
 from willdo.store.database import Tx
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus
 from willdo.tools.tool import Audience, RunContext
@@ -52,11 +52,11 @@ class ZoneChanges(RunHandler):
         if before == zone:
             return
         offered: set[str] = set()
-        for run in runs.listed(tx, owner, Slice(), active=True, kind=self.name).items:
+        for run in runs.listed(tx, owner, PageRequest(), active=True, kind=self.name).items:
             offered.update(ZoneChange.model_validate(run.spec).schedule_ids)
             self.cancel(tx, runs.get(tx, owner, run.id, lock=True))
         live = schedules.listed(
-            tx, owner, Slice(limit=MOST_SCHEDULES), ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED
+            tx, owner, PageRequest(limit=MOST_SCHEDULES), ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED
         )
         left_behind = [
             one

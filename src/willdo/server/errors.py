@@ -10,7 +10,7 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from willdo.core import errors
-from willdo.core.faults import explain
+from willdo.core.errors import explain
 from willdo.core.values import JsonObject, Record, new_id, shorten
 
 log = logging.getLogger(__name__)
@@ -77,8 +77,8 @@ def answer_errors(api: FastAPI) -> None:
     async def wrong_shape(request: Request, error: RequestValidationError) -> JSONResponse:
         if await request.body() == b"" and error.errors()[0]["loc"] == ("body",):
             return error_response(NotJson("The body is empty. Send a JSON object."))
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5]]
-        return error_response(errors.InvalidInput(shorten(" ".join(faults), 2_000)))
+        problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}." for problem in error.errors()[:5]]
+        return error_response(errors.InvalidInput(shorten(" ".join(problems), 2_000)))
 
     @api.exception_handler(HTTPException)
     async def no_route(request: Request, error: HTTPException) -> JSONResponse:

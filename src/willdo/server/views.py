@@ -13,9 +13,9 @@ from willdo.core.model import Usage
 from willdo.core.values import JsonObject, Record, shorten
 from willdo.plans import Plan, plan_lines
 from willdo.runs.outcome import Outcome, OutcomeLine, Write, as_writes, outcomes_of, plan_worked
-from willdo.runs.plan_runs import PlanRuns, PlanSpec
+from willdo.runs.plans import PlanRuns, PlanSpec
+from willdo.runs.service import RunState, run_state
 from willdo.runs.turns import Turns
-from willdo.runs.watch import RunState, run_state
 from willdo.store import calls, messages, revisions, runs
 from willdo.store.database import Tx
 from willdo.store.messages import StoredMessage
@@ -49,11 +49,11 @@ class RunView(Record):
     changes: list[Write] | None
     """The writes that were made."""
     outcome: list[OutcomeLine] | None
-    """Both in words, once the run has ended."""
+    """The undone writes and the changes in words, once the run has ended."""
     can_undo: bool
-    """It has ended, and changed things of which willdo has a copy. This is false in a brief list."""
+    """The run has ended, and changed things of which willdo has a copy. It is false in a brief list."""
     question: QuestionView | None
-    """The oldest open one."""
+    """The oldest open question."""
     answer: str | None
     error: str | None
     reason: str | None

@@ -228,7 +228,7 @@ _HANDLER_IMPORT = re.compile(r"^from handler import .*$", re.MULTILINE)
 
 
 async def run_tests(sandbox: SkillSandbox, skill: Skill, tests: str, toolbox: Toolbox, world: World) -> int:
-    """How many tests passed, or `InvalidInput` with the first thing to mend."""
+    """How many tests passed, or `InvalidInput` with the first thing to fix."""
     if skill.code is None:
         return 0
     tools = await _declared_tools(skill, toolbox.for_audience(Audience.PLAN))

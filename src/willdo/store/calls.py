@@ -36,9 +36,9 @@ table = sa.Table(
 
 class StoredCall(Call):
     sends: int = 0
-    """How often it has gone out to its tool."""
+    """How often the call has been sent to its tool."""
     repeatable: bool = True
-    """What its tool declared when it went out, since the tool may be gone after a restart."""
+    """Whether the tool was safe to repeat when it was called. The tool may be gone after a restart."""
 
     @property
     def is_in_doubt(self) -> bool:

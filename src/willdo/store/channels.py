@@ -50,16 +50,16 @@ class NewChannel(Record):
     label: str
     as_json: bool = False
     thread_id: str | None = None
-    """The thread that a chat goes on in."""
+    """The thread that a Telegram chat's messages go to."""
 
 
 class Channel(NewChannel):
     node: str | None = None
-    """The node that is delivering to it."""
+    """The node that is delivering to the channel."""
     free_at: datetime
     """When that node's hold, or the pause after a failure, runs out."""
     failures: int = 0
-    """In a row."""
+    """How many attempts in a row have failed."""
     problem: str | None = None
     created_at: datetime
 
@@ -84,7 +84,7 @@ def find(tx: Tx, owner: str, channel_id: str) -> Channel | None:
 
 
 def of_person(tx: Tx, owner: str) -> list[Channel]:
-    """Newest first."""
+    """A person's channels, newest first."""
     return tx.all(Channel, table.select().where(table.c.owner == owner).order_by(table.c.seq.desc()))
 
 
@@ -98,7 +98,7 @@ def change(tx: Tx, channel_id: str, **values: Any) -> None:
 
 
 def change_as_holder(tx: Tx, channel_id: str, holder: str, **values: Any) -> bool:
-    """False when the channel is gone, or another node has taken it over."""
+    """Returns False when the channel is gone, or another node has taken it over."""
     held = table.update().where(table.c.id == channel_id, table.c.node == holder)
     return tx.execute(held.values(values)).rowcount > 0
 

@@ -14,7 +14,7 @@ from willdo.core.values import Record, new_id
 from willdo.store import channels, notices, questions, runs, topics
 from willdo.store.channels import Channel
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
 
 _QUESTIONS_OPEN_TO_REPLY = 1_000
@@ -48,7 +48,7 @@ class DeliveryStatus(StrEnum):
     SENT = "sent"
     FAILED = "failed"
     SKIPPED = "skipped"
-    """Its question was closed before it went out."""
+    """The delivery's question was closed before it was sent."""
 
 
 _PENDING = table.c.status == DeliveryStatus.PENDING
@@ -81,16 +81,16 @@ class Outgoing(Record):
     owner: str
     text: str
     spec: dict[str, Any] | None = None
-    """Of the run that asks."""
+    """The `spec` of the run that asks the question."""
 
 
 def add(tx: Tx, *new: NewDelivery) -> None:
-    """Any for a channel that is being removed just now are left out."""
+    """A delivery to a channel that is being removed just now is left out."""
     wanted = sa.select(channels.table.c.id).where(channels.table.c.id.in_({one.channel_id for one in new}))
     there = set(tx.execute(wanted.with_for_update(read=True, key_share=True)).scalars()) if new else set()
     if rows := [{**dict(one), "created_at": tx.now} for one in new if one.channel_id in there]:
         tx.execute(table.insert(), rows)
-        tx.announce(topics.OUTGOING)
+        tx.publish(topics.OUTGOING)
 
 
 def any_outgoing(tx: Tx) -> bool:
@@ -110,7 +110,7 @@ def take_questions(tx: Tx, limit: int) -> list[Outgoing]:
 
 
 def next_free(tx: Tx, but: Sequence[str]) -> datetime | None:
-    """When some channel that has deliveries waiting can be taken."""
+    """The earliest time at which a channel with waiting deliveries can be taken."""
     return tx.execute(sa.select(sa.func.min(_free_at(tx))).where(_has_work(but))).scalar()
 
 
@@ -153,7 +153,7 @@ def retry(tx: Tx, owner: str, delivery_id: str) -> Delivery:
         raise Conflict(
             f"That delivery is {delivery.status}. Only a failed or pending one can be tried again."
         )
-    tx.announce(topics.OUTGOING)
+    tx.publish(topics.OUTGOING)
     return get(tx, owner, delivery_id)
 
 
@@ -164,7 +164,7 @@ def get(tx: Tx, owner: str, delivery_id: str) -> Delivery:
 
 
 def listed(
-    tx: Tx, owner: str, part: Slice, notice_ids: Sequence[str] = (), status: DeliveryStatus | None = None
+    tx: Tx, owner: str, part: PageRequest, notice_ids: Sequence[str] = (), status: DeliveryStatus | None = None
 ) -> Page[Delivery]:
     query = table.select().where(
         table.c.owner == owner,
@@ -175,7 +175,7 @@ def listed(
 
 
 def question_behind(tx: Tx, channel: Channel, receipt: int) -> str | None:
-    """The question that one of a chat's messages put."""
+    """The question that was sent as this message of a chat."""
     asked = sa.select(table.c.question_id, table.c.receipts).where(
         table.c.owner == channel.owner, table.c.channel_id == channel.id, table.c.question_id.is_not(None)
     )

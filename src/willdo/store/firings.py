@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from willdo.core.values import Json, Record
 from willdo.store import schedules, topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
 
 table = sa.Table(
@@ -37,11 +37,11 @@ class FiringStatus(StrEnum):
     RUNNING = "running"
     DONE = "done"
     UNCHANGED = "unchanged"
-    """Its tools returned nothing, or nothing new, so it went no further."""
+    """The plan's tools returned nothing new, so the firing went no further."""
     FAILED = "failed"
     CANCELLED = "cancelled"
     SKIPPED = "skipped"
-    """The firing before it had not ended."""
+    """The previous firing had not ended."""
     MISSED = "missed"
 
 
@@ -55,15 +55,15 @@ class Firing(Record):
     created_at: datetime
 
 
-class Kept(Record):
-    """What a firing that worked leaves for the next one."""
+class FiringMemo(Record):
+    """What a successful firing leaves for the next one."""
 
     due: datetime
     result: Json = None
     fingerprint: str | None = None
-    """Of what its tools returned."""
+    """A hash of what the plan's tools returned."""
     seen: str = ""
-    """That as text, so that a change can be shown."""
+    """What the tools returned, as text, so that a change can be shown."""
     has_read: tuple[str, ...] = ()
 
 
@@ -77,7 +77,7 @@ def claim(tx: Tx, owned: Sequence[tuple[str, Firing]]) -> set[tuple[str, datetim
     if not owned:
         return set()
     for owner in {owner for owner, _ in owned}:
-        tx.announce(topics.person(owner), topics.News.SCHEDULES)
+        tx.publish(topics.person(owner), topics.Change.SCHEDULES)
     insert = tx.insert(table).on_conflict_do_nothing().returning(table.c.schedule_id, table.c.due)
     rows = tx.execute(insert, [{"owner": owner, **dict(firing)} for owner, firing in owned])
     return {(row.schedule_id, row.due) for row in rows}
@@ -87,8 +87,8 @@ def change(tx: Tx, schedule_id: str, due: datetime, /, **values: Any) -> None:
     tx.execute(table.update().where(table.c.schedule_id == schedule_id, table.c.due == due), values)
 
 
-def keep(tx: Tx, schedule_id: str, kept: Kept) -> None:
-    """Unless the firing has been cancelled meanwhile."""
+def keep(tx: Tx, schedule_id: str, kept: FiringMemo) -> None:
+    """Store what the firing leaves, unless it has been cancelled meanwhile."""
     running = (
         table.c.schedule_id == schedule_id,
         table.c.due == kept.due,
@@ -97,7 +97,7 @@ def keep(tx: Tx, schedule_id: str, kept: Kept) -> None:
     tx.execute(table.update().where(*running), {"kept": kept.model_dump(mode="json")})
 
 
-def listed(tx: Tx, owner: str, schedule_id: str, part: Slice) -> Page[Firing]:
+def listed(tx: Tx, owner: str, schedule_id: str, part: PageRequest) -> Page[Firing]:
     query = _SHOWN.where(table.c.owner == owner, table.c.schedule_id == schedule_id)
     return page_of(tx, Firing, query, table.c.seq, part)
 
@@ -106,11 +106,11 @@ def recent(tx: Tx, owner: str, schedule_id: str) -> list[Firing]:
     return tx.all(Firing, _RECENT, {"owner": owner, "schedule_id": schedule_id})
 
 
-def last_kept(tx: Tx, schedule_id: str) -> Kept | None:
+def last_kept(tx: Tx, schedule_id: str) -> FiringMemo | None:
     ended = table.c.kept.is_not(None), table.c.status != FiringStatus.RUNNING
     query = sa.select(table.c.kept).where(table.c.schedule_id == schedule_id, *ended)
     kept = tx.execute(query.order_by(table.c.due.desc()).limit(1)).scalar()
-    return Kept.model_validate(kept) if kept else None
+    return FiringMemo.model_validate(kept) if kept else None
 
 
 def claims_after(tx: Tx, moment: datetime) -> list[tuple[datetime, datetime]]:
@@ -139,7 +139,7 @@ def passed_over_around(tx: Tx, schedule_id: str, due: datetime) -> Counter[Firin
 
 
 def schedules_claimed_after(tx: Tx, moment: datetime) -> list[tuple[str, str]]:
-    """The owner and id of each."""
+    """The owner and id of each schedule that has a firing stored after this time."""
     query = sa.select(table.c.owner, table.c.schedule_id).where(table.c.created_at > moment).distinct()
     return sorted((row.owner, row.schedule_id) for row in tx.execute(query))
 

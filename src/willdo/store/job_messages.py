@@ -18,22 +18,22 @@ table = sa.Table(
 )
 
 
-def add(tx: Tx, owner: str, run_id: str, message_id: str, text: str, heard_at: str | None = None) -> bool:
-    return tx.insert_new(table, id=message_id, owner=owner, run_id=run_id, text=text, heard_at=heard_at)
+def add(tx: Tx, owner: str, run_id: str, message_id: str, text: str, read_in_round: str | None = None) -> bool:
+    return tx.insert_new(table, id=message_id, owner=owner, run_id=run_id, text=text, read_in_round=read_in_round)
 
 
-def hear(tx: Tx, run_id: str, key: str) -> list[str]:
-    """Hand what is unheard to the round with this key, and return all that the round has been handed."""
+def mark_read(tx: Tx, run_id: str, key: str) -> list[str]:
+    """Give the unread messages to the round with this key, and return all that the round was given."""
     tx.execute(
-        table.update().where(table.c.run_id == run_id, table.c.heard_at.is_(None)).values(heard_at=key)
+        table.update().where(table.c.run_id == run_id, table.c.heard_at.is_(None)).values(read_in_round=key)
     )
-    return heard_at(tx, run_id, key)
+    return read_in_round(tx, run_id, key)
 
 
-def has_unheard(tx: Tx, run_id: str) -> bool:
-    return bool(heard_at(tx, run_id, None))
+def has_unread(tx: Tx, run_id: str) -> bool:
+    return bool(read_in_round(tx, run_id, None))
 
 
-def heard_at(tx: Tx, run_id: str, key: str | None) -> list[str]:
+def read_in_round(tx: Tx, run_id: str, key: str | None) -> list[str]:
     query = sa.select(table.c.text).where(table.c.run_id == run_id, table.c.heard_at == key)
     return list(tx.execute(query.order_by(table.c.seq)).scalars())

@@ -22,7 +22,7 @@ table = sa.Table(
 
 
 def take(tx: Tx, name: str, node: str, term: timedelta = TERM) -> bool:
-    """Take or renew it. False while another node holds it."""
+    """Take or renew a lease. Returns False while another node holds it."""
     held = {"node": node, "until": tx.now + term}
     is_free = (table.c.node == node) | (table.c.until <= tx.now) | (table.c.until > tx.now + term + SKEW)
     upsert = tx.insert(table).on_conflict_do_update(index_elements=["name"], set_=held, where=is_free)

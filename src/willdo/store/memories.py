@@ -9,7 +9,7 @@ from willdo.core.errors import Conflict, NotFound
 from willdo.core.values import Record, derived_id, new_id
 from willdo.store import full_text, topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import Text, Timestamp, metadata, owner_column, seq_column
 
 NEWS = "memories"
@@ -40,10 +40,10 @@ class Memory(Record):
 
 
 def add(tx: Tx, owner: str, text: str) -> Memory:
-    """The same text twice is one memory."""
+    """Saving the same text twice makes one memory."""
     memory = Memory(id=new_id(), text=text, created_at=tx.now, updated_at=tx.now)
     tx.insert_new(table, owner=owner, fingerprint=derived_id(text), **dict(memory))
-    tx.announce(topics.person(owner), NEWS)
+    tx.publish(topics.person(owner), NEWS)
     return saying(tx, owner, text) or memory
 
 
@@ -62,16 +62,16 @@ def change(tx: Tx, owner: str, memory_id: str, text: str) -> Memory:
         raise Conflict(f"Memory {twin.id} says that already. Forget this one instead.")
     values = {"text": text, "fingerprint": derived_id(text), "updated_at": tx.now}
     tx.execute(table.update().where(_is(owner, memory_id)), values)
-    tx.announce(topics.person(owner), NEWS)
+    tx.publish(topics.person(owner), NEWS)
     return get(tx, owner, memory_id)
 
 
 def remove(tx: Tx, owner: str, memory_id: str) -> None:
     tx.execute(table.delete().where(_is(owner, memory_id)))
-    tx.announce(topics.person(owner), NEWS)
+    tx.publish(topics.person(owner), NEWS)
 
 
-def listed(tx: Tx, owner: str, part: Slice) -> Page[Memory]:
+def listed(tx: Tx, owner: str, part: PageRequest) -> Page[Memory]:
     return page_of(tx, Memory, table.select().where(table.c.owner == owner), table.c.seq, part)
 
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from willdo.core.messages import Message, Role
 from willdo.store import threads, topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import JsonText, Text, Timestamp, metadata, seq_column
 
 _IDS_PER_QUERY = 5_000
@@ -59,13 +59,13 @@ class StoredMessage(Message):
 
 
 def add(tx: Tx, owner: str, thread_id: str, new: Sequence[Message], queued_for: str | None = None) -> int:
-    """Append to a thread, and return the place of the last message. One with a known id is replaced."""
+    """Append to a thread, and return the last message's `seq`. A message with a known id is replaced."""
     place = {"owner": owner, "thread_id": thread_id, "created_at": tx.now, "queued_for": queued_for}
     last = 0
     for message in new:
         last = tx.execute(_replacing(tx.insert(table)), place | message.model_dump()).scalar_one()
     threads.change(tx, owner, thread_id, last_message=last, updated_at=tx.now)
-    tx.announce(topics.person(owner), topics.News.THREADS)
+    tx.publish(topics.person(owner), topics.Change.THREADS)
     return last
 
 
@@ -84,12 +84,12 @@ def dequeue(tx: Tx, owner: str, thread_id: str, run_id: str) -> int | None:
         values = {name: value for name, value in row.items() if name not in ("seq", "queued_for")}
         last: int = tx.execute(table.insert().returning(table.c.seq), values).scalar_one()
     threads.change(tx, owner, thread_id, last_message=last)
-    tx.announce(topics.person(owner), topics.News.THREADS)
+    tx.publish(topics.person(owner), topics.Change.THREADS)
     return last
 
 
 def places(tx: Tx, owner: str, thread_id: str, ids: Sequence[str]) -> dict[str, int]:
-    """Where those of these messages are that the thread already has."""
+    """The `seq` of each of these messages that the thread already has."""
     thread = {"owner": owner, "thread": thread_id}
     batches = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
     return {row.id: row.seq for batch in batches for row in tx.execute(_PLACES, {**thread, "ids": batch})}
@@ -99,7 +99,7 @@ def after(tx: Tx, owner: str, thread_id: str, seq: int = 0) -> list[StoredMessag
     return tx.all(StoredMessage, _AFTER, {"owner": owner, "thread": thread_id, "seq": seq})
 
 
-def newest(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[StoredMessage]:
+def newest(tx: Tx, owner: str, thread_id: str, part: PageRequest) -> Page[StoredMessage]:
     return page_of(
         tx, StoredMessage, table.select().where(_in(owner, thread_id), _IN_HISTORY), table.c.seq, part
     )
@@ -114,7 +114,7 @@ def last_replies(tx: Tx, owner: str, thread_id: str, since: int) -> dict[str, in
     return {row.run_id: row.last for row in tx.execute(query.group_by(table.c.run_id))}
 
 
-def threads_holding(tx: Tx, owner: str, words: str, part: Slice) -> Page[threads.Thread]:
+def threads_holding(tx: Tx, owner: str, words: str, part: PageRequest) -> Page[threads.Thread]:
     """A person's threads, latest first; with words, those that have them in a title or a message."""
     thread = threads.table
     query = thread.select().where(thread.c.owner == owner, thread.c.last_message > 0)

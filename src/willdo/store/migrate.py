@@ -1,11 +1,15 @@
-"""Brings a database up to this version's schema."""
+"""Brings a database up to this version's schema, and copies rows between databases of one version."""
 
+import pkgutil
+from importlib import import_module
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from willdo import store
 from willdo.core.errors import Conflict
-from willdo.store.connect import explain_outages
+from willdo.store.database import explain_outages
+from willdo.store.schema import metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # Importing Alembic on a busy machine may outlast the usual limit on idling.
@@ -16,7 +20,7 @@ _POSTGRES_LOCK = (
 
 
 def migrate(engine: sa.Engine, backups: Path) -> None:
-    """In one transaction and under a lock, so that nodes which start together upgrade once."""
+    """Migrations run in one transaction under a lock, so nodes that start together upgrade once."""
     known = _known_revisions()
     is_sqlite = engine.dialect.name == "sqlite"
     with explain_outages(), engine.begin() as connection:
@@ -37,7 +41,7 @@ def is_current(connection: sa.Connection) -> bool:
 
 
 def _known_revisions() -> list[str]:
-    """From the files' names, since importing Alembic would slow every start."""
+    """Revisions are read from the files' names, since importing Alembic would slow every start."""
     return sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
@@ -61,3 +65,27 @@ def _upgrade(connection: sa.Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")
+
+
+_ROWS_AT_ONCE = 100
+OF_RUNNING_NODES = ("nodes", "slot_tickets", "leases", "shared_files")
+
+
+def all_tables() -> list[sa.Table]:
+    """Every table, with those that others refer to first."""
+    for module in pkgutil.iter_modules(store.__path__):
+        import_module(f"{store.__name__}.{module.name}")
+    return metadata.sorted_tables
+
+
+def replace_rows(source: sa.Connection, target: sa.Connection) -> None:
+    for table in reversed(all_tables()):
+        target.execute(table.delete())
+    for table in all_tables():
+        if table.name not in OF_RUNNING_NODES:
+            every_row = table.select().execution_options(yield_per=_ROWS_AT_ONCE)
+            for rows in source.execute(every_row).mappings().partitions():
+                target.execute(table.insert(), [dict(row) for row in rows])
+        if target.dialect.name == "postgresql" and (serial := table.autoincrement_column) is not None:
+            sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
+            target.execute(sa.select(sa.func.setval(sequence, sa.func.coalesce(sa.func.max(serial), 1))))

@@ -19,7 +19,7 @@ NOW = sa.func.timezone("UTC", sa.func.now(), type_=sa.DateTime)
 
 
 def beat(tx: Tx, node: str) -> bool:
-    """False when the node was not among the living, and has joined them now."""
+    """Record a heartbeat. Returns False if the node had been given up, and has now joined again."""
     if tx.execute(table.update().where(table.c.id == node).values(seen_at=NOW)).rowcount:
         return True
     tx.execute(table.insert().values(id=node, seen_at=NOW))
@@ -28,7 +28,7 @@ def beat(tx: Tx, node: str) -> bool:
 
 def remove_silent(tx: Tx, silent_for: timedelta) -> None:
     if tx.execute(table.delete().where(table.c.seen_at < NOW - silent_for)).rowcount:
-        tx.announce(topics.NODE_GONE)
+        tx.publish(topics.NODE_GONE)
 
 
 def living(tx: Tx) -> set[str]:
@@ -37,4 +37,4 @@ def living(tx: Tx) -> set[str]:
 
 def leave(tx: Tx, node: str) -> None:
     tx.execute(table.delete().where(table.c.id == node))
-    tx.announce(topics.NODE_GONE)
+    tx.publish(topics.NODE_GONE)

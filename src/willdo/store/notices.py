@@ -8,7 +8,7 @@ from pydantic import Field
 from willdo.core.values import Record, new_id
 from willdo.store import topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import Text, Timestamp, metadata, owner_column, seq_column
 
 table = sa.Table(
@@ -39,7 +39,7 @@ class NewNotice(Record):
     schedule_id: str | None = None
     thread_id: str | None = None
     report: str | None = None
-    """The id of the report that it tells of."""
+    """The id of the report that the notice is about."""
     read: bool = False
 
 
@@ -49,22 +49,22 @@ class Notice(NewNotice):
 
 
 def add(tx: Tx, owner: str, notice: NewNotice) -> None:
-    """Once for each id. One that is read already is not sent to the person's channels."""
+    """Add a notice, once for each id. A notice that is already read is not sent to any channel."""
     if tx.connection.dialect.name == "postgresql":
         # Clients catch up by `seq`, so one person's notices must commit in that order.
         tx.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"notices {owner}"))))
     if tx.insert_new(table, owner=owner, dispatched=notice.read, created_at=tx.now, **dict(notice)):
-        tx.announce(topics.person(owner), topics.News.NOTICES)
-        tx.announce(topics.OUTGOING)
+        tx.publish(topics.person(owner), topics.Change.NOTICES)
+        tx.publish(topics.OUTGOING)
 
 
-def listed(tx: Tx, owner: str, part: Slice, unread: bool = False) -> Page[Notice]:
+def listed(tx: Tx, owner: str, part: PageRequest, unread: bool = False) -> Page[Notice]:
     query = table.select().where(table.c.owner == owner, table.c.read == sa.false() if unread else sa.true())
     return page_of(tx, Notice, query, table.c.seq, part)
 
 
 def after(tx: Tx, owner: str, seq: int, limit: int) -> list[Notice]:
-    """Oldest first."""
+    """The notices after this `seq`, oldest first."""
     query = table.select().where(table.c.owner == owner, table.c.seq > seq)
     return tx.all(Notice, query.order_by(table.c.seq).limit(limit))
 
@@ -77,12 +77,12 @@ def count_unread(tx: Tx, owner: str) -> int:
 def mark_read(tx: Tx, owner: str, ids: list[str] | None = None) -> None:
     unread = table.update().where(table.c.owner == owner, table.c.read == sa.false())
     if tx.execute(unread.where(sa.true() if ids is None else table.c.id.in_(ids)).values(read=True)).rowcount:
-        tx.announce(topics.person(owner), topics.News.NOTICES)
+        tx.publish(topics.person(owner), topics.Change.NOTICES)
 
 
 def remove(tx: Tx, /, owner: str, **equal: str | None) -> bool:
-    """Those whose columns have these values. False when there was none."""
-    tx.announce(topics.person(owner), topics.News.NOTICES)
+    """Remove the notices whose columns have these values. Returns False if there was none."""
+    tx.publish(topics.person(owner), topics.Change.NOTICES)
     return tx.execute(table.delete().filter_by(owner=owner, **equal)).rowcount > 0
 
 

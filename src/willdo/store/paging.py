@@ -18,12 +18,12 @@ class Page(Record, Generic[T]):
 
 
 @dataclass(frozen=True)
-class Slice:
+class PageRequest:
     cursor: int | None = None
     limit: int = 100
 
 
-def page_of(tx: Tx, record: type[R], query: sa.Select[Any], order: sa.Column[int], part: Slice) -> Page[R]:
+def page_of(tx: Tx, record: type[R], query: sa.Select[Any], order: sa.Column[int], part: PageRequest) -> Page[R]:
     if part.cursor is not None:
         query = query.where(order < part.cursor)
     rows = tx.execute(query.order_by(order.desc()).limit(part.limit + 1)).all()

@@ -31,7 +31,7 @@ def issue(tx: Tx, owner: str) -> str:
 
 
 def redeem(tx: Tx, code: str) -> str | None:
-    """Whose code it was."""
+    """Use up a code, and return the person whose code it was."""
     spent = table.delete().where(table.c.digest == _digest(code), table.c.expires_at > tx.now)
     return tx.execute(spent.returning(table.c.owner)).scalar()
 

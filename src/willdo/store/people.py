@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
+from willdo.core.clock import find_zone
 from willdo.core.errors import NotFound
 from willdo.core.settings import BudgetSettings, Settings
 from willdo.core.values import JsonObject, Record
-from willdo.core.zones import find_zone
 from willdo.store import topics
 from willdo.store.database import Tx
 from willdo.store.schema import JsonText, Text, Timestamp, metadata
@@ -38,9 +38,9 @@ class Person(Record):
     name: str
     admin: bool
     zone: str | None
-    """Their own zone, where it is not the server's."""
+    """The person's own zone, if it is not the server's."""
     budget: JsonObject
-    """Their own values for keys of `[budget]`."""
+    """The person's own values for keys of `[budget]`."""
     preferences: JsonObject
     notes: list[str]
     created_at: datetime
@@ -52,7 +52,7 @@ class Person(Record):
         return settings.budget.model_copy(update=self.budget)
 
     def zone_after(self, wanted: str | None) -> str | None:
-        """What to store: `None` keeps their zone, and an empty name gives them the server's."""
+        """The zone to store. `None` keeps the person's zone, and an empty name means the server's."""
         return self.zone if wanted is None else (wanted and find_zone(wanted).key) or None
 
 
@@ -69,7 +69,7 @@ def get(tx: Tx, owner: str, lock: bool = False) -> Person:
 
 def change(tx: Tx, /, owner: str, **values: Any) -> None:
     tx.execute(table.update().where(table.c.id == owner), values)
-    tx.announce(topics.person(owner), topics.News.STATE)
+    tx.publish(topics.person(owner), topics.Change.STATE)
 
 
 def everyone(tx: Tx) -> list[Person]:
@@ -80,4 +80,4 @@ def remove(tx: Tx, owner: str) -> None:
     """All that the person owns is deleted with them."""
     get(tx, owner)
     tx.execute(table.delete().where(table.c.id == owner))
-    tx.announce(topics.person(owner))
+    tx.publish(topics.person(owner))

@@ -9,7 +9,7 @@ from willdo.core.calls import Answer, NewQuestion, QuestionKind
 from willdo.core.errors import NotFound
 from willdo.store import topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, run_column, seq_column
 
 table = sa.Table(
@@ -51,10 +51,10 @@ class Question(NewQuestion):
 
 
 def add(tx: Tx, question: Question, seen: bool) -> None:
-    """One that the person has `seen` as it was asked is not sent to their channels as well."""
+    """A question that the person has `seen` as it was asked is not sent to their channels as well."""
     if tx.insert_new(table, dispatched=seen, **question.model_dump()):
-        _announce(tx, question.owner, question.run_id)
-        tx.announce(topics.OUTGOING)
+        _publish(tx, question.owner, question.run_id)
+        tx.publish(topics.OUTGOING)
 
 
 def get(tx: Tx, owner: str, question_id: str) -> Question:
@@ -66,16 +66,16 @@ def get(tx: Tx, owner: str, question_id: str) -> Question:
 
 
 def close(tx: Tx, question: Question, answer: Answer | None) -> bool:
-    """False when it was closed already."""
+    """Returns False if the question was closed already."""
     values = {"answer": answer and answer.model_dump(), "closed_at": tx.now}
-    _announce(tx, question.owner, question.run_id)
+    _publish(tx, question.owner, question.run_id)
     return tx.execute(table.update().where(table.c.id == question.id, _OPEN), values).rowcount > 0
 
 
 def withdraw(tx: Tx, owner: str, run_id: str, kind: QuestionKind | None = None) -> None:
     asked = table.update().where(table.c.run_id == run_id, _OPEN, table.c.kind == kind if kind else sa.true())
     if tx.execute(asked.values(closed_at=tx.now)).rowcount:
-        _announce(tx, owner, run_id)
+        _publish(tx, owner, run_id)
 
 
 def of_run(tx: Tx, run_id: str) -> list[Question]:
@@ -83,11 +83,11 @@ def of_run(tx: Tx, run_id: str) -> list[Question]:
 
 
 def open_in(tx: Tx, run_ids: Sequence[str]) -> list[Question]:
-    """Oldest first."""
+    """The open questions of these runs, oldest first."""
     return tx.all(Question, table.select().where(table.c.run_id.in_(run_ids), _OPEN).order_by(table.c.seq))
 
 
-def open_for(tx: Tx, owner: str, part: Slice) -> Page[Question]:
+def open_for(tx: Tx, owner: str, part: PageRequest) -> Page[Question]:
     return page_of(tx, Question, table.select().where(table.c.owner == owner, _OPEN), table.c.seq, part)
 
 
@@ -95,6 +95,6 @@ def count_open(tx: Tx, owner: str) -> int:
     return tx.execute(_COUNT_OPEN, {"owner": owner}).scalar() or 0
 
 
-def _announce(tx: Tx, owner: str, run_id: str) -> None:
-    tx.announce(topics.person(owner), topics.News.QUESTIONS)
-    tx.announce(topics.watchers(run_id))
+def _publish(tx: Tx, owner: str, run_id: str) -> None:
+    tx.publish(topics.person(owner), topics.Change.QUESTIONS)
+    tx.publish(topics.watchers(run_id))

@@ -42,7 +42,7 @@ def enqueue(
     if delay:
         options["delay_seconds"] = delay
     client(tx.connection.engine).enqueue_in_transaction(tx.connection, options, run_id, workflow_id, queue)
-    tx.announce(topics.TURN_QUEUED if queue is Queue.TURNS else topics.JOB_QUEUED)
+    tx.publish(topics.TURN_QUEUED if queue is Queue.TURNS else topics.JOB_QUEUED)
 
 
 @lru_cache(maxsize=1)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from willdo.core.errors import NotFound
 from willdo.core.values import Record
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import Text, Timestamp, metadata, owner_column, seq_column
 
 UNFILED = "unfiled"
@@ -36,7 +36,7 @@ class ReportSummary(Record):
     id: str
     title: str
     file: str
-    """Its place under `reports/` in the home."""
+    """The report's path under `reports/` in the home."""
     filed: bool = False
     """Whether that file has been written yet."""
     schedule_id: str
@@ -50,7 +50,7 @@ class Report(ReportSummary):
 
 def add(tx: Tx, owner: str, report: Report) -> None:
     if tx.insert_new(table, owner=owner, **dict(report)):
-        tx.announce(UNFILED)
+        tx.publish(UNFILED)
 
 
 def get(tx: Tx, owner: str, report_id: str) -> Report:
@@ -59,7 +59,7 @@ def get(tx: Tx, owner: str, report_id: str) -> Report:
     raise NotFound(f"There is no report {report_id[:40]!r}. See `willdo reports`.")
 
 
-def listed(tx: Tx, owner: str, part: Slice, schedule_id: str | None = None) -> Page[ReportSummary]:
+def listed(tx: Tx, owner: str, part: PageRequest, schedule_id: str | None = None) -> Page[ReportSummary]:
     query = sa.select(table.c.seq, *(table.c[name] for name in ReportSummary.model_fields))
     chosen = table.c.schedule_id == schedule_id if schedule_id else sa.true()
     return page_of(tx, ReportSummary, query.where(table.c.owner == owner, chosen), table.c.seq, part)

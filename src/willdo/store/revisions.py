@@ -74,7 +74,7 @@ class Revision(Record):
 
 
 class Author(Protocol):
-    """The call that makes a change. A tool's `Context` is one."""
+    """The call that makes a change. A `RunContext` is an author."""
 
     @property
     def owner(self) -> str: ...
@@ -88,7 +88,7 @@ class Undoable(ABC):
     """A kind of thing whose changes can be undone. A thing's state is JSON, or None when it is not there."""
 
     kind: str
-    """It is stored, so it must never change."""
+    """The kind is stored, so it must never change."""
     is_in_database = True
 
     @abstractmethod
@@ -159,7 +159,7 @@ def copy_of(tx: Tx, revision: Revision) -> Json:
 
 
 def copies_of_kind(tx: Tx, kind: str) -> dict[int, Json]:
-    """Every person's, by revision."""
+    """The copies of every person, by revision."""
     query = sa.select(table.c.seq, table.c.copy).where(table.c.kind == kind, table.c.size > 0)
     return {row.seq: row.copy for row in tx.execute(query)}
 
@@ -174,7 +174,7 @@ def mark_restored(tx: Tx, run_id: str) -> None:
 
 
 def erase(tx: Tx, owner: str, thing: Undoable, name: str, state: Json = None) -> None:
-    """Every copy of a thing, and any copy of this state under another name."""
+    """Erase every copy of a thing, and any copy of the same state under another name."""
     is_twin = table.c.before == thing.fingerprint(state) if state is not None else sa.false()
     _drop(tx, table.c.owner == owner, table.c.kind == thing.kind, (table.c.name == name) | is_twin)
 

@@ -14,7 +14,7 @@ from willdo.core.model import Usage
 from willdo.core.values import JsonObject, Record, derived_id, new_id
 from willdo.store import queues, topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
 
 table = sa.Table(
@@ -93,12 +93,12 @@ class NewRun(Record):
     spec: JsonObject = Field(default_factory=dict)
     """What the handler of this kind of run needs to know. Only that handler reads it."""
     granted: tuple[str, ...] = ()
-    """Patterns of tools that it may call without asking."""
+    """Patterns of the tools that the run may call without asking."""
     has_read: tuple[str, ...] = ()
     thread_id: str | None = None
     schedule_id: str | None = None
     rehearsal: bool = False
-    """Its reads are made, and its writes are only listed."""
+    """In a rehearsal, reads are made and writes are only listed."""
 
 
 class Run(NewRun):
@@ -137,7 +137,7 @@ def add_waiting(tx: Tx, new: NewRun) -> Run:
     run = Run(**dict(new), status=RunStatus.WAITING, created_at=tx.now, updated_at=tx.now)
     if not tx.insert_new(table, **run.model_dump()):
         return get(tx, new.owner, new.id)
-    _announce(tx, run)
+    _publish(tx, run)
     return run
 
 
@@ -169,7 +169,7 @@ def get(tx: Tx, owner: str, run_id: str, lock: bool = False) -> Run:
 def move(tx: Tx, run: Run, status: RunStatus, **values: Any) -> Run:
     moved = run.model_copy(update={"status": status, "updated_at": tx.now, **values})
     change(tx, run.id, **moved.model_dump(include={"status", "updated_at", *values}))
-    _announce(tx, moved)
+    _publish(tx, moved)
     return moved
 
 
@@ -202,12 +202,12 @@ def release(tx: Tx, node: str) -> None:
 
 
 def active_in_background(tx: Tx, owner: str, limit: int) -> list[Run]:
-    """Newest first."""
+    """A person's unfinished background runs, newest first."""
     return tx.all(Run, _IN_BACKGROUND, {"owner": owner, "limit": limit})
 
 
-def listed(tx: Tx, owner: str, part: Slice, active: bool = False, **equal: Any) -> Page[Run]:
-    """Newest first. A column that is given as `None` may hold anything."""
+def listed(tx: Tx, owner: str, part: PageRequest, active: bool = False, **equal: Any) -> Page[Run]:
+    """A page of runs, newest first. A column that is given as `None` may hold anything."""
     query = table.select().where(
         table.c.owner == owner, table.c.finished_at.is_(None) if active else sa.true()
     )
@@ -227,17 +227,17 @@ def remove_finished(tx: Tx, before: datetime, limit: int) -> int:
 
 def remove(tx: Tx, owner: str, run_id: str) -> None:
     tx.execute(table.delete().where(table.c.owner == owner, table.c.id == run_id))
-    tx.announce(topics.person(owner), topics.News.JOBS)
+    tx.publish(topics.person(owner), topics.Change.JOBS)
 
 
 def remove_of_thread(tx: Tx, owner: str, thread_id: str, keep: Collection[str]) -> None:
     """Remove the thread's runs that have ended, unless they belong to a schedule."""
     is_over = table.c.finished_at.is_not(None), table.c.schedule_id.is_(None), table.c.id.not_in(keep)
     tx.execute(table.delete().where(table.c.owner == owner, table.c.thread_id == thread_id, *is_over))
-    tx.announce(topics.person(owner), topics.News.JOBS)
+    tx.publish(topics.person(owner), topics.Change.JOBS)
 
 
-def _announce(tx: Tx, run: Run) -> None:
-    tx.announce(topics.watchers(run.id))
+def _publish(tx: Tx, run: Run) -> None:
+    tx.publish(topics.watchers(run.id))
     if run.background:
-        tx.announce(topics.person(run.owner), topics.News.JOBS)
+        tx.publish(topics.person(run.owner), topics.Change.JOBS)

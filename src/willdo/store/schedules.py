@@ -1,4 +1,4 @@
-"""Schedules. Whoever changes one, or its firings, takes its row first (after the row of its run)."""
+"""Schedules. Whoever changes one, or its firings, locks its row first (after the row of its run)."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -11,7 +11,7 @@ from willdo.core.errors import NotFound
 from willdo.core.values import JsonObject, Record
 from willdo.store import topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice, page_of
+from willdo.store.paging import Page, PageRequest, page_of
 from willdo.store.schema import JsonText, Text, Timestamp, metadata, owner_column, seq_column
 
 RETIMED = "retimed"
@@ -53,7 +53,7 @@ class ScheduleKind(StrEnum):
     PLAN = "plan"
 
 
-class Target(StrEnum):
+class DeliveryTarget(StrEnum):
     CHAT = "chat"
     REPORT = "report"
 
@@ -71,46 +71,46 @@ class Skip(StrEnum):
     UNCHANGED = "unchanged"
 
 
-class Task(Record):
+class ScheduleTask(Record):
     """What a schedule does at each firing."""
 
     title: str = ""
     instruction: str = ""
     kind: ScheduleKind = ScheduleKind.REMINDER
-    target: Target = Target.CHAT
+    target: DeliveryTarget = DeliveryTarget.CHAT
     plan: JsonObject | None = None
-    """In a task it runs first, and the model is given its results."""
+    """In a task the plan runs first, and the model is given its results."""
     skip_when: tuple[Skip, ...] = ()
     notify: Notify = Notify.ALWAYS
     catch_up: bool = True
     continues: bool = False
     """Each firing sees the schedule's thread, where otherwise it sees only the last result."""
     granted: tuple[str, ...] = ()
-    """Tools that its firings may call without asking."""
+    """The tools that the firings may call without asking."""
 
 
 class Schedule(Record):
     id: str
     owner: str
-    task: Task
+    task: ScheduleTask
     rule: JsonObject
     request: str = ""
-    """The words that it was made from."""
+    """The words that the schedule was made from."""
     thread_id: str | None = None
     status: ScheduleStatus
     next_due: datetime | None
     run_id: str | None = None
     """The run that is asking for its confirmation, or is its firing in progress."""
     failures: int = 0
-    """In a row."""
+    """How many firings in a row have failed."""
     error: str | None = None
     created_at: datetime
     updated_at: datetime
 
 
 def add(tx: Tx, schedule: Schedule) -> bool:
-    """False when its id is taken."""
-    _announce(tx, schedule.owner, retimed=True)
+    """Returns False if the schedule's id is taken."""
+    _publish(tx, schedule.owner, retimed=True)
     return tx.insert_new(table, **schedule.model_dump())
 
 
@@ -129,7 +129,7 @@ def change(tx: Tx, schedule: Schedule, **values: Any) -> Schedule:
     changed = schedule.model_copy(update={**values, "updated_at": tx.now})
     columns = changed.model_dump(include={*values, "updated_at"})
     tx.execute(table.update().where(table.c.id == schedule.id), columns)
-    _announce(tx, schedule.owner, retimed=bool(values.keys() & {"status", "next_due"}))
+    _publish(tx, schedule.owner, retimed=bool(values.keys() & {"status", "next_due"}))
     return changed
 
 
@@ -145,10 +145,10 @@ def advance(tx: Tx, next_dues: Mapping[str, datetime | None]) -> None:
 
 def remove(tx: Tx, owner: str, schedule_id: str) -> None:
     tx.execute(table.delete().where(table.c.owner == owner, table.c.id == schedule_id))
-    _announce(tx, owner)
+    _publish(tx, owner)
 
 
-def listed(tx: Tx, owner: str, part: Slice, *statuses: ScheduleStatus) -> Page[Schedule]:
+def listed(tx: Tx, owner: str, part: PageRequest, *statuses: ScheduleStatus) -> Page[Schedule]:
     query = table.select().where(
         table.c.owner == owner, table.c.status.in_(statuses) if statuses else sa.true()
     )
@@ -169,7 +169,7 @@ def earliest_due(tx: Tx) -> datetime | None:
 
 
 def take_due(tx: Tx, limit: int) -> list[Schedule]:
-    """Those that no other node is claiming, held until this transaction ends."""
+    """The due schedules that no other node is claiming, locked until this transaction ends."""
     due = _active().where(table.c.next_due <= tx.now).limit(limit)
     return tx.all(Schedule, due.with_for_update(key_share=True, skip_locked=True))
 
@@ -183,7 +183,7 @@ def _active() -> sa.Select[Any]:
     return table.select().where(table.c.status == ScheduleStatus.ACTIVE).order_by(table.c.next_due)
 
 
-def _announce(tx: Tx, owner: str, retimed: bool = False) -> None:
-    tx.announce(topics.person(owner), topics.News.SCHEDULES)
+def _publish(tx: Tx, owner: str, retimed: bool = False) -> None:
+    tx.publish(topics.person(owner), topics.Change.SCHEDULES)
     if retimed:
-        tx.announce(RETIMED)
+        tx.publish(RETIMED)

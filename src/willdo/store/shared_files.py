@@ -21,4 +21,4 @@ def texts(tx: Tx) -> dict[str, str]:
 
 def put(tx: Tx, name: str, text: str) -> None:
     tx.put(table, ("name",), name=name, text=text)
-    tx.announce(CHANGED)
+    tx.publish(CHANGED)

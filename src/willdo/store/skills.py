@@ -28,7 +28,7 @@ table = sa.Table(
 class Version(Record):
     number: int
     note: str
-    """How it came about."""
+    """How the version came about."""
     created_at: datetime
 
 
@@ -38,9 +38,9 @@ class StoredSkill(Version):
 
 
 def add(tx: Tx, owner: str, name: str, number: int, files: dict[str, str], note: str) -> None:
-    """The highest number is the live one. The caller holds the person's row."""
+    """The version with the highest number is the live one. The caller has locked the person's row."""
     tx.insert_new(table, owner=owner, name=name, number=number, note=note, files=files, created_at=tx.now)
-    _announce(tx, owner)
+    _publish(tx, owner)
 
 
 def find(tx: Tx, owner: str, name: str, number: int | None = None) -> StoredSkill | None:
@@ -77,12 +77,12 @@ def versions(tx: Tx, owner: str, name: str) -> list[Version]:
 
 def remove(tx: Tx, owner: str, name: str) -> None:
     tx.execute(table.delete().where(_is(owner, name)))
-    _announce(tx, owner)
+    _publish(tx, owner)
 
 
-def _announce(tx: Tx, owner: str) -> None:
-    tx.announce(CHANGED, owner)
-    tx.announce(topics.person(owner), CHANGED)
+def _publish(tx: Tx, owner: str) -> None:
+    tx.publish(CHANGED, owner)
+    tx.publish(topics.person(owner), CHANGED)
 
 
 def _is(owner: str, name: str) -> sa.ColumnElement[bool]:

@@ -9,7 +9,7 @@ from willdo.store.database import Tx
 from willdo.store.schema import Text, Timestamp, metadata
 
 FREED = "slot_freed"
-PATIENCE = timedelta(seconds=30)
+PROMOTED_AFTER = timedelta(seconds=30)
 """Background work that has waited this long queues as if a person were waiting for it."""
 
 table = sa.Table(
@@ -23,11 +23,11 @@ table = sa.Table(
 )
 
 
-def try_to_hold(tx: Tx, ticket: str, node: str, endpoint: str, slots: int, urgent: bool) -> bool:
+def try_acquire(tx: Tx, ticket: str, node: str, endpoint: str, slots: int, urgent: bool) -> bool:
     """Join the queue if need be, and take a slot if it is this ticket's turn."""
     tx.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(endpoint))))
     nodes.beat(tx, node)
-    turn_at = nodes.NOW + (timedelta() if urgent else PATIENCE)
+    turn_at = nodes.NOW + (timedelta() if urgent else PROMOTED_AFTER)
     joining = tx.insert(table).values(id=ticket, node=node, endpoint=endpoint, held=False, turn_at=turn_at)
     tx.execute(joining.on_conflict_do_nothing())
     queue = (
@@ -39,6 +39,6 @@ def try_to_hold(tx: Tx, ticket: str, node: str, endpoint: str, slots: int, urgen
     return tx.execute(holding.values(held=True)).rowcount > 0
 
 
-def give_back(tx: Tx, ticket: str) -> None:
+def release(tx: Tx, ticket: str) -> None:
     tx.execute(table.delete().where(table.c.id == ticket))
-    tx.announce(FREED)
+    tx.publish(FREED)

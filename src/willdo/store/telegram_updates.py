@@ -20,7 +20,7 @@ table = sa.Table(
 
 
 def add(tx: Tx, update_id: str) -> bool:
-    """False when it has been taken in before."""
+    """Returns False if the update has been received before."""
     tx.execute(table.delete().where(table.c.created_at < tx.now - _KEPT))
     return tx.insert_new(table, id=update_id, created_at=tx.now)
 

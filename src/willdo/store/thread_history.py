@@ -1,4 +1,4 @@
-"""What a turn needs to know of its thread beside the words: when they were said, and the tools used."""
+"""What a turn needs to know of its thread beside the words: what was read, and the tools used."""
 
 import sqlalchemy as sa
 
@@ -66,9 +66,10 @@ def has_read(tx: Tx, owner: str, thread_id: str | None) -> set[str]:
 
 
 def tools_used(tx: Tx, owner: str, thread_id: str, finder: str) -> list[str]:
-    """Their names, latest first. What the `finder` tool last found stands in its place.
+    """The names of the tools that a thread has used, latest first.
 
-    Calls include those of the thread's plans and jobs. Messages are read too, since they outlast their runs.
+    What the `finder` tool last found stands in its place. Calls include those of the thread's plans and jobs.
+    Messages are read too, since they outlast their runs.
     """
     thread, names = {"owner": owner, "thread": thread_id}, []
     for name in tx.execute(_CALLED, thread).scalars().all():

@@ -20,13 +20,13 @@ table = sa.Table(
 )
 
 
-class Use(StrEnum):
+class TokenUse(StrEnum):
     BEARER = "bearer"
     SIGN_IN = "sign_in"
     COOKIE = "cookie"
 
 
-def issue(tx: Tx, owner: str, use: Use, lasts: timedelta | None = None) -> str:
+def issue(tx: Tx, owner: str, use: TokenUse, lasts: timedelta | None = None) -> str:
     token = secrets.token_urlsafe(32)
     tx.execute(
         table.insert().values(hash=_hash(token), owner=owner, use=use, expires_at=lasts and tx.now + lasts)
@@ -34,12 +34,12 @@ def issue(tx: Tx, owner: str, use: Use, lasts: timedelta | None = None) -> str:
     return token
 
 
-def holder(tx: Tx, token: str, use: Use) -> str | None:
+def owner_of(tx: Tx, token: str, use: TokenUse) -> str | None:
     return tx.execute(sa.select(table.c.owner).where(_valid(tx, token, use))).scalar()
 
 
-def spend(tx: Tx, token: str, use: Use) -> str | None:
-    """The holder of a token, which then stops working."""
+def redeem(tx: Tx, token: str, use: TokenUse) -> str | None:
+    """Use up a token, and return its holder."""
     return tx.execute(table.delete().where(_valid(tx, token, use)).returning(table.c.owner)).scalar()
 
 
@@ -51,7 +51,7 @@ def remove_expired(tx: Tx, now: datetime) -> None:
     tx.execute(table.delete().where(table.c.expires_at < now))
 
 
-def _valid(tx: Tx, token: str, use: Use) -> sa.ColumnElement[bool]:
+def _valid(tx: Tx, token: str, use: TokenUse) -> sa.ColumnElement[bool]:
     in_date = table.c.expires_at.is_(None) | (table.c.expires_at > tx.now)
     return (table.c.hash == _hash(token)) & (table.c.use == use) & in_date
 

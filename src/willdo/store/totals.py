@@ -13,10 +13,10 @@ _SIDES = ("input", "output")
 @dataclass(frozen=True)
 class Totals:
     runs: dict[str, int]
-    """The active ones, by status."""
+    """The number of active runs, by status."""
     questions: int
     tokens: dict[tuple[str, str], int]
-    """By model, and input or output."""
+    """The number of tokens, by model and by input or output."""
 
 
 def count(tx: Tx) -> Totals:

@@ -28,19 +28,19 @@ table = sa.Table(
 )
 
 
-class Spending(Usage):
+class UsageRecord(Usage):
     day: date
-    """In the person's zone."""
+    """The day in the person's zone."""
     purpose: str
     model: str
     background: bool
 
 
-def add(tx: Tx, owner: str, spending: Spending) -> None:
+def add(tx: Tx, owner: str, spending: UsageRecord) -> None:
     tx.execute(_summing(tx.insert(table)), {"owner": owner, **dict(spending)})
 
 
-def record(tx: Tx, owner: str, run_id: str | None, spendings: list[Spending]) -> None:
+def record(tx: Tx, owner: str, run_id: str | None, spendings: list[UsageRecord]) -> None:
     """Add to a person's days and to a run's total. The run or the person may have been deleted meanwhile."""
     if run_id:
         with suppress(NotFound):
@@ -52,9 +52,9 @@ def record(tx: Tx, owner: str, run_id: str | None, spendings: list[Spending]) ->
             add(tx, owner, spending)
 
 
-def since(tx: Tx, owner: str, day: date) -> list[Spending]:
+def since(tx: Tx, owner: str, day: date) -> list[UsageRecord]:
     query = table.select().where(table.c.owner == owner, table.c.day >= day)
-    return tx.all(Spending, query.order_by(table.c.day.desc(), table.c.purpose))
+    return tx.all(UsageRecord, query.order_by(table.c.day.desc(), table.c.purpose))
 
 
 @cache

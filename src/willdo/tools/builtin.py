@@ -10,10 +10,10 @@ from typing import Annotated
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from willdo.core.clock import find_zone
 from willdo.core.errors import InvalidInput
 from willdo.core.home import Home
 from willdo.core.values import Json, JsonObject, as_text, shorten
-from willdo.core.zones import find_zone
 from willdo.store.database import Database
 from willdo.tools.catalogue import Catalogue
 from willdo.tools.results import describe_shape

@@ -250,5 +250,5 @@ def _no_such_tool(name: str, names: list[str]) -> str:
     if not near and 1 < len(siblings) <= 12 and not get_close_matches(typed, siblings, n=1, cutoff=0.85):
         return f"There is no tool {name}. Its server has {', '.join(siblings)}."
     near = near or get_close_matches(typed, names, n=1, cutoff=0.5)
-    mend = f"Did you mean {near[0]}?" if near else "`willdo tools` lists the ones there are."
-    return f"There is no tool {name}. {mend}"
+    fix = f"Did you mean {near[0]}?" if near else "`willdo tools` lists the ones there are."
+    return f"There is no tool {name}. {fix}"

@@ -26,7 +26,7 @@ _HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf
 
 
 def normalise_schema(written: Json) -> JsonObject:
-    """A copy of a tool's parameters with the usual slips mended. `InvalidInput` says why it cannot serve."""
+    """A copy of a tool's parameters with the usual slips fixed. `InvalidInput` says why it cannot serve."""
     written = written or {}
     if not isinstance(written, dict) or written.get("type", "object") != "object":
         raise InvalidInput("Its schema does not describe an object.")
@@ -160,7 +160,7 @@ def check_arguments(tool: Tool, args: Json) -> JsonObject:
 
 
 def argument_problems(tool: Tool, args: JsonObject, unknown: Collection[str] = ()) -> list[str]:
-    """A sentence for each fault. The parameters in `unknown` are given, with values not known yet."""
+    """A sentence for each problem. The parameters in `unknown` are given, with values not known yet."""
     check_nesting(args, f"An argument of {tool.name}")
     return _problems(tool.parameters, {**dict.fromkeys(unknown), **args}, unknown)
 

@@ -89,7 +89,7 @@ class ToolIndex:
         self._vectors: Vectors | None = None
 
     async def search(self, request: str, limit: int) -> list[Tool]:
-        """Best first. Each clause gets its turn, so one long wish cannot crowd out a short one."""
+        """Best first. Each clause gets its turn, so one long request cannot crowd out a short one."""
         request = gist(request)
         clauses = {
             tuple(dict.fromkeys(terms(text))): text for text in [request, *_CLAUSE_BREAK.split(request)]
@@ -168,7 +168,7 @@ def _meaning(tool: Tool) -> str:
 
 
 def gist(request: str) -> str:
-    """The wish in a long message stands before or after what was pasted into it."""
+    """The request in a long message stands before or after what was pasted into it."""
     half = _REQUEST_CHARACTERS // 2
     return request if len(request) <= _REQUEST_CHARACTERS else f"{request[:half]}\n{request[-half:]}"
 

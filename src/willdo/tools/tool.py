@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from pydantic import TypeAdapter
 from typing_extensions import is_typeddict
 
-from willdo.core.branches import Answers
+from willdo.core.concurrency import Answers
 from willdo.core.calls import Caller
 from willdo.core.clock import Clock
 from willdo.core.events import Sink

@@ -1,6 +1,6 @@
 """When things happen: phrase -> rule -> fire times. Pure: no I/O, and the time is a parameter."""
 
-from willdo.core.zones import find_zone
+from willdo.core.clock import find_zone
 from willdo.when.export import to_rrule
 from willdo.when.firing import fires, next_fire
 from willdo.when.phrase.task import Kind, Target

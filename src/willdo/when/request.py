@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from typing import Any
 
+from willdo.core.clock import find_zone
 from willdo.core.errors import InvalidInput
-from willdo.core.zones import find_zone
 from willdo.when.firing import fires
 from willdo.when.phrase.message import Message
 from willdo.when.phrase.parse import Parse

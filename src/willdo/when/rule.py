@@ -6,7 +6,7 @@ from datetime import datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from willdo.core.zones import find_zone
+from willdo.core.clock import find_zone
 from willdo.when.parts import WEEKDAYS, Excepted, NthWeekday, Span, Unit, clock_text
 from willdo.when.values import read_fields
 from willdo.when.zones import day_end, day_start

@@ -5,8 +5,8 @@ from dataclasses import fields, replace
 from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
+from willdo.core.clock import find_zone
 from willdo.core.errors import InvalidInput
-from willdo.core.zones import find_zone
 from willdo.when.days import HORIZON, HORIZON_YEARS
 from willdo.when.firing import ONE_SECOND, daily_slots, next_fire
 from willdo.when.parts import DAY_SECONDS, DEFAULT_TIME, LONGEST_MONTH, MONTHS, Unit

@@ -11,7 +11,7 @@ from gguf.vocab import bytes_to_unicode
 
 from tests.models.local import tiny_llama
 from tests.models.local.fake_hub import REPOSITORY
-from willdo.agent.briefing import system_message
+from willdo.agent.prompt import system_message
 from willdo.models.local import LocalEngine, fetch_model
 
 WIDTH = 256

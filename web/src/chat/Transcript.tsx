@@ -40,7 +40,7 @@ export function Transcript({ chat }: { chat: Conversation }) {
           <Block key={block[0]?.id} entries={block} {...shared} />
         ))}
       </div>
-      <Standing chat={chat} />
+      <TurnStatus chat={chat} />
     </div>
   );
 }
@@ -59,7 +59,7 @@ function Block({ chat, entries, results, activeRun, lastId }: BlockProps) {
     () => (
       <div class="transcript block">
         {entries.map((entry) => (
-          <Said
+          <MessageRow
             key={entry.id}
             chat={chat}
             entry={entry}
@@ -74,7 +74,7 @@ function Block({ chat, entries, results, activeRun, lastId }: BlockProps) {
   );
 }
 
-interface SaidProps {
+interface MessageProps {
   chat: Conversation;
   entry: Entry;
   results: (string | undefined)[];
@@ -82,7 +82,7 @@ interface SaidProps {
   isLast: boolean;
 }
 
-function Said(props: SaidProps) {
+function MessageRow(props: MessageProps) {
   const { entry, results, isActive, isLast } = props;
   return useMemo(
     () =>
@@ -97,7 +97,7 @@ function Said(props: SaidProps) {
   );
 }
 
-function Reply({ chat, entry, results, isActive, isLast }: SaidProps) {
+function Reply({ chat, entry, results, isActive, isLast }: MessageProps) {
   const calls = entry.tool_calls ?? [];
   const isThinking = isActive && !entry.text && !calls.length;
   const leadsWithOutcome = hasUndone(entry.outcome) && !calls.length;
@@ -141,7 +141,7 @@ function Reply({ chat, entry, results, isActive, isLast }: SaidProps) {
 }
 
 /** What follows the last message: questions, the thread's jobs, and how the turn stands. */
-function Standing({ chat }: { chat: Conversation }) {
+function TurnStatus({ chat }: { chat: Conversation }) {
   const turn = chat.isStreaming.value ? undefined : chat.lastTurn.value;
   const questions = chat.questions.value;
   // A turn that only left a write undone has said so at its reply.

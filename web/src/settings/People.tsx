@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import { usePages } from "../api/load";
-import type { Token, UserView } from "../api/schema";
+import type { UserToken, UserView } from "../api/schema";
 import { Button, IconButton } from "../ui/Button";
 import { Code } from "../ui/Code";
 import { confirmFirst } from "../ui/confirm";
@@ -15,7 +15,7 @@ const LIMITS = { day_tokens: "Tokens for a day", day_cost: "Money for a day" };
 
 export function People() {
   const loaded = usePages(() => api.get("/api/users"));
-  const [token, showToken] = useState<Token>();
+  const [token, showToken] = useState<UserToken>();
   async function add(name: string) {
     showToken(await api.post("/api/users", { body: { name: name.trim() } }));
     loaded.reload();
@@ -31,7 +31,7 @@ export function People() {
       {token && (
         <Dialog label={`A token for ${token.name}`} onClose={() => showToken(undefined)}>
           <p class="muted">It is shown only now. They sign in with it at {location.origin}.</p>
-          <Code text={token.token} language="Token" />
+          <Code text={token.token} language="UserToken" />
         </Dialog>
       )}
     </Section>
@@ -41,7 +41,7 @@ export function People() {
 interface Props {
   person: UserView;
   onChanged(): void;
-  onToken(token: Token): void;
+  onToken(token: UserToken): void;
 }
 
 function Person({ person, onChanged, onToken }: Props) {

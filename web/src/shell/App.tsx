@@ -44,12 +44,12 @@ export function App() {
 }
 
 function Place() {
-  const [fault] = useErrorBoundary();
+  const [error] = useErrorBoundary();
   const [screen = "chat", id, more] = route.value;
-  if (fault)
+  if (error)
     return (
       <Screen title="Something broke">
-        <Problem text={`This screen could not be drawn: ${fault}`} retry={() => location.reload()} />
+        <Problem text={`This screen could not be drawn: ${error}`} retry={() => location.reload()} />
       </Screen>
     );
   switch (screen) {

@@ -48,7 +48,7 @@ class MailServer:
         try:
             return ssl.create_default_context(cafile=self.ca_file and self.ca_file.expanduser())
         except OSError as error:
-            raise Conflict(f"`mail.ca_file` cannot be read as PEM certificates ({error}). Mend it.") from None
+            raise Conflict(f"`mail.ca_file` cannot be read as PEM certificates ({error}). Fix it.") from None
 
 
 def sending_server(mail: MailSettings, owner: str) -> MailServer:

@@ -7,8 +7,8 @@ import aiosmtplib
 
 from willdo.channels.mail.compose import Mail
 from willdo.channels.mail.mailbox import MailServer
+from willdo.core.clock import awake_timeout
 from willdo.core.errors import OutcomeUnknown, ToolError, Unavailable, WilldoError
-from willdo.core.timeouts import awake_timeout
 
 _STEP_SECONDS = 60
 # A server may scan a mail for minutes before it answers, and giving up leaves the outcome unknown.
@@ -50,9 +50,9 @@ async def _address(client: aiosmtplib.SMTP, server: MailServer, mail: Mail) -> N
             for recipient in mail.recipients:
                 await client.rcpt(recipient)
     except aiosmtplib.SMTPAuthenticationError as error:
-        mend = "Check `mail.username` and `mail.password`."
+        fix = "Check `mail.username` and `mail.password`."
         raise Unavailable(
-            f"{server} refused the sign-in ({error.code}), so nothing was sent. {mend}"
+            f"{server} refused the sign-in ({error.code}), so nothing was sent. {fix}"
         ) from None
     except aiosmtplib.SMTPRecipientRefused as error:
         raise _refusal(server, error.recipient, error) from None

@@ -102,8 +102,8 @@ def _translated() -> Iterator[None]:
     except telegram.error.InvalidToken:
         raise RetryLater("Telegram does not know the bot's token. Check `telegram.token`.") from None
     except telegram.error.Conflict as error:
-        mend = "Stop the other program, or give willdo a bot of its own."
-        raise RetryLater(f"Something else is using this bot ({error.message}). {mend}") from None
+        fix = "Stop the other program, or give willdo a bot of its own."
+        raise RetryLater(f"Something else is using this bot ({error.message}). {fix}") from None
     except (telegram.error.BadRequest, telegram.error.Forbidden) as error:
         raise ToolError(f"Telegram refused it ({error.message}).") from None
     except telegram.error.TelegramError as error:

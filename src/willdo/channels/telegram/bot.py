@@ -14,8 +14,7 @@ from willdo.channels.telegram.messages import Post, Press, Styled, Update
 from willdo.channels.telegram.turns import MENU, Commands, chats_with_active_turns, reply, start_turn
 from willdo.core.calls import Answer, QuestionKind
 from willdo.core.config import Config
-from willdo.core.errors import Conflict, InvalidInput, NotFound, WilldoError
-from willdo.core.faults import explain
+from willdo.core.errors import Conflict, InvalidInput, NotFound, WilldoError, explain
 from willdo.core.settings import TelegramSettings
 from willdo.core.values import JsonObject
 from willdo.runs.service import Runs

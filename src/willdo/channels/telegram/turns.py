@@ -17,7 +17,7 @@ from willdo.store import channels, deliveries, runs, schedules
 from willdo.store.channels import Channel
 from willdo.store.database import Tx
 from willdo.store.deliveries import NewDelivery
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import ScheduleStatus
 
@@ -91,7 +91,7 @@ class Commands:
 
     def _schedule_lines(self, tx: Tx, owner: str) -> list[str]:
         zone, statuses = zone_of(tx, owner, self.config), set(ScheduleStatus) - {ScheduleStatus.FINISHED}
-        listed = schedules.listed(tx, owner, Slice(limit=MOST_LISTED + 1), *statuses).items
+        listed = schedules.listed(tx, owner, PageRequest(limit=MOST_LISTED + 1), *statuses).items
         return [_schedule_line(view_of(tx, schedule, zone)) for schedule in listed]
 
     def _cancel(self, tx: Tx, channel: Channel, run_id: str) -> str:
@@ -99,7 +99,7 @@ class Commands:
             run = self.service.cancel_in(tx, channel.owner, run_id)
             return f"Cancelled: {shorten(run.request, 100)}\n\n{with_outcome(tx, run, '')}"
         place = {"thread_id": channel.thread_id or "", "kind": Turns.name}
-        turns = runs.listed(tx, channel.owner, Slice(), active=True, **place).items
+        turns = runs.listed(tx, channel.owner, PageRequest(), active=True, **place).items
         if ended := [self.service.cancel_in(tx, channel.owner, turn.id) for turn in turns]:
             return "\n\n".join(f"Cancelled.\n\n{with_outcome(tx, turn, '')}" for turn in ended)
         jobs = _job_lines(tx, channel.owner)

@@ -12,10 +12,10 @@ import click
 
 from willdo.cli.arguments import join_words
 from willdo.cli.output import ExitCode, Json, echo, echo_err, json_option, show
+from willdo.core.clock import find_zone
 from willdo.core.errors import InvalidInput
 from willdo.core.home import Home, read_text
 from willdo.core.text import decode_text
-from willdo.core.zones import find_zone
 from willdo.when import Reading, read_request
 from willdo.when.values import YEARS
 

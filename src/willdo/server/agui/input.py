@@ -18,7 +18,7 @@ from willdo.runs.turns import ChatInput, Turns
 from willdo.server.views import OutcomeView, QuestionView
 from willdo.store import calls, messages, questions, runs
 from willdo.store.database import Tx
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.questions import Question
 from willdo.tools.results import json_or_text
 
@@ -117,7 +117,7 @@ def to_client(
 
 
 def _known(items: Json, key: str, kinds: Sequence[str]) -> Json:
-    """What is malformed stays, to be refused."""
+    """A malformed item stays in the list, so that validation refuses it."""
     if not isinstance(items, list):
         return items
     named = [item.get(key) if isinstance(item, dict) else None for item in items]
@@ -180,15 +180,15 @@ _DECISION = {
 
 
 def open_on_thread(tx: Tx, owner: str, thread_id: str) -> list[Question]:
-    """Of all its turns, since an earlier one may still wait."""
+    """The open questions of all the thread's turns, since an earlier turn may still be waiting."""
     if not questions.count_open(tx, owner):
         return []
-    turns = runs.listed(tx, owner, Slice(), active=True, thread_id=thread_id, kind=Turns.name).items
+    turns = runs.listed(tx, owner, PageRequest(), active=True, thread_id=thread_id, kind=Turns.name).items
     return questions.open_in(tx, [turn.id for turn in turns])
 
 
 def interrupts(tx: Tx, owner: str, thread_id: str, asked: Sequence[Question]) -> list[ag.Interrupt]:
-    recent = messages.newest(tx, owner, thread_id, Slice()).items
+    recent = messages.newest(tx, owner, thread_id, PageRequest()).items
     tool_calls = {call.id for message in recent for call in message.tool_calls}
     # A question about a step of a plan has no tool call of its own, so it is not tied to one.
     direct = {

@@ -66,7 +66,7 @@ class EventWriter:
             self._mark_step(step, is_running=False)
 
     def abandon_calls(self, why: str, outcome: Outcome) -> None:
-        """Those of this turn. A call of the client's own tool is never willdo's to answer."""
+        """Close this turn's unanswered calls. A call of the client's own tool is never willdo's to answer."""
         self.close()
         in_doubt = {call.step for call in outcome.undone if call.status is CallStatus.UNKNOWN}
         for call_id in [one for one in self.unanswered_calls if one in self._own_calls]:

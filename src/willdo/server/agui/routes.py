@@ -12,17 +12,15 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BeforeValidator
 
 from willdo.core.calls import QuestionKind
-from willdo.core.errors import Conflict, Unavailable, error_class
+from willdo.core.errors import Conflict, Unavailable, error_class, explain
 from willdo.core.events import MessageAdded
-from willdo.core.faults import explain
 from willdo.core.messages import Message, Role
 from willdo.core.values import JsonObject, new_id
 from willdo.runs.handler import notice_id
 from willdo.runs.jobs import JOBS_IN_STATE, active_jobs
 from willdo.runs.outcome import Outcome, has_answered, outcome_of
-from willdo.runs.service import Runs
+from willdo.runs.service import Runs, RunState, RunWatcher
 from willdo.runs.turns import ChatInput, accept_turn, exchange_state
-from willdo.runs.watch import RunState, RunWatcher
 from willdo.runs.worker import DRAIN_SECONDS
 from willdo.server.agui.input import (
     answer_in,
@@ -36,15 +34,15 @@ from willdo.server.agui.input import (
     without_the_unknown,
 )
 from willdo.server.agui.output import EventWriter
-from willdo.server.identity import Me
+from willdo.server.dependencies import Me
 from willdo.server.views import reply_outcomes
 from willdo.store import messages, people, runs, threads, topics
 from willdo.store.database import Tx
 from willdo.store.messages import StoredMessage
-from willdo.store.paging import Slice
+from willdo.store.paging import PageRequest
 from willdo.store.questions import Question
 from willdo.store.runs import Run, RunStatus
-from willdo.store.topics import News
+from willdo.store.topics import Change
 
 log = logging.getLogger(__name__)
 
@@ -144,7 +142,7 @@ class _Stream:
         self._watchers[run_id] = watcher
 
         def on_news(news: str) -> None:
-            if news in (News.STATE, News.JOBS):
+            if news in (Change.STATE, Change.JOBS):
                 watcher.hear(news)
 
         def end_before_the_server(_: object) -> None:
@@ -185,7 +183,7 @@ class _Stream:
         if len(self._sent.messages) < 2:
             return False
         has = {message.id for message in self._sent.messages}
-        latest = await self._db.read(messages.newest, self._sent.owner, self._sent.thread_id, Slice(limit=10))
+        latest = await self._db.read(messages.newest, self._sent.owner, self._sent.thread_id, PageRequest(limit=10))
         return any(one.id not in has and one.id == notice_id(one.run_id or "") for one in latest.items)
 
     async def _follow(self, watcher: RunWatcher, out: EventWriter) -> RunState | None:
@@ -221,7 +219,7 @@ class _Stream:
     async def _catch_up_with_other_nodes(self, out: EventWriter, run: Run) -> None:
         """If another node executed the turn, its last events may still be on their way."""
         if run.node != self._service.worker.node and not self._db.is_sqlite:
-            latest = await self._db.read(messages.newest, self._sent.owner, self._sent.thread_id, Slice())
+            latest = await self._db.read(messages.newest, self._sent.owner, self._sent.thread_id, PageRequest())
             _catch_up(out, run, latest.items[::-1])
 
     async def _end(self, out: EventWriter, last: RunState | None) -> None:

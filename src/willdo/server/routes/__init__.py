@@ -1,1 +1,1 @@
-"""The REST API, one noun a file. Each has a function that takes what it needs and returns its routes."""
+"""The REST API. Each function takes the parts that it needs and returns its routes."""

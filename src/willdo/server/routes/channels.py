@@ -1,4 +1,4 @@
-"""A person's channels, and how each delivery to them went."""
+"""A person's channels, how each delivery to them went, and pairing a Telegram chat."""
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime
@@ -7,10 +7,11 @@ from typing import Annotated, Literal, TypeAlias
 from fastapi import APIRouter, Query
 from pydantic import Field, StrictBool
 
+from willdo.core.config import Config
+from willdo.core.errors import Conflict
 from willdo.core.values import Record
-from willdo.server.identity import Me
-from willdo.server.params import Body, Part
-from willdo.store import channels, deliveries, notices
+from willdo.server.dependencies import Body, Me, Paging
+from willdo.store import channels, deliveries, leases, notices, pairings
 from willdo.store.channels import Channel, ChannelKind, NewChannel
 from willdo.store.database import Database, Tx
 from willdo.store.deliveries import Delivery, DeliveryStatus, NewDelivery
@@ -20,7 +21,7 @@ Admit: TypeAlias = Callable[[str, ChannelKind, str], Awaitable[NewChannel]]
 """The channel that this person gets for this address, or the error that says why not."""
 
 
-class WantedChannel(Body):
+class ChannelRequest(Body):
     kind: Literal["mail", "webhook"]
     address: str = Field(max_length=2_000)
     as_json: StrictBool = False
@@ -31,7 +32,7 @@ class ChannelView(Record):
     id: str
     kind: ChannelKind
     label: str
-    """Enough to know it by. A webhook's whole address is never shown."""
+    """Enough of the address to recognise it. A webhook's whole address is never shown."""
     as_json: bool
     problem: str | None
     """Why the last attempt failed, if it did."""
@@ -47,12 +48,12 @@ class DeliveryView(Record):
     attempts: int
     error: str | None
     next_attempt_at: datetime | None
-    """Set while it waits out a failure."""
+    """Set while the delivery waits after a failure."""
     created_at: datetime
     settled_at: datetime | None
 
 
-def routes(db: Database, admit: Admit) -> APIRouter:
+def channel_routes(db: Database, admit: Admit) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["channels"])
 
     @router.get("/channels")
@@ -60,7 +61,7 @@ def routes(db: Database, admit: Admit) -> APIRouter:
         return Page(items=[ChannelView(**dict(one)) for one in await db.read(channels.of_person, me.id)])
 
     @router.post("/channels", status_code=201)
-    async def add_channel(me: Me, wanted: WantedChannel) -> ChannelView:
+    async def add_channel(me: Me, wanted: ChannelRequest) -> ChannelView:
         new = await admit(me.id, ChannelKind(wanted.kind), wanted.address.strip())
         return ChannelView(
             **dict(await db.write(channels.add, new.model_copy(update={"as_json": wanted.as_json})))
@@ -77,7 +78,7 @@ def routes(db: Database, admit: Admit) -> APIRouter:
     @router.get("/deliveries")
     async def list_deliveries(
         me: Me,
-        part: Part,
+        part: Paging,
         notice_id: Annotated[list[str] | None, Query(max_length=200)] = None,
         status: DeliveryStatus | None = None,
     ) -> Page[DeliveryView]:
@@ -119,3 +120,42 @@ def _view(delivery: Delivery, channel: Channel, now: datetime) -> DeliveryView:
     delay = {"next_attempt_at": channel.free_at, "error": channel.problem} if is_held_up else {}
     view = {"channel": ChannelView(**dict(channel)), "next_attempt_at": None}
     return DeliveryView.model_validate(dict(delivery) | view | delay)
+
+
+class BotView(Record):
+    configured: bool
+    """Whether `telegram.token` is set."""
+    username: str | None = None
+    """Known once Telegram has accepted the token."""
+    problem: str | None = None
+
+
+class Pairing(Record):
+    code: str
+    """To be sent to the bot from the chat."""
+    link: str | None
+    """Opens the chat and sends the code."""
+    expires_at: datetime
+
+
+def telegram_routes(db: Database, config: Config, lease: str) -> APIRouter:
+    """The node that holds the lease reports the bot's state in the lease's note."""
+    router = APIRouter(prefix="/api/telegram", tags=["channels"])
+
+    @router.get("")
+    async def show_bot(me: Me) -> BotView:
+        if config.settings.telegram.token is None:
+            return BotView(configured=False)
+        return BotView(configured=True, **await db.read(leases.note_on, lease))
+
+    @router.post("/pairing", status_code=201)
+    async def start_pairing(me: Me) -> Pairing:
+        if not (bot := await show_bot(me)).configured:
+            raise Conflict(
+                "There is no bot yet. Make one with @BotFather, and set `telegram.token` to its token."
+            )
+        code = await db.write(pairings.issue, me.id)
+        link = bot.username and f"https://t.me/{bot.username}?start={code}"
+        return Pairing(code=code, link=link, expires_at=db.clock() + pairings.LIFE)
+
+    return router

@@ -1,21 +1,23 @@
-"""The person who is asking: their preferences, notes and zone, and where their tokens went."""
+"""The person who is asking: their preferences, notes, zone and usage, and signing their browser in."""
 
 from datetime import date, datetime, timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
-from willdo.agent.shared_state import Preferences, check_notes, valid_notes
+from willdo.agent.notes import Preferences, check_notes, valid_notes
 from willdo.core.config import Config
-from willdo.core.settings import BudgetSettings
+from willdo.core.errors import Forbidden, Unauthorized
+from willdo.core.settings import BudgetSettings, ServerSettings
 from willdo.core.values import Record
 from willdo.schedules.zone_changes import ZoneChanges
-from willdo.server.identity import Me
-from willdo.server.params import Body
-from willdo.store import people, usage
+from willdo.server.dependencies import Body, Me, cookie_name
+from willdo.store import people, tokens, usage
 from willdo.store.database import Database, Tx
 from willdo.store.people import Person
-from willdo.store.usage import Spending
+from willdo.store.tokens import TokenUse
+from willdo.store.usage import UsageRecord
 
 
 class Profile(Record):
@@ -32,7 +34,7 @@ class ProfileChange(Body):
     """What is left out stays as it is, among the preferences too."""
 
     zone: str | None = None
-    """Empty for the server's."""
+    """An empty name means the server's zone."""
     preferences: Preferences | None = None
     notes: list[str] | None = None
 
@@ -40,10 +42,10 @@ class ProfileChange(Body):
 class UsageReport(Record):
     today: date
     budget: BudgetSettings
-    items: list[Spending]
+    items: list[UsageRecord]
 
 
-def routes(db: Database, config: Config, zones: ZoneChanges) -> APIRouter:
+def me_routes(db: Database, config: Config, zones: ZoneChanges) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["me"])
 
     def profile(person: Person) -> Profile:
@@ -77,3 +79,49 @@ def _change(tx: Tx, owner: str, change: ProfileChange, zones: ZoneChanges) -> Pe
     with zones.watching(tx, owner):
         people.change(tx, owner, preferences=person.preferences | preferences, notes=notes, zone=zone)
     return people.get(tx, owner)
+
+
+LINK_LASTS = timedelta(minutes=15)
+COOKIE_LASTS = timedelta(days=90)
+
+
+class Link(Record):
+    url: str
+
+
+class Code(Body):
+    code: str = Field(max_length=200)
+
+
+def sign_in_routes(db: Database, settings: ServerSettings) -> APIRouter:
+    router = APIRouter(tags=["sign-in"])
+
+    @router.post("/api/sign-in-links", status_code=201)
+    async def make_link(me: Me, request: Request) -> Link:
+        if "authorization" not in request.headers:
+            raise Forbidden("A cookie cannot make more of itself. Run `willdo login`.")
+        code = await db.write(tokens.issue, me.id, TokenUse.SIGN_IN, LINK_LASTS)
+        # In the fragment, which a browser sends to no server or proxy.
+        return Link(url=f"{(settings.public_url or str(request.base_url)).rstrip('/')}/#code={code}")
+
+    @router.post("/sign-in", status_code=204)
+    async def sign_in(given: Code, request: Request, response: Response) -> None:
+        cookie = await db.write(_trade, given.code)
+        is_secure = request.headers.get("origin", settings.public_url or "").startswith("https:")
+        lasts = int(COOKIE_LASTS.total_seconds())
+        response.set_cookie(
+            cookie_name(request), cookie, lasts, secure=is_secure, httponly=True, samesite="strict"
+        )
+
+    @router.post("/api/sign-out", status_code=204)
+    async def sign_out(me: Me, request: Request, response: Response) -> None:
+        await db.write(tokens.redeem, request.cookies.get(cookie_name(request), ""), TokenUse.COOKIE)
+        response.delete_cookie(cookie_name(request))
+
+    return router
+
+
+def _trade(tx: Tx, code: str) -> str:
+    if owner := tokens.redeem(tx, code, TokenUse.SIGN_IN):
+        return tokens.issue(tx, owner, TokenUse.COOKIE, COOKIE_LASTS)
+    raise Unauthorized("This link has been used or has expired. Run `willdo login` for a new one.")

@@ -1,16 +1,20 @@
-"""Which models willdo thinks with. For admins. A key goes in, and never comes out."""
+"""Choosing, testing and downloading models, for admins. A key is accepted, and never returned."""
 
+from dataclasses import asdict
 from typing import Literal
 
 from fastapi import APIRouter
 
 from willdo.core.config import Config
+from willdo.core.home import Home
 from willdo.core.model import Tier
 from willdo.core.settings import ModelSettings
 from willdo.core.values import Record
+from willdo.models.installer import Install, Installer
+from willdo.models.local import CHOICES, download_size, is_ready
 from willdo.models.router import Router, TierStatus, Trial
 from willdo.models.tiers import PRESETS, TABLES, ModelTarget, Preset, config_edits, preview_change
-from willdo.server.identity import Admin
+from willdo.server.dependencies import Admin, Body
 
 
 class TierView(Record):
@@ -42,7 +46,7 @@ class ModelNames(Record):
     names: list[str]
 
 
-def routes(config: Config, models: Router) -> APIRouter:
+def model_routes(config: Config, models: Router) -> APIRouter:
     router = APIRouter(prefix="/api/settings/models", tags=["settings"])
 
     def view() -> ModelsView:
@@ -72,7 +76,7 @@ def routes(config: Config, models: Router) -> APIRouter:
 
     @router.post("/{tier}/names")
     async def list_model_names(me: Admin, tier: Tier, change: ModelSettings | None = None) -> ModelNames:
-        """What that endpoint serves."""
+        """The models that the endpoint serves."""
         return ModelNames(names=await models.names(preview_change(config, tier, change or ModelSettings())))
 
     return router
@@ -89,3 +93,54 @@ def _view(config: Config, tier: Tier, status: TierStatus | None) -> TierView:
         from_environment={key: variables[place] for key, place in places.items() if place in variables},
         status=status,
     )
+
+
+class LocalChoice(Record):
+    key: str
+    title: str
+    summary: str
+    model: str
+    download_bytes: int
+    ready: bool
+    """The model is on this machine already."""
+
+
+class LocalModels(Record):
+    choices: list[LocalChoice]
+    install: Install | None
+    """The latest install since willdo started."""
+
+
+class DownloadSize(Record):
+    download_bytes: int
+
+
+class InstallRequest(Body):
+    model: str
+    """A choice's `model`, another Hugging Face repository, or a path on the server."""
+    tier: Tier = Tier.FAST
+
+
+def local_model_routes(installer: Installer, home: Home) -> APIRouter:
+    router = APIRouter(prefix="/api/settings/local-model", tags=["settings"])
+
+    @router.get("")
+    async def show_local_models(me: Admin) -> LocalModels:
+        choices = [LocalChoice(**asdict(one), ready=is_ready(one.model, home.models)) for one in CHOICES]
+        return LocalModels(choices=choices, install=installer.latest)
+
+    @router.get("/size")
+    async def show_download_size(me: Admin, model: str) -> DownloadSize:
+        """What is still to be downloaded. Asks the hub, so an error means that it cannot be had."""
+        return DownloadSize(download_bytes=await download_size(model, home.models))
+
+    @router.post("/install", status_code=202)
+    async def start_install(me: Admin, order: InstallRequest) -> Install:
+        """Fetches the model, makes a test call, and if that passes gives it to the tier."""
+        return installer.start(order.model, order.tier)
+
+    @router.delete("/install", status_code=204)
+    async def cancel_install(me: Admin) -> None:
+        await installer.cancel()
+
+    return router

@@ -1,4 +1,4 @@
-"""Runs: start a plan or a job, list, show, follow, talk to, cancel and undo."""
+"""Runs and their questions: start, list, show, follow, answer, cancel and undo."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,11 +6,11 @@ from typing import Annotated, Self
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 from pydantic_core import to_json
 
 from willdo.core import limits
-from willdo.core.calls import Call
+from willdo.core.calls import Answer, Call
 from willdo.core.errors import NoModel
 from willdo.core.events import CallChanged, PlanStarted, StepChanged, TextDelta
 from willdo.core.values import JsonObject, Record
@@ -18,16 +18,14 @@ from willdo.models.router import Router
 from willdo.plans import load_plan
 from willdo.runs.handler import notice_id
 from willdo.runs.jobs import Jobs
-from willdo.runs.plan_runs import PlanRuns
-from willdo.runs.service import Runs
+from willdo.runs.plans import PlanRuns
+from willdo.runs.service import Runs, RunState, WatcherEvent
 from willdo.runs.undo import Undo
-from willdo.runs.watch import RunState, WatcherEvent
-from willdo.server.identity import Me
-from willdo.server.params import Body, Part
-from willdo.server.views import RunView, brief_view, named_event, run_view, whole_view
+from willdo.server.dependencies import Body, Me, Paging
+from willdo.server.views import QuestionView, RunView, brief_view, named_event, run_view, whole_view
 from willdo.store import notices, questions, runs, topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice
+from willdo.store.paging import Page, PageRequest
 from willdo.store.runs import Run, RunStatus
 from willdo.tools.tool import Reads
 
@@ -65,11 +63,11 @@ class JobMessage(Body):
     text: Annotated[str, Field(min_length=1, max_length=limits.GOAL_CHARACTERS)]
 
 
-class Delivery(Record):
+class JobMessageResult(Record):
     message: str
 
 
-def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRouter:
+def run_routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRouter:
     router, db = APIRouter(prefix="/api/runs", tags=["runs"]), service.db
 
     async def accept(owner: str, new: RunRequest) -> Run:
@@ -97,7 +95,7 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
     @router.get("", response_model=Page[RunView])
     async def list_runs(
         me: Me,
-        part: Part,
+        part: Paging,
         status: RunStatus | None = None,
         kind: str | None = None,
         background: bool | None = None,
@@ -131,14 +129,14 @@ def routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> APIRou
         return await service.undo(me.id, run_id)
 
     @router.post("/{run_id}/messages")
-    async def tell_job(me: Me, run_id: str, message: JobMessage) -> Delivery:
+    async def tell_job(me: Me, run_id: str, message: JobMessage) -> JobMessageResult:
         """Answers the job's question if it has one, and otherwise reaches it at its next round."""
-        return Delivery(message=await service.tell(me.id, run_id, message.text))
+        return JobMessageResult(message=await service.tell(me.id, run_id, message.text))
 
     return router
 
 
-def _listed(tx: Tx, owner: str, part: Slice, active: bool, brief: bool, wanted: JsonObject) -> Page[RunView]:
+def _listed(tx: Tx, owner: str, part: PageRequest, active: bool, brief: bool, wanted: JsonObject) -> Page[RunView]:
     page = runs.listed(tx, owner, part, active, **wanted)
     standings = {run.id: RunState(run, []) for run in page.items}
     for question in questions.open_in(tx, [run.id for run in page.items if not run.finished_at]):
@@ -183,3 +181,28 @@ def _render(happened: WatcherEvent) -> ServerSentEvent | None:
         case StepChanged():
             return named_event("step", happened)
     return None
+
+
+class GivenAnswer(Body):
+    text: str | None = Field(default=None, max_length=limits.GOAL_CHARACTERS)
+    """The answer in words, or the reason for a denial."""
+    approved: StrictBool | None = None
+    args: JsonObject | None = None
+    """All the arguments of an edited call, or the values of a form."""
+    always: StrictBool = False
+    """Allow this tool from now on."""
+
+
+def question_routes(service: Runs) -> APIRouter:
+    router = APIRouter(prefix="/api/questions", tags=["questions"])
+
+    @router.get("")
+    async def list_questions(me: Me, part: Paging) -> Page[QuestionView]:
+        page = await service.db.read(questions.open_for, me.id, part)
+        return Page(items=[QuestionView.of(question) for question in page.items], next=page.next)
+
+    @router.post("/{question_id}/answer")
+    async def answer_question(me: Me, question_id: str, answer: GivenAnswer) -> QuestionView:
+        return QuestionView.of(await service.answer(me.id, question_id, Answer(**dict(answer))))
+
+    return router

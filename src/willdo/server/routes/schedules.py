@@ -1,6 +1,9 @@
-"""Schedules: preview, create, list, edit, pause, run, delete, and what they did and will do."""
+"""Schedules: preview, create, list, edit, pause, run and delete, with their firings and reports."""
 
+import asyncio
+from contextlib import suppress
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from fastapi import APIRouter, Query, Response
@@ -12,14 +15,14 @@ from willdo.schedules.drafting import Wanted
 from willdo.schedules.replies import rule_from
 from willdo.schedules.service import MOST_SCHEDULES, NotUnderstood, Schedules
 from willdo.schedules.views import FIRES_SHOWN, Appointment, ScheduleView, agenda, view_of, zone_of
+from willdo.server.dependencies import Body, Me, Paging
 from willdo.server.errors import error_response
-from willdo.server.identity import Me
-from willdo.server.params import Body, Part
-from willdo.store import firings, schedules
-from willdo.store.database import Tx
+from willdo.store import firings, reports, schedules
+from willdo.store.database import Database, Tx
 from willdo.store.firings import Firing
-from willdo.store.paging import Page, Slice
-from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Target
+from willdo.store.paging import Page, PageRequest
+from willdo.store.reports import Report, ReportSummary
+from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, DeliveryTarget
 from willdo.when import Reading
 
 
@@ -53,7 +56,7 @@ class Preview(Record):
     title: str
     instruction: str
     kind: ScheduleKind
-    target: Target
+    target: DeliveryTarget
     rule: JsonObject
     """Without `ok`, the part that was understood."""
     source: Literal["parser", "model"] = "parser"
@@ -62,7 +65,7 @@ class Preview(Record):
     """The model might read it."""
 
 
-def routes(service: Schedules) -> APIRouter:
+def schedule_routes(service: Schedules) -> APIRouter:
     router, db = APIRouter(prefix="/api/schedules", tags=["schedules"]), service.db
 
     def view(tx: Tx, schedule: Schedule) -> ScheduleView:
@@ -93,7 +96,7 @@ def routes(service: Schedules) -> APIRouter:
             return Preview.model_validate(Reading(zone, reason=str(error)).to_json(0, now))
 
     @router.get("")
-    async def list_schedules(me: Me, part: Part, status: ScheduleStatus | None = None) -> Page[ScheduleView]:
+    async def list_schedules(me: Me, part: Paging, status: ScheduleStatus | None = None) -> Page[ScheduleView]:
         def views(tx: Tx) -> Page[ScheduleView]:
             page = schedules.listed(tx, me.id, part, *filter(None, [status]))
             zone = zone_of(tx, me.id, service.config)
@@ -160,11 +163,32 @@ def routes(service: Schedules) -> APIRouter:
         )
 
     @router.get("/{schedule_id}/firings")
-    async def list_firings(me: Me, schedule_id: str, part: Part) -> Page[Firing]:
+    async def list_firings(me: Me, schedule_id: str, part: Paging) -> Page[Firing]:
         return await db.read(_history, me.id, schedule_id, part)
 
     return router
 
 
-def _history(tx: Tx, owner: str, schedule_id: str, part: Slice) -> Page[Firing]:
+def _history(tx: Tx, owner: str, schedule_id: str, part: PageRequest) -> Page[Firing]:
     return firings.listed(tx, owner, schedules.get(tx, owner, schedule_id).id, part)
+
+
+def report_routes(db: Database, folder: Path) -> APIRouter:
+    router = APIRouter(prefix="/api/reports", tags=["reports"])
+
+    @router.get("")
+    async def list_reports(me: Me, part: Paging, schedule_id: str | None = None) -> Page[ReportSummary]:
+        return await db.read(reports.listed, me.id, part, schedule_id)
+
+    @router.get("/{report_id}")
+    async def show_report(me: Me, report_id: str) -> Report:
+        return await db.read(reports.get, me.id, report_id)
+
+    @router.delete("/{report_id}", status_code=204)
+    async def delete_report(me: Me, report_id: str) -> None:
+        """The report's file on this node is deleted too."""
+        report = await db.write(reports.remove, me.id, report_id)
+        with suppress(OSError):
+            await asyncio.to_thread((folder / report.file).unlink)
+
+    return router

@@ -5,14 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import StringConstraints
 
+from willdo.core.clock import find_zone
 from willdo.core.config import Config
 from willdo.core.errors import Conflict
 from willdo.core.settings import BudgetSettings, ToolSettings
 from willdo.core.values import JsonObject, Record
-from willdo.core.zones import find_zone
 from willdo.schedules.zone_changes import ZoneChanges
-from willdo.server.identity import Admin
-from willdo.server.params import Body
+from willdo.server.dependencies import Admin, Body
 from willdo.store.database import Database
 from willdo.tools.policy import Policy
 
@@ -20,7 +19,7 @@ from willdo.tools.policy import Policy
 class SettingsView(Record):
     zone: str
     is_zone_chosen: bool
-    """If not, it is the machine's."""
+    """If no zone was chosen, the machine's is used."""
     zone_variable: str | None
     """The variable that holds the zone, if it cannot be changed here."""
     tools: ToolSettings
@@ -33,7 +32,7 @@ class SettingsChange(Body):
     """What is left out stays as it is, inside `tools` and `budget` too."""
 
     zone: str | None = None
-    """Empty for the machine's."""
+    """An empty name means the machine's zone."""
     tools: ToolSettings = ToolSettings()
     budget: BudgetSettings = BudgetSettings()
 
@@ -45,7 +44,7 @@ class PolicyChange(Body):
     """Null takes the pattern out."""
 
 
-def routes(db: Database, config: Config, zones: ZoneChanges) -> APIRouter:
+def settings_routes(db: Database, config: Config, zones: ZoneChanges) -> APIRouter:
     router = APIRouter(prefix="/api/settings", tags=["settings"])
 
     def view() -> SettingsView:

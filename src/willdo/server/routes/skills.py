@@ -7,8 +7,7 @@ from fastapi import APIRouter, Path
 from pydantic import Field
 
 from willdo.core.values import JsonObject, Record
-from willdo.server.identity import Me
-from willdo.server.params import Body
+from willdo.server.dependencies import Body, Me
 from willdo.skills.library import InstalledSkill, SkillLibrary
 from willdo.skills.skill import normalise_files, read_skill, skill_name
 from willdo.store import skills
@@ -49,12 +48,12 @@ class SkillFiles(Body):
     """Its name, if `SKILL.md` gives none."""
 
 
-def routes(library: SkillLibrary) -> APIRouter:
+def skill_routes(library: SkillLibrary) -> APIRouter:
     router, db = APIRouter(prefix="/api/skills", tags=["skills"]), library.db
 
     @router.get("")
     async def list_skills(me: Me) -> SkillList:
-        """All of them, by name."""
+        """All of the person's skills, by name."""
         held = await library.holdings(me.id)
         items = [_summary(held.entries[name]) for name in sorted(held.entries)]
         return SkillList(items=items, problems=held.problems)
@@ -74,7 +73,7 @@ def routes(library: SkillLibrary) -> APIRouter:
 
     @router.delete("/{name}", status_code=204)
     async def remove_skill(me: Me, name: str) -> None:
-        """With all its versions, and what it has stored."""
+        """Removes the skill with all its versions and stored values."""
         await library.remove(me.id, name)
 
     @router.get("/{name}/versions/{number}")

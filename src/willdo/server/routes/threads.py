@@ -12,13 +12,12 @@ from willdo.memory.traces import truncate_wal
 from willdo.runs.outcome import OutcomeLine
 from willdo.runs.service import Runs
 from willdo.runs.turns import current_turn, remove_thread
-from willdo.server.identity import Me
-from willdo.server.params import Body, Part
+from willdo.server.dependencies import Body, Me, Paging
 from willdo.server.views import reply_outcomes
 from willdo.store import messages, threads, topics
 from willdo.store.database import Tx
 from willdo.store.messages import StoredMessage
-from willdo.store.paging import Page, Slice
+from willdo.store.paging import Page, PageRequest
 
 
 class ThreadSummary(Record):
@@ -39,22 +38,22 @@ class MessageView(StoredMessage):
     can_undo: bool = False
 
 
-class Renaming(Body):
+class ThreadChange(Body):
     title: str = Field(min_length=1, max_length=200)
 
 
-def routes(service: Runs) -> APIRouter:
+def thread_routes(service: Runs) -> APIRouter:
     router, db = APIRouter(prefix="/api/threads", tags=["threads"]), service.db
 
     @router.get("")
     async def list_threads(
-        me: Me, part: Part, query: Annotated[str, Query(max_length=200)] = ""
+        me: Me, part: Paging, query: Annotated[str, Query(max_length=200)] = ""
     ) -> Page[ThreadSummary]:
         page = await db.read(messages.threads_holding, me.id, query, part)
         return Page(items=[ThreadSummary(**dict(thread)) for thread in page.items], next=page.next)
 
     @router.get("/{thread_id:path}/messages")
-    async def list_messages(me: Me, thread_id: str, part: Part) -> Page[MessageView]:
+    async def list_messages(me: Me, thread_id: str, part: Paging) -> Page[MessageView]:
         return await db.read(_messages, me.id, thread_id, part)
 
     @router.get("/{thread_id:path}")
@@ -62,7 +61,7 @@ def routes(service: Runs) -> APIRouter:
         return await db.read(_view, me.id, thread_id)
 
     @router.patch("/{thread_id:path}")
-    async def rename_thread(me: Me, thread_id: str, renaming: Renaming) -> ThreadView:
+    async def rename_thread(me: Me, thread_id: str, renaming: ThreadChange) -> ThreadView:
         return await db.write(_rename, me.id, thread_id, renaming.title)
 
     @router.delete("/{thread_id:path}", status_code=204)
@@ -78,7 +77,7 @@ def _view(tx: Tx, owner: str, thread_id: str) -> ThreadView:
     return ThreadView(**dict(thread), active_run_id=turn.id if turn else None)
 
 
-def _messages(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[MessageView]:
+def _messages(tx: Tx, owner: str, thread_id: str, part: PageRequest) -> Page[MessageView]:
     page = messages.newest(tx, owner, threads.get(tx, owner, thread_id).id, part)
     outcomes = reply_outcomes(tx, owner, thread_id, page.items)
     told = {id: {"outcome": one.lines(), "can_undo": bool(one.undoable)} for id, one in outcomes.items()}
@@ -89,5 +88,5 @@ def _messages(tx: Tx, owner: str, thread_id: str, part: Slice) -> Page[MessageVi
 
 def _rename(tx: Tx, owner: str, thread_id: str, title: str) -> ThreadView:
     threads.change(tx, owner, thread_id, title=title)
-    tx.announce(topics.person(owner), topics.News.THREADS)
+    tx.publish(topics.person(owner), topics.Change.THREADS)
     return _view(tx, owner, thread_id)

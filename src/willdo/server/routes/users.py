@@ -13,11 +13,10 @@ from willdo.core.values import JsonObject, Record
 from willdo.runs.service import Runs
 from willdo.runs.turns import tools_in_doubt
 from willdo.schedules.zone_changes import ZoneChanges
-from willdo.server.identity import Admin
-from willdo.server.params import Body
+from willdo.server.dependencies import Admin, Body
 from willdo.store import full_text, memories, messages, notices, people, runs, skills, tokens, topics
 from willdo.store.database import Tx
-from willdo.store.paging import Page, Slice
+from willdo.store.paging import Page, PageRequest
 from willdo.store.people import Person
 from willdo.store.runs import RunStatus
 
@@ -27,7 +26,7 @@ class UserView(Record):
     admin: bool
     zone: str | None
     budget: JsonObject
-    """Their own values for keys of `[budget]`."""
+    """The person's own values for keys of `[budget]`."""
     created_at: datetime
 
 
@@ -41,15 +40,15 @@ class UserChange(Body):
     admin: bool | None = None
     zone: str | None = None
     budget: BudgetSettings | None = None
-    """Only the keys that are sent."""
+    """Only the keys that are sent are changed."""
 
 
-class Token(Record):
+class UserToken(Record):
     name: str
     token: str
 
 
-def routes(
+def user_routes(
     service: Runs, config: Config, zones: ZoneChanges, set_files_aside: Callable[[str], None]
 ) -> APIRouter:
     router, db = APIRouter(prefix="/api/users", tags=["users"]), service.db
@@ -59,7 +58,7 @@ def routes(
         return Page(items=[UserView(**dict(person)) for person in await db.read(people.everyone)])
 
     @router.post("", status_code=201)
-    async def add_user(me: Admin, new: NewUser) -> Token:
+    async def add_user(me: Admin, new: NewUser) -> UserToken:
         return await db.write(_add, new)
 
     @router.patch("/{name}")
@@ -67,7 +66,7 @@ def routes(
         return UserView(**dict(await db.write(_change, name.lower(), change, zones)))
 
     @router.post("/{name}/tokens", status_code=201)
-    async def replace_token(me: Admin, name: str) -> Token:
+    async def replace_token(me: Admin, name: str) -> UserToken:
         return await db.write(_new_token, _not_the_owner(name))
 
     @router.delete("/{name}/tokens", status_code=204)
@@ -86,7 +85,7 @@ def routes(
     return router
 
 
-def _add(tx: Tx, new: NewUser) -> Token:
+def _add(tx: Tx, new: NewUser) -> UserToken:
     if not people.add(tx, new.name.lower(), new.name, new.admin):
         raise Conflict(
             f"There is already a {new.name}. `willdo users token {new.name}` makes them a new token."
@@ -110,7 +109,7 @@ def _change(tx: Tx, owner: str, change: UserChange, zones: ZoneChanges) -> Perso
 
 def _remove(tx: Tx, service: Runs, owner: str, admin: str) -> None:
     """The person's runs are erased, so the admin is told of any write that was in flight."""
-    running = runs.listed(tx, owner, Slice(limit=10_000), status=RunStatus.RUNNING).items
+    running = runs.listed(tx, owner, PageRequest(limit=10_000), status=RunStatus.RUNNING).items
     cancelled = [service.cancel_in(tx, owner, run.id) for run in running]
     if tools := sorted({tool for run in cancelled for tool in tools_in_doubt(tx, run)}):
         text = f"{owner} was removed during a call of {', '.join(tools)}. Its outcome is unknown."
@@ -118,7 +117,7 @@ def _remove(tx: Tx, service: Runs, owner: str, admin: str) -> None:
     people.remove(tx, owner)
     for indexed in (messages.table, memories.table):
         full_text.purge(tx, indexed)
-    tx.announce(skills.CHANGED, owner)
+    tx.publish(skills.CHANGED, owner)
 
 
 def _without_person(settings: Settings, owner: str) -> dict[str, object]:
@@ -134,14 +133,14 @@ def _without_person(settings: Settings, owner: str) -> dict[str, object]:
     return changes
 
 
-def _new_token(tx: Tx, owner: str) -> Token:
-    return Token(name=_revoke(tx, owner).name, token=tokens.issue(tx, owner, tokens.Use.BEARER))
+def _new_token(tx: Tx, owner: str) -> UserToken:
+    return UserToken(name=_revoke(tx, owner).name, token=tokens.issue(tx, owner, tokens.TokenUse.BEARER))
 
 
 def _revoke(tx: Tx, owner: str) -> Person:
     tokens.revoke(tx, owner)
     # Ends their open event streams, which must then show a token again.
-    tx.announce(topics.person(owner))
+    tx.publish(topics.person(owner))
     return people.get(tx, owner)
 
 

@@ -89,7 +89,7 @@ def _copy_redacted(pipe: int, file: BinaryIO) -> None:
 
 def _command_line(program: StdioTarget) -> list[str]:
     if program.cwd and not Path(program.cwd).is_dir():
-        raise Unavailable(f"Its cwd, {program.cwd}, is not a folder. Mend it in mcp.json.")
+        raise Unavailable(f"Its cwd, {program.cwd}, is not a folder. Fix it in mcp.json.")
     if _exists(program.command, program):
         return [program.command, *program.args]
     # Some hosts take a whole command line as the command.

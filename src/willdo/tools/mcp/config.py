@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from willdo.core.errors import Conflict, InvalidInput, NotFound, TooLarge
 from willdo.core.home import read_text, write_private
-from willdo.core.redaction import keep_secret
+from willdo.core.redaction import register_secret
 from willdo.core.values import Json, JsonObject
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
@@ -151,16 +151,16 @@ def _endpoint(url: str, fields: _Fields) -> HttpTarget:
         if not re.fullmatch(r"[\w.-]+", name, re.ASCII) or not (value.isascii() and value.isprintable()):
             raise InvalidInput(f"headers.{name} must be one line of plain ASCII text.")
         if name.lower() not in _PLAIN_HEADERS:
-            keep_secret(value.rpartition(" ")[2])
+            register_secret(value.rpartition(" ")[2])
     return HttpTarget(url, headers, is_sse=fields.text("type").lower() == "sse")
 
 
 def _guard(name: str, value: str) -> None:
     """Not every value is a secret: hiding a folder's name would mangle each result that holds it."""
     if _SECRET_NAME.search(name) and not re.search(r"(?i)author(?!iz)|(?:file|path|dir)$", name):
-        keep_secret(value, is_password=bool(_PASSWORD_NAME.search(name)))
+        register_secret(value, is_password=bool(_PASSWORD_NAME.search(name)))
     if (login := re.search(r"://([^/\s:@]*):([^/\s@]+)@", value)) and login[1] != login[2]:
-        keep_secret(login[2], is_password=True)
+        register_secret(login[2], is_password=True)
 
 
 def _from_home(path: str) -> str:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from willdo.core.clock import find_zone
 from willdo.core.errors import InvalidInput
-from willdo.core.zones import find_zone
 from willdo.when.firing import fires
 from willdo.when.parts import Unit
 from willdo.when.phrase.assemble import assemble

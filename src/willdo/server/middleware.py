@@ -1,7 +1,8 @@
-"""What every request passes first: a known host, a known origin, a token, and a body that can be read."""
+"""What every request passes first: its host, origin and token, the rate limit, and its body's limits."""
 
 import math
 import re
+import time
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -13,21 +14,40 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from willdo.core import limits
 from willdo.core.errors import Forbidden, TooLarge
 from willdo.core.settings import ServerSettings
+from willdo.server.dependencies import Identities, Identity, cookie_name
 from willdo.server.errors import NotJson, TooFast, error_response
-from willdo.server.identity import Identities, Identity, cookie_name
-from willdo.server.rate import Rate
 from willdo.store.people import OWNER
+
+
+class RateLimiter:
+    """A minute's allowance may be spent at once, and comes back evenly."""
+
+    def __init__(self, per_minute: int) -> None:
+        self.per_minute = per_minute
+        self._repaid_at: dict[str, float] = {}
+
+    def wait_for(self, person: str) -> float:
+        """Counts a request and returns 0, or else returns the seconds until one would be let in."""
+        if not self.per_minute:
+            return 0
+        now = time.monotonic()
+        debt = max(self._repaid_at.get(person, now) - now, 0) + 60 / self.per_minute
+        if debt > 60:
+            return debt - 60
+        self._repaid_at[person] = now + debt
+        return 0
+
 
 _PUBLIC = re.compile(
     r"(GET|HEAD) /(|health|index\.html|favicon\.\w+|assets/.+|oauth/[^/]+/callback)|POST /sign-in"
 )
 
 
-class Gate:
+class AccessMiddleware:
     def __init__(self, app: ASGIApp, settings: ServerSettings, identities: Identities) -> None:
         self._app = app
         self._identities = identities
-        self._rate = Rate(settings.requests_per_minute)
+        self._rate = RateLimiter(settings.requests_per_minute)
         public = urlsplit(settings.public_url or "")
         self._hosts = {"localhost", settings.host.lower(), public.hostname}
         self._public_origin = f"{public.scheme}://{public.netloc}".lower()

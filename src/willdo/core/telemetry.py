@@ -1,11 +1,17 @@
-"""One JSON object a line, with the run that it belongs to and no secret."""
+"""Logs, as one JSON object a line with no secret in it, and the hook for metrics and traces."""
 
 import json
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from typing import TypeAlias
 
+from willdo.core.calls import Waiting
+from willdo.core.errors import error_class
 from willdo.core.redaction import redact
+from willdo.core.values import JsonObject
 
 current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
 
@@ -55,3 +61,26 @@ def log_to_standard_error() -> None:
     # DBOS would add a plain handler of its own, which redacts nothing.
     logging.getLogger("dbos").addHandler(handler)
     logging.getLogger("dbos").propagate = False
+
+
+OPERATION = "gen_ai.operation.name"
+ERROR = "error.type"
+
+Observer: TypeAlias = Callable[[JsonObject], AbstractContextManager[None]]
+"""Entered around an operation. Its attributes are complete when it is left, and hold no content."""
+
+
+class Observers(list[Observer]):
+    @contextmanager
+    def during(self, operation: str, attributes: JsonObject) -> Iterator[JsonObject]:
+        attributes[OPERATION] = operation
+        with ExitStack() as exits:
+            for observer in self:
+                exits.enter_context(observer(attributes))
+            try:
+                yield attributes
+            except Waiting:
+                raise
+            except BaseException as error:
+                attributes[ERROR] = error_class(error)
+                raise
