@@ -142,7 +142,10 @@ def _add_run(tx: Tx, place: int) -> None:
 def _add_schedule(tx: Tx, place: int) -> None:
     rule = read_rule({"unit": "week", "start": str(tx.now + timedelta(days=2))}, now=tx.now, zone="UTC")
     timing = {"rule": rule.to_json(), "next_due": next_fire(rule, tx.now)}
-    about = {"task": schedules.ScheduleTask(title="Stretch", instruction=f"Stretch {place}"), "status": "active"}
+    about = {
+        "task": schedules.ScheduleTask(title="Stretch", instruction=f"Stretch {place}"),
+        "status": "active",
+    }
     dates = {"created_at": tx.now, "updated_at": tx.now}
     schedules.add(tx, schedules.Schedule(id=new_id(), owner=OWNER, **about, **timing, **dates))
 

@@ -1,7 +1,7 @@
 import json
 
 from tests.support.client import LAB, eventually
-from willdo.core.redaction import register_secret, redact
+from willdo.core.redaction import redact, register_secret
 
 
 def test_a_secret_that_holds_another_is_hidden_whole():

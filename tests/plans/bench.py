@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from willdo.core.concurrency import Answers
 from willdo.core.calls import Answer, Call, CallStatus, ToolResult, Waiting
+from willdo.core.concurrency import Answers
 from willdo.core.config import Config
 from willdo.core.errors import ModelError, ToolError, WilldoError
 from willdo.core.home import Home

@@ -109,6 +109,7 @@ async def test_a_queued_turn_can_be_cancelled_and_the_next_still_runs(willdo, mo
     release.set()
 
     assert [(await turn).text for turn in turns] == ["One.", "", "Three."]
+    assert "cancelled before" in str(conversation(model.requests[1]))
     assert not any(one["queued_for"] for one in (await willdo.get("/api/threads/thread/messages"))["items"])
 
 

@@ -9,8 +9,8 @@ from enum import StrEnum
 from functools import partial
 
 from willdo.agent.prompt import room_for_tools, time_of_day
-from willdo.core.concurrency import together
 from willdo.core.calls import TEXT_SUFFIX, Call, CallStatus
+from willdo.core.concurrency import together
 from willdo.core.errors import NotFound, Unavailable, WilldoError
 from willdo.core.events import TextDelta
 from willdo.core.messages import Message, Role, ToolCall

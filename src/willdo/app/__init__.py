@@ -104,8 +104,9 @@ class App:
         self.node = derived_id(socket.gethostname(), str(self.home.folder)) if self._relay else "local"
         self.db = db = Database(url, clock, self._relay.send if self._relay else None)
         self.prompts = Prompts(self.home.prompts)
-        self.router = Router(config)
-        self.router.shared_slots = partial(shared_slot, db, self.node) if self._relay else None
+        self.router = Router(
+            config, shared_slots=partial(shared_slot, db, self.node) if self._relay else None
+        )
         self._metrics = Metrics(db)
         self.observers = Observers([self._metrics.observe])
 
@@ -113,9 +114,12 @@ class App:
         self.catalogue = Catalogue(
             config, lambda owner, thread: db.read(thread_history.tools_used, owner, thread, FIND_TOOLS)
         )
-        self.mcp = McpServers(config, base_url=self.address)
-        self.mcp.concern = leaks.by_an_argument
-        self.mcp.on_removal = lambda server: db.write_retrying(withdraw_grants, server)
+        self.mcp = McpServers(
+            config,
+            self.address,
+            concern=leaks.by_an_argument,
+            on_removal=lambda server: db.write_retrying(withdraw_grants, server),
+        )
         self._skills = SkillLibrary(db, config, self.catalogue)
         self._workspace = Workspace(self.home.workspace)
         self._web = WebTools(config, leaks, Downloader(config))

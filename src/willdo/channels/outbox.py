@@ -12,6 +12,7 @@ from typing import Protocol
 from willdo.core.clock import awake_timeout
 from willdo.core.errors import OutcomeUnknown, Unavailable, explain
 from willdo.core.values import shorten
+from willdo.runs.turns import TurnSpec
 from willdo.store import channels, deliveries, people, questions, topics
 from willdo.store.channels import Channel, ChannelKind
 from willdo.store.database import Database, StoreDown, Tx
@@ -97,7 +98,7 @@ def dispatch(tx: Tx) -> list[str]:
 
 def _chosen(outgoing: Outgoing, channel_ids: list[str]) -> list[str]:
     """A turn's question goes to the chat that the turn was said in, and nowhere else."""
-    origin = (outgoing.spec or {}).get("reply_to")
+    origin = TurnSpec.model_validate(outgoing.spec or {}).reply_to
     return [origin] if origin in channel_ids else channel_ids
 
 

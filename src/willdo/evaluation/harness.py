@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo
 
 from willdo.agent import prompt
 from willdo.app import App
-from willdo.core.concurrency import Answers
 from willdo.core.calls import Caller
+from willdo.core.concurrency import Answers
 from willdo.core.config import Config
 from willdo.core.errors import EndpointError, InvalidInput, ModelError, NoModel, NotFound, ToolError, explain
 from willdo.core.home import Home

@@ -30,6 +30,7 @@ from willdo.store import (
 )
 from willdo.store.database import Database, Tx
 from willdo.store.memories import Memory
+from willdo.store.schedules import ScheduleTask
 from willdo.tools.search import terms
 
 log = logging.getLogger(__name__)
@@ -81,7 +82,7 @@ def traces_of_memory(tx: Tx, owner: str, memory_id: str) -> list[Trace]:
     return [
         *found,
         *(
-            _trace(TraceKind.SCHEDULE, row["id"], row["task"]["title"])
+            _trace(TraceKind.SCHEDULE, row["id"], ScheduleTask(**row["task"]).title)
             for row in matching(schedules.table, "task", "request")
         ),
         *(_trace(TraceKind.RUN, row["id"], row["request"]) for row in held),
@@ -102,7 +103,10 @@ def traces_of_thread(tx: Tx, owner: str, thread_id: str) -> list[Trace]:
     staying = (run.background & run.finished_at.is_(None)) | run.schedule_id.is_not(None)
     reminders = rows(notices.table, notice.schedule_id.is_not(None), notice.run_id.is_(None))
     return [
-        *(_trace(TraceKind.SCHEDULE, row["id"], row["task"]["title"]) for row in rows(schedules.table)),
+        *(
+            _trace(TraceKind.SCHEDULE, row["id"], ScheduleTask(**row["task"]).title)
+            for row in rows(schedules.table)
+        ),
         *(_trace(TraceKind.RUN, row["id"], row["request"]) for row in rows(runs.table, staying)),
         *(_trace(TraceKind.NOTICE, row["id"], row["text"]) for row in reminders),
     ]

@@ -81,8 +81,15 @@ class Trial(Record):
 
 
 class Router:
-    def __init__(self, config: Config, *, clock: Clock = wall_clock, sleep: Sleep = asyncio.sleep) -> None:
-        self.shared_slots: SharedSlots | None = None
+    def __init__(
+        self,
+        config: Config,
+        *,
+        clock: Clock = wall_clock,
+        sleep: Sleep = asyncio.sleep,
+        shared_slots: SharedSlots | None = None,
+    ) -> None:
+        self.shared_slots = shared_slots
         """Entered around each request with `(endpoint, slots, urgent)`, so that nodes can share slots."""
         self._config, self._clock, self._sleep = config, clock, sleep
         self._transport, self._engines = ModelTransport(), LocalEngines(config.home)

@@ -13,8 +13,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from willdo.core.concurrency import Branches
 from willdo.core.calls import Waiting
+from willdo.core.concurrency import Branches
 from willdo.core.errors import WilldoError
 from willdo.core.events import PlanStarted, StepChanged, StepOutline, StepStatus
 from willdo.core.values import Json, JsonObject, derived_id, shorten

@@ -12,8 +12,8 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 from willdo.core import limits
-from willdo.core.concurrency import in_thread_if_large
 from willdo.core.clock import find_zone
+from willdo.core.concurrency import in_thread_if_large
 from willdo.core.errors import TooLarge, WilldoError
 from willdo.core.sandbox import Limits, World, open_sandbox
 from willdo.core.values import Json, JsonObject, is_json, shorten

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
-from willdo.core.concurrency import in_thread_if_large, together
 from willdo.core.calls import NOT_REHEARSED, UNREAD, Call, CallStatus, NewQuestion
+from willdo.core.concurrency import in_thread_if_large, together
 from willdo.core.errors import InvalidInput, TooLarge, WilldoError
 from willdo.core.events import StepStatus
 from willdo.core.limits import CALLS_PER_STEP, FAN_OUT, RESULT_CHARACTERS, check_size

@@ -11,7 +11,6 @@ from itertools import count
 from typing import Any, TypeVar
 
 from willdo.core import limits
-from willdo.core.concurrency import in_thread_if_large
 from willdo.core.calls import (
     REHEARSED,
     UNREAD,
@@ -24,6 +23,7 @@ from willdo.core.calls import (
     Waiting,
 )
 from willdo.core.clock import Countdown, awake_timeout
+from willdo.core.concurrency import in_thread_if_large
 from willdo.core.config import Config
 from willdo.core.errors import (
     InvalidInput,
@@ -131,16 +131,18 @@ class Calls:
             if await self._is_held(call):
                 return await self._update(call, status=CallStatus.SKIPPED, error=UNREAD)
             if call.writes:
-                check_stores_no_mark(tool.name, args, self.journal)
+                _check_stores_no_mark(tool.name, args, context, self.journal)
             approvals = Approvals(self.journal, self.config)
             if context.is_rehearsal and is_write(tool):
                 await approvals.rehearse(tool, args, context)
                 return await self._update(
                     call, status=CallStatus.SKIPPED, error=REHEARSED, tool=tool.name, args=args
                 )
-            args = await approvals.approved_arguments(tool, args, context, fresh_approval, is_repeat=call.sends > 0)
+            args = await approvals.approved_arguments(
+                tool, args, context, fresh_approval, is_repeat=call.sends > 0
+            )
             if call.writes:  # The person may have edited an argument that held the mark.
-                check_stores_no_mark(tool.name, args, self.journal)
+                _check_stores_no_mark(tool.name, args, context, self.journal)
         except Waiting:
             if not call.is_in_doubt:
                 await self._update(call, status=CallStatus.WAITING)
@@ -324,7 +326,9 @@ class Approvals:
             return args
         key = keys.approval(context.key)
         reason = (
-            "" if key in self._journal.questions else await self._reason(tool, args, context, policy, always_ask)
+            ""
+            if key in self._journal.questions
+            else await self._reason(tool, args, context, policy, always_ask)
         )
         if reason is not None and not is_repeat:
             args = await self._approved(key, tool, args, context, reason)
@@ -398,12 +402,12 @@ def with_secrets(shown: JsonObject, asked: JsonObject) -> JsonObject:
     }
 
 
-def check_stores_no_mark(tool: str, args: JsonObject, journal: Journal) -> None:
+def _check_stores_no_mark(tool: str, args: JsonObject, context: RunContext, journal: Journal) -> None:
     """Whoever read a text with a secret hidden in it would write the mark back in the secret's place."""
     if MARK not in as_text(args):
         return
     has_hidden = any(key.endswith(keys.unredacted("")) for key in journal.memos)
-    sources = [journal.run.request, journal.run.spec.get("plan"), journal.run.spec.get("task")]
+    sources = [journal.run.request, context.written_plan]
     if has_hidden or MARK not in as_text([*sources, *(call.result for call in journal.calls.values())]):
         raise InvalidInput(
             f"{tool} would store {MARK} in place of text that is hidden from the model. "

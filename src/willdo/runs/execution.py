@@ -172,7 +172,7 @@ class Execution:
             model=metered(handler.tier),
             deep_model=metered(Tier.DEEP),
             caller=Calls(journal, self._db, deps.config, lambda: context, slots, deps.observers, Deadlines()),
-            tools=handler.toolbox(tools),
+            tools=tools,
             prompts=deps.prompts,
             emit=self._emit,
             answers=journal.answers,
@@ -181,6 +181,7 @@ class Execution:
             has_read=journal.has_read,
             is_rehearsal=run.rehearsal,
         )
+        context = handler.extend(run, context)
         return context
 
     def _emit(self, event: Event) -> None:

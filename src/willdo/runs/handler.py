@@ -10,7 +10,7 @@ from willdo.runs.outcome import NOT_DONE, outcome_of
 from willdo.store import calls, memos, messages, notices, questions, runs, threads, topics
 from willdo.store.database import Tx
 from willdo.store.runs import Run, RunStatus
-from willdo.tools.tool import Audience, RunContext, Toolbox
+from willdo.tools.tool import Audience, RunContext
 
 LONGEST_NOTICE = 20_000
 
@@ -38,8 +38,9 @@ class RunHandler(ABC):
         """Called in the transaction that begins each execution. A change to the run's `spec` is stored."""
         return run
 
-    def toolbox(self, tools: Toolbox) -> Toolbox:
-        return tools
+    def extend(self, run: Run, context: RunContext) -> RunContext:
+        """Add what the run's `spec` holds for its tools, which cannot read the `spec` themselves."""
+        return context
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         """Tell the person how the run ended, in the transaction that ends it."""

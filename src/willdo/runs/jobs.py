@@ -140,7 +140,8 @@ class Jobs(RunHandler):
             thinking=True,
             required=tool,
             read_messages=lambda key: context.caller.once(
-                f"{key}/heard", lambda: context.caller.write(lambda tx: job_messages.mark_read(tx, run.id, key))
+                f"{key}/heard",
+                lambda: context.caller.write(lambda tx: job_messages.mark_read(tx, run.id, key)),
             ),
         )
         context.caller.hold_writes_while(lambda: self._db.read(job_messages.has_unread, run.id))
@@ -158,7 +159,9 @@ class Jobs(RunHandler):
 
 
 def _recent_transcript(tx: Tx, owner: str, thread_id: str) -> str:
-    return transcript(messages.newest(tx, owner, thread_id, PageRequest(limit=_CONVERSATION_MESSAGES)).items[::-1])
+    return transcript(
+        messages.newest(tx, owner, thread_id, PageRequest(limit=_CONVERSATION_MESSAGES)).items[::-1]
+    )
 
 
 def check_goal(goal: str) -> None:
@@ -172,7 +175,9 @@ def active_jobs(tx: Tx, owner: str, limit: int) -> list[ActiveJob]:
     """The newest, with every text bounded. If there are too many, those that wait for the person stay."""
     jobs = runs.active_in_background(tx, owner, limit)
     if len(jobs) == limit:
-        waiting = runs.listed(tx, owner, PageRequest(limit=limit), status=RunStatus.WAITING, background=True).items
+        waiting = runs.listed(
+            tx, owner, PageRequest(limit=limit), status=RunStatus.WAITING, background=True
+        ).items
         jobs = [*waiting, *(job for job in jobs if job.status is not RunStatus.WAITING)][:limit]
     open_questions = questions.open_in(tx, [job.id for job in jobs]) if jobs else []
     asked = {one.run_id: shorten(one.text, 200) for one in open_questions}

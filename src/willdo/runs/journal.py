@@ -4,8 +4,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from willdo.core.concurrency import Answers
 from willdo.core.calls import Answer, CallStatus, NewQuestion, Waiting
+from willdo.core.concurrency import Answers
 from willdo.core.errors import WilldoError, explain
 from willdo.core.events import CallChanged, Sink
 from willdo.core.values import Json, derived_id

@@ -1,7 +1,7 @@
 """A plan as a run of its own, and what the planner is told beside the request."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from willdo.agent import prompt
 from willdo.core.config import Config
@@ -21,7 +21,7 @@ from willdo.plans import (
 )
 from willdo.runs.handler import RunHandler, RunResult
 from willdo.runs.jobs import check_goal
-from willdo.store import messages, people, result_shapes, runs, thread_history
+from willdo.store import messages, people, result_shapes, thread_history
 from willdo.store.database import Reader, Tx, retry_outages
 from willdo.store.paging import PageRequest
 from willdo.store.runs import NewRun, Run, RunStatus
@@ -65,6 +65,10 @@ class PlanRuns(RunHandler):
         order = self._order(owner, request, PlanSpec(dry_run=dry_run, context=tuple(context)))
         return order.model_copy(update={"thread_id": thread_id})
 
+    def extend(self, run: Run, context: RunContext) -> RunContext:
+        spec = PlanSpec.model_validate(run.spec)
+        return replace(context, written_plan=spec.plan, client_context=spec.context)
+
     async def work(self, run: Run, context: RunContext) -> RunResult:
         spec = PlanSpec.model_validate(run.spec)
         if spec.plan is None:
@@ -95,12 +99,12 @@ class PlannerContext:
     sections: Sequence[prompt.Section]
 
     async def __call__(self, context: RunContext) -> PlannerBackground:
-        person, spec, said, shapes = await retry_outages(lambda: self.db.read(_stored, context))
+        person, said, shapes = await retry_outages(lambda: self.db.read(_stored, context))
         address = self.config.settings.mail.address if person.id == people.OWNER else None
         in_thread = await retry_outages(
             lambda: self.db.read(thread_history.has_read, context.owner, context.thread_id)
         )
-        prompt.mark_prompt(context, person, in_thread, address, spec.get("context"))
+        prompt.mark_prompt(context, person, in_thread, address, context.client_context)
         about = [
             prompt.about_preferences(person.preferences),
             address and f"Their own mail address is {address}.",
@@ -108,7 +112,7 @@ class PlannerContext:
         ]
         situation = [
             *[await section(context) for section in self.sections],
-            prompt.about_context(spec.get("context", ()), 2_000),
+            prompt.about_context(context.client_context, 2_000),
             prompt.listing("The conversation so far", [line for one in said if (line := _line(one))]),
         ]
         return PlannerBackground(
@@ -119,13 +123,10 @@ class PlannerContext:
         )
 
 
-def _stored(
-    tx: Tx, context: RunContext
-) -> tuple[people.Person, JsonObject, list[Message], dict[str, JsonObject]]:
+def _stored(tx: Tx, context: RunContext) -> tuple[people.Person, list[Message], dict[str, JsonObject]]:
     owner, part = context.owner, PageRequest(limit=_MESSAGES_READ)
     said = messages.newest(tx, owner, context.thread_id, part).items if context.thread_id else []
-    spec = runs.get(tx, owner, context.run_id).spec
-    return people.get(tx, owner), spec, list(reversed(said)), result_shapes.of_person(tx, owner)
+    return people.get(tx, owner), list(reversed(said)), result_shapes.of_person(tx, owner)
 
 
 def _line(message: Message) -> str:

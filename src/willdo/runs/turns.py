@@ -4,7 +4,7 @@ A thread takes one turn at a time, because the queue of turns is partitioned by 
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import TypeAlias
@@ -43,6 +43,7 @@ MOST_HISTORY_TOKENS = 24_000
 LONGEST_SUMMARY = 4_000
 JOBS_IN_PROMPT = 8
 STILL_WAITING = "Not done yet. This call is waiting for the person's approval, so do not make it again."
+NOT_STARTED = "This was cancelled before I started on it."
 _TITLE_CHARACTERS = 60
 
 
@@ -179,7 +180,9 @@ def remove_thread(tx: Tx, service: Runs, owner: str, thread_id: str) -> None:
     A turn that is cut off with a write in flight stays, as the only record that the write may have been made.
     """
     threads.get(tx, owner, thread_id)
-    active = runs.listed(tx, owner, PageRequest(limit=1_000), active=True, thread_id=thread_id, background=False)
+    active = runs.listed(
+        tx, owner, PageRequest(limit=1_000), active=True, thread_id=thread_id, background=False
+    )
     cancelled = [service.cancel_in(tx, owner, turn.id) for turn in active.items]
     in_doubt = [turn for turn in cancelled if tools_in_doubt(tx, turn)]
     revisions.erase_of_thread(tx, owner, thread_id)
@@ -232,12 +235,18 @@ class Turns(RunHandler):
             return RunResult(RunStatus.DONE, result.text)
         return RunResult(RunStatus.FAILED, error=result.text, reason=result.stop)
 
+    def extend(self, run: Run, context: RunContext) -> RunContext:
+        return replace(context, tools=self.toolbox(context.tools), client_context=turn_spec(run).context)
+
     def toolbox(self, tools: Toolbox) -> Toolbox:
         return ChatToolbox(tools, self._jobs)
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:
         """Someone who watched has seen the whole turn. Someone who left gets its answer in the inbox."""
-        self.prepare(tx, run)  # A turn that was cancelled in the queue leaves its message in the history.
+        if not run.execution and messages.dequeue(tx, run.owner, run.thread_id or "", run.id):
+            # Left unanswered, the message would read to a later turn as a request that is still open.
+            reply = Message(role=Role.ASSISTANT, text=NOT_STARTED, run_id=run.id)
+            messages.add(tx, run.owner, run.thread_id or "", [reply])
         if not self._send_reply(tx, run) and not watched:
             notify(tx, run, outcome_text(run), in_thread=False)
 

@@ -9,7 +9,7 @@ from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.values import JsonObject, Record
 from willdo.plans import check_plan, load_plan
 from willdo.schedules.watching import asks_for_more, watch_plan, watched_in
-from willdo.store.schedules import Notify, ScheduleKind, Skip, DeliveryTarget, ScheduleTask
+from willdo.store.schedules import DeliveryTarget, Notify, ScheduleKind, ScheduleTask, Skip
 from willdo.tools.tool import Audience, Toolbox
 from willdo.when import Reading
 from willdo.when.phrase.task import title_of

@@ -20,7 +20,7 @@ from willdo.store.database import Reader, Tx
 from willdo.store.firings import FiringMemo
 from willdo.store.paging import PageRequest
 from willdo.store.runs import Run, RunStatus
-from willdo.store.schedules import Notify, ScheduleKind, Skip, DeliveryTarget, ScheduleTask
+from willdo.store.schedules import DeliveryTarget, Notify, ScheduleKind, ScheduleTask, Skip
 from willdo.tools.tool import Audience, Reads, RunContext
 
 NOTHING = "NOTHING_TO_REPORT"
@@ -37,6 +37,9 @@ class FiringRuns(RunHandler):
         self._db = db
         self._config = config
         self._jobs = jobs
+
+    def extend(self, run: Run, context: RunContext) -> RunContext:
+        return replace(context, written_plan=FiringSpec.model_validate(run.spec).task.plan)
 
     async def work(self, run: Run, context: RunContext) -> RunResult:
         spec = FiringSpec.model_validate(run.spec)

@@ -15,7 +15,7 @@ from willdo.store.database import Tx
 from willdo.store.firings import FiringStatus
 from willdo.store.reports import Report
 from willdo.store.runs import Run, RunStatus
-from willdo.store.schedules import Notify, Schedule, ScheduleStatus, DeliveryTarget, ScheduleTask
+from willdo.store.schedules import DeliveryTarget, Notify, Schedule, ScheduleStatus, ScheduleTask
 
 UNCHANGED = "unchanged"
 SILENT = "silent"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from willdo.core.values import Json
 from willdo.store import firings, schedules
 from willdo.store.database import Tx
-from willdo.store.firings import Firing, FiringStatus, FiringMemo
+from willdo.store.firings import Firing, FiringMemo, FiringStatus
 from willdo.store.revisions import Undoable, quoted
 from willdo.store.schedules import Schedule, ScheduleStatus
 from willdo.when import Rule, next_fire

@@ -88,7 +88,9 @@ class Schedules:
         """Checked and ready to be added. A rule from the model leaves it unconfirmed."""
         if not reading.rule:
             raise NotUnderstood(reading)
-        task = await self._task(owner, ScheduleTask(), as_read(reading, wanted) if wanted.rule is None else wanted)
+        task = await self._task(
+            owner, ScheduleTask(), as_read(reading, wanted) if wanted.rule is None else wanted
+        )
         now = self.db.clock()
         return Schedule(
             id=new_id(),

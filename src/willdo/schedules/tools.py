@@ -140,7 +140,9 @@ def _lost_its_time(request: str, context: RunContext, said_at: datetime) -> bool
 def _setting(tx: Tx, context: RunContext) -> tuple[datetime, str]:
     """In chat, "in five minutes" counts from when it was said, however slow the model is."""
     run = runs.get(tx, context.owner, context.run_id)
-    newest = messages.newest(tx, run.owner, run.thread_id or "", PageRequest(limit=_CONVERSATION_MESSAGES)).items
+    newest = messages.newest(
+        tx, run.owner, run.thread_id or "", PageRequest(limit=_CONVERSATION_MESSAGES)
+    ).items
     return tx.now if run.background else run.created_at, transcript(newest[::-1])
 
 

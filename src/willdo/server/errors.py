@@ -77,7 +77,9 @@ def answer_errors(api: FastAPI) -> None:
     async def wrong_shape(request: Request, error: RequestValidationError) -> JSONResponse:
         if await request.body() == b"" and error.errors()[0]["loc"] == ("body",):
             return error_response(NotJson("The body is empty. Send a JSON object."))
-        problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}." for problem in error.errors()[:5]]
+        problems = [
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}." for problem in error.errors()[:5]
+        ]
         return error_response(errors.InvalidInput(shorten(" ".join(problems), 2_000)))
 
     @api.exception_handler(HTTPException)

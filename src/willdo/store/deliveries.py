@@ -164,7 +164,11 @@ def get(tx: Tx, owner: str, delivery_id: str) -> Delivery:
 
 
 def listed(
-    tx: Tx, owner: str, part: PageRequest, notice_ids: Sequence[str] = (), status: DeliveryStatus | None = None
+    tx: Tx,
+    owner: str,
+    part: PageRequest,
+    notice_ids: Sequence[str] = (),
+    status: DeliveryStatus | None = None,
 ) -> Page[Delivery]:
     query = table.select().where(
         table.c.owner == owner,

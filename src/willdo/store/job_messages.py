@@ -18,8 +18,12 @@ table = sa.Table(
 )
 
 
-def add(tx: Tx, owner: str, run_id: str, message_id: str, text: str, read_in_round: str | None = None) -> bool:
-    return tx.insert_new(table, id=message_id, owner=owner, run_id=run_id, text=text, read_in_round=read_in_round)
+def add(
+    tx: Tx, owner: str, run_id: str, message_id: str, text: str, read_in_round: str | None = None
+) -> bool:
+    return tx.insert_new(
+        table, id=message_id, owner=owner, run_id=run_id, text=text, read_in_round=read_in_round
+    )
 
 
 def mark_read(tx: Tx, run_id: str, key: str) -> list[str]:

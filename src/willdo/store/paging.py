@@ -23,7 +23,9 @@ class PageRequest:
     limit: int = 100
 
 
-def page_of(tx: Tx, record: type[R], query: sa.Select[Any], order: sa.Column[int], part: PageRequest) -> Page[R]:
+def page_of(
+    tx: Tx, record: type[R], query: sa.Select[Any], order: sa.Column[int], part: PageRequest
+) -> Page[R]:
     if part.cursor is not None:
         query = query.where(order < part.cursor)
     rows = tx.execute(query.order_by(order.desc()).limit(part.limit + 1)).all()

@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo
 from pydantic import TypeAdapter
 from typing_extensions import is_typeddict
 
-from willdo.core.concurrency import Answers
 from willdo.core.calls import Caller
 from willdo.core.clock import Clock
+from willdo.core.concurrency import Answers
 from willdo.core.events import Sink
 from willdo.core.model import Model, ToolSpec, estimate_tokens
 from willdo.core.prompts import Prompts
@@ -163,6 +163,10 @@ class RunContext:
     """Grows as the run's prompts are written and its calls finish."""
     variables: Mapping[str, Json] = field(default_factory=dict)
     """What a plan may refer to beside its steps, such as a firing's due time."""
+    written_plan: JsonObject | None = None
+    """The plan that the person gave, if the run has one. It counts as their own words."""
+    client_context: tuple[str, ...] = ()
+    """What the client says of itself, such as a terminal's current folder."""
     is_rehearsal: bool = False
     """The caller makes no write. A composite tool that stores something itself must not either."""
 

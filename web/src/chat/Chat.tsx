@@ -46,7 +46,6 @@ export function Chat({ threadId }: { threadId?: string }) {
         <Composer
           draft={draft}
           isActive={chat.isActive.value}
-          isStreaming={chat.isStreaming.value}
           onSend={send}
           onStop={() => chat.stop()}
         />

@@ -32,13 +32,11 @@ export function draftOf(threadId = ""): Draft {
 interface Props {
   draft: Draft;
   isActive: boolean;
-  /** A turn that waits for an answer does not hold up the next message. */
-  isStreaming: boolean;
   onSend(text: string): Promise<void>;
   onStop(): Promise<void>;
 }
 
-export function Composer({ draft, isActive, isStreaming, onSend, onStop }: Props) {
+export function Composer({ draft, isActive, onSend, onStop }: Props) {
   const box = useRef<HTMLTextAreaElement>(null);
   const text = draft.get();
   useLayoutEffect(() => {
@@ -52,7 +50,7 @@ export function Composer({ draft, isActive, isStreaming, onSend, onStop }: Props
 
   function send(event: Event) {
     event.preventDefault();
-    if (isStreaming || !text.trim()) return;
+    if (!text.trim()) return;
     draft.set("");
     attempt(() =>
       onSend(text.trim()).catch((error) => {
@@ -76,7 +74,7 @@ export function Composer({ draft, isActive, isStreaming, onSend, onStop }: Props
           event.key === "Enter" && hasKeyboard.value && !event.shiftKey && !event.isComposing && send(event)
         }
       />
-      {isStreaming || (isActive && !text.trim()) ? (
+      {isActive && !text.trim() ? (
         <button type="button" aria-label="Stop" title="Stop" onClick={() => attempt(onStop)}>
           <Icon name="stop" />
         </button>

@@ -169,6 +169,17 @@ function TurnStatus({ chat }: { chat: Conversation }) {
           <i />
         </div>
       )}
+      {chat.queued.value.map((entry) => (
+        <article key={entry.id} class="from-you queued" aria-label="You, queued" dir="auto">
+          {entry.text}
+          <div class="row end muted small">
+            Queued
+            <Button look="quiet" onClick={() => chat.cancelQueued(entry.queued_for ?? "")}>
+              Cancel
+            </Button>
+          </div>
+        </article>
+      ))}
       {hasBrokenOff && <Problem text={turn.error ?? "The turn failed."} retry={() => chat.retry()} />}
       {hasBrokenOff && !status.value?.has_model && <NoModel />}
       {turn?.status === "cancelled" && (

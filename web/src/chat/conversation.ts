@@ -18,15 +18,23 @@ export class Conversation {
   private readonly runs = signal<RunView[]>([]);
   private readonly stored = signal<Entry[]>([]);
   private readonly streamed = signal<Entry[]>([]);
+  private readonly streamedRun = signal<string | undefined>(undefined);
   private agent?: HttpAgent;
   private started?: Promise<string | undefined>;
   private syncing = Promise.resolve();
   private isSyncDue = false;
   private isClosed = false;
 
+  /** Messages that wait behind the turn at work. They are shown below all that it writes. */
+  readonly queued = computed(() =>
+    this.stored.value.filter((entry) => entry.queued_for && entry.queued_for !== this.streamedRun.value),
+  );
   readonly entries = computed(() => {
     const known = new Set(this.stored.value.map((entry) => entry.id));
-    return [...this.stored.value, ...this.streamed.value.filter((entry) => !known.has(entry.id))];
+    return [
+      ...this.stored.value.filter((entry) => !this.queued.value.includes(entry)),
+      ...this.streamed.value.filter((entry) => !known.has(entry.id)),
+    ];
   });
   readonly lastTurn = computed(() => this.runs.value.find((run) => run.kind === "turn"));
   readonly jobs = computed(() => this.runs.value.filter((run) => run.kind !== "turn" && !run.finished_at));
@@ -46,7 +54,22 @@ export class Conversation {
 
   /** Resolves once the server has the message. If it never gets there, the message is taken back. */
   async send(content: string) {
-    await this.stream([{ id: newId(), role: "user", content }]);
+    const message: Message = { id: newId(), role: "user", content };
+    if (!this.isStreaming.value) return void (await this.stream([message]));
+    // The response begins once the message is stored. Its turn is joined when the one at work has ended.
+    await this.started;
+    const response = await checkedFetch("/agui", {
+      method: "POST",
+      body: JSON.stringify({ threadId: this.id, runId: newId(), messages: [message] }),
+    });
+    await response.body?.cancel();
+    await this.sync();
+  }
+
+  /** Take a queued message's turn out of the queue. */
+  async cancelQueued(run_id: string) {
+    await api.post("/api/runs/{run_id}/cancel", { run_id });
+    await this.sync();
   }
 
   /** A message that the server already has is answered again. */
@@ -124,9 +147,11 @@ export class Conversation {
       this.problem.value = "";
       this.isLoaded.value = true;
     });
-    const status = this.lastTurn.value?.status;
-    if ((status === "running" || status === "queued") && !this.isStreaming.value)
-      this.stream([]).catch(() => {});
+    if (this.hasTurnAtWork() && !this.isStreaming.value) this.stream([]).catch(() => {});
+  }
+
+  private hasTurnAtWork() {
+    return this.runs.value.some((run) => run.kind === "turn" && ["running", "queued"].includes(run.status));
   }
 
   private stream(messages: Message[], resume?: ResumeEntry[]) {
@@ -163,6 +188,7 @@ export class Conversation {
       {
         onRunStartedEvent: ({ event }) => {
           runId = event.metadata?.willdoRunId as string | undefined;
+          this.streamedRun.value = runId;
           this.isStored = true;
           onStart(runId);
           this.sync();
@@ -179,8 +205,8 @@ export class Conversation {
       this.isStreaming.value = false;
       this.plan.value = undefined;
     });
-    // It may have been answered elsewhere while this stream was closing.
-    if (this.lastTurn.value?.status === "running") this.sync();
+    // A queued turn may be next, or this one may have been answered elsewhere while its stream was closing.
+    if (this.hasTurnAtWork()) this.sync();
   }
 }
 

@@ -9,7 +9,7 @@ export interface ToolCall {
 }
 
 export type Entry = Pick<MessageView, "id" | "role" | "text"> &
-  Partial<Pick<MessageView, "reasoning" | "tool_call_id" | "run_id" | "outcome" | "can_undo">> & {
+  Partial<Pick<MessageView, "reasoning" | "tool_call_id" | "run_id" | "outcome" | "can_undo" | "queued_for">> & {
     tool_calls?: ToolCall[];
   };
 
@@ -45,6 +45,7 @@ export function withNewest(known: Entry[], newest: Entry[]): Entry[] | undefined
     old?.id === entry.id &&
     old.text === entry.text &&
     old.outcome?.length === entry.outcome?.length &&
+    old.queued_for === entry.queued_for &&
     old.can_undo === entry.can_undo
       ? old
       : entry;

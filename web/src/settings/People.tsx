@@ -31,7 +31,7 @@ export function People() {
       {token && (
         <Dialog label={`A token for ${token.name}`} onClose={() => showToken(undefined)}>
           <p class="muted">It is shown only now. They sign in with it at {location.origin}.</p>
-          <Code text={token.token} language="UserToken" />
+          <Code text={token.token} language="Token" />
         </Dialog>
       )}
     </Section>

@@ -183,7 +183,9 @@ class _Stream:
         if len(self._sent.messages) < 2:
             return False
         has = {message.id for message in self._sent.messages}
-        latest = await self._db.read(messages.newest, self._sent.owner, self._sent.thread_id, PageRequest(limit=10))
+        latest = await self._db.read(
+            messages.newest, self._sent.owner, self._sent.thread_id, PageRequest(limit=10)
+        )
         return any(one.id not in has and one.id == notice_id(one.run_id or "") for one in latest.items)
 
     async def _follow(self, watcher: RunWatcher, out: EventWriter) -> RunState | None:
@@ -219,7 +221,9 @@ class _Stream:
     async def _catch_up_with_other_nodes(self, out: EventWriter, run: Run) -> None:
         """If another node executed the turn, its last events may still be on their way."""
         if run.node != self._service.worker.node and not self._db.is_sqlite:
-            latest = await self._db.read(messages.newest, self._sent.owner, self._sent.thread_id, PageRequest())
+            latest = await self._db.read(
+                messages.newest, self._sent.owner, self._sent.thread_id, PageRequest()
+            )
             _catch_up(out, run, latest.items[::-1])
 
     async def _end(self, out: EventWriter, last: RunState | None) -> None:

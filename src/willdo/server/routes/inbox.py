@@ -55,7 +55,9 @@ def event_routes(db: Database) -> APIRouter:
         `state`, `threads` and `schedules` only say that those changed. A client that comes back with
         `Last-Event-ID` gets the notices that it missed.
         """
-        async for event in _ChangeStream(db, me.id, after if last_event_id is None else last_event_id).follow():
+        async for event in _ChangeStream(
+            db, me.id, after if last_event_id is None else last_event_id
+        ).follow():
             yield event
 
     return router

@@ -136,7 +136,9 @@ def run_routes(service: Runs, plans: PlanRuns, jobs: Jobs, models: Router) -> AP
     return router
 
 
-def _listed(tx: Tx, owner: str, part: PageRequest, active: bool, brief: bool, wanted: JsonObject) -> Page[RunView]:
+def _listed(
+    tx: Tx, owner: str, part: PageRequest, active: bool, brief: bool, wanted: JsonObject
+) -> Page[RunView]:
     page = runs.listed(tx, owner, part, active, **wanted)
     standings = {run.id: RunState(run, []) for run in page.items}
     for question in questions.open_in(tx, [run.id for run in page.items if not run.finished_at]):

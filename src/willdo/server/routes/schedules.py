@@ -22,7 +22,7 @@ from willdo.store.database import Database, Tx
 from willdo.store.firings import Firing
 from willdo.store.paging import Page, PageRequest
 from willdo.store.reports import Report, ReportSummary
-from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, DeliveryTarget
+from willdo.store.schedules import DeliveryTarget, Schedule, ScheduleKind, ScheduleStatus
 from willdo.when import Reading
 
 
@@ -96,7 +96,9 @@ def schedule_routes(service: Schedules) -> APIRouter:
             return Preview.model_validate(Reading(zone, reason=str(error)).to_json(0, now))
 
     @router.get("")
-    async def list_schedules(me: Me, part: Paging, status: ScheduleStatus | None = None) -> Page[ScheduleView]:
+    async def list_schedules(
+        me: Me, part: Paging, status: ScheduleStatus | None = None
+    ) -> Page[ScheduleView]:
         def views(tx: Tx) -> Page[ScheduleView]:
             page = schedules.listed(tx, me.id, part, *filter(None, [status]))
             zone = zone_of(tx, me.id, service.config)

@@ -47,11 +47,13 @@ class McpServers(ToolSource):
         config: Config,
         base_url: str = "http://127.0.0.1:8321",
         environment: Mapping[str, str] | None = None,
+        concern: Callable[[JsonObject, RunContext], Awaitable[str | None]] | None = None,
+        on_removal: Callable[[str], Awaitable[None]] | None = None,
     ) -> None:
         """`base_url` is where a browser reaches willdo, to come back from signing in."""
-        self.concern: Callable[[JsonObject, RunContext], Awaitable[str | None]] | None = None
+        self.concern = concern
         """Given to every server's tools."""
-        self.on_removal: Callable[[str], Awaitable[None]] | None = None
+        self.on_removal = on_removal
         """Takes back what was granted elsewhere to the server of this name."""
         self._config = config
         self._base_url = base_url

@@ -58,13 +58,13 @@ class LeakChecks:
     async def by_searching(self, args: JsonObject, context: RunContext) -> str | None:
         if Reads.PRIVATE not in context.has_read:
             return None
-        words = await self._db.read(_own_words, context.owner, context.run_id)
+        words = await self._db.read(_own_words, context)
         return None if await asyncio.to_thread(_is_drawn_from, args["query"], words) else _SEARCH_REASON
 
     async def _by_any(self, urls: list[URL], context: RunContext) -> str | None:
         if not urls or Reads.PRIVATE not in context.has_read:
             return None
-        words = await self._db.read(_own_words, context.owner, context.run_id)
+        words = await self._db.read(_own_words, context)
         for url in urls:
             if not await asyncio.to_thread(appears_in, url, words) and not await self._was_found(
                 url, context
@@ -104,18 +104,18 @@ def _is_drawn_from(query: str, words: str) -> bool:
     )
 
 
-def _own_words(tx: Tx, owner: str, run_id: str) -> str:
+def _own_words(tx: Tx, context: RunContext) -> str:
+    owner, run_id = context.owner, context.run_id
     run = runs.get(tx, owner, run_id)
     answers = [one.answer.text or "" for one in questions.of_run(tx, run_id) if one.answer]
     # The goal of a job that came out of a chat was written by the model.
     request = "" if run.kind == "job" and run.thread_id else run.request
-    written_plan = run.spec.get("task", run.spec).get("plan")  # A firing has it in its task.
     said = messages.table.c
     query = sa.select(said.text).where(
         said.owner == owner, said.thread_id == run.thread_id, said.role == Role.USER
     )
     in_thread = tx.execute(query.order_by(said.seq.desc()).limit(_RECENT_MESSAGES)).scalars()
-    return "\n".join([request, *_texts(written_plan), *answers, *in_thread])
+    return "\n".join([request, *_texts(context.written_plan), *answers, *in_thread])
 
 
 def _calls_mentioning(tx: Tx, host: str, context: RunContext) -> list[StoredCall]:
