@@ -21,7 +21,7 @@ def calls(tmp_path):
 
 async def shown(desktop, texts, until):
     showing = asyncio.create_task(desktop.keep_showing())
-    desktop.tell(texts)
+    desktop.notify(texts)
     await eventually(until)
     showing.cancel()
 

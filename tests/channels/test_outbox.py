@@ -7,7 +7,7 @@ import pytest
 from tests.support.client import eventually
 from willdo.channels.outbox import (
     FAILURES_BEFORE_GIVING_UP,
-    HOLD,
+    LEASE,
     ChannelWorker,
     Outbox,
     RetryLater,
@@ -24,17 +24,17 @@ pytestmark = pytest.mark.parametrize("database_url", ["sqlite", "postgres"], ind
 
 
 class Recorder:
-    """A channel's sender. Each of `faults` is raised, or awaited, in place of one send."""
+    """A channel's sender. Each of `errors` is raised, or awaited, in place of one send."""
 
     def __init__(self):
-        self.sent, self.faults, self.unsent = [], [], []
+        self.sent, self.errors, self.unsent = [], [], []
 
-    async def send(self, channel, letter):
-        if self.faults:
-            if isinstance(fault := self.faults.pop(0), Exception):
-                raise fault
-            await fault.wait()
-        self.sent.append((channel.label, letter.text))
+    async def send(self, channel, message):
+        if self.errors:
+            if isinstance(error := self.errors.pop(0), Exception):
+                raise error
+            await error.wait()
+        self.sent.append((channel.label, message.text))
         return SendResult()
 
 
@@ -45,8 +45,8 @@ def recorder():
 
 @asynccontextmanager
 async def node(db, recorder, name="a"):
-    rounds = ChannelWorker(db, {ChannelKind.WEBHOOK: recorder}, "http://page")
-    task = asyncio.create_task(Outbox(db, name, rounds, recorder.unsent.extend).keep_delivering())
+    worker = ChannelWorker(db, {ChannelKind.WEBHOOK: recorder}, "http://page")
+    task = asyncio.create_task(Outbox(db, name, worker, recorder.unsent.extend).keep_delivering())
     try:
         yield
     finally:
@@ -109,7 +109,7 @@ async def test_each_person_gets_their_own_and_the_desktop_only_the_owners_withou
 async def test_pauses_double_up_to_a_cap_and_then_all_goes_out_in_order(db, recorder):
     stop_clock_at(db, wall_clock())
     channel, pauses = await db.write(add_channel), []
-    recorder.faults = [RetryLater("Down.")] * 11 + [RetryLater("Slow down.", seconds=7)]
+    recorder.errors = [RetryLater("Down.")] * 11 + [RetryLater("Slow down.", seconds=7)]
     await db.write(notify, "first", "second")
     async with node(db, recorder):
         for count in range(1, 13):
@@ -124,7 +124,7 @@ async def test_pauses_double_up_to_a_cap_and_then_all_goes_out_in_order(db, reco
 
 async def test_a_refused_delivery_fails_alone(db, recorder):
     await db.write(add_channel)
-    recorder.faults = [ToolError("Refused.")]
+    recorder.errors = [ToolError("Refused.")]
     await db.write(notify, "first", "second")
     async with node(db, recorder):
         assert (await statuses_become(db, "failed", "sent"))[0].error == "Refused."
@@ -133,7 +133,7 @@ async def test_a_refused_delivery_fails_alone(db, recorder):
 async def test_a_channel_that_stays_down_is_given_up_on_and_can_be_retried(db, recorder):
     channel = await db.write(add_channel)
     await db.write(channels.change, channel.id, failures=FAILURES_BEFORE_GIVING_UP - 1)
-    recorder.faults = [RetryLater("Down.")]
+    recorder.errors = [RetryLater("Down.")]
     await db.write(notify, "first", "second")
     async with node(db, recorder):
         _, second = await statuses_become(db, "failed", "failed")
@@ -144,12 +144,12 @@ async def test_a_channel_that_stays_down_is_given_up_on_and_can_be_retried(db, r
 
 async def test_a_frozen_nodes_channel_is_taken_over_and_only_the_send_in_flight_repeats(db, recorder):
     await db.write(add_channel)
-    recorder.faults = [thaw := asyncio.Event()]
+    recorder.errors = [thaw := asyncio.Event()]
     await db.write(notify, "first", "second")
     async with node(db, recorder, "frozen"):
-        await eventually(lambda: not recorder.faults)
+        await eventually(lambda: not recorder.errors)
         async with node(db, recorder, "other"):
-            stop_clock_at(db, wall_clock() + HOLD)
+            stop_clock_at(db, wall_clock() + LEASE)
             await statuses_become(db, "sent", "sent")
             thaw.set()
             await db.write(notify, "third")

@@ -67,9 +67,9 @@ def server(dovecot, config):
         ({}, ["Sale", "Grüße", "Invoice 7"]),
         ({"words": "friday pay"}, ["Invoice 7"]),
         ({"words": "Köln"}, ["Grüße"]),
-        ({"words": "Köln aus schöne", "from": "Zoë"}, ["Grüße"]),
+        ({"words": "Köln aus schöne", "sender": "Zoë"}, ["Grüße"]),
         ({"words": "Köln Zürich"}, []),
-        ({"from": "ann@example.org"}, ["Invoice 7"]),
+        ({"sender": "ann@example.org"}, ["Invoice 7"]),
         ({"unread": True}, ["Sale", "Grüße"]),
         ({"since": "2025-12-31", "subject": "sale"}, ["Sale"]),
         ({"since": "2025-12-31", "subject": "invoice"}, []),
@@ -77,7 +77,7 @@ def server(dovecot, config):
     ],
 )
 def test_a_search_finds_the_newest_first(server, wanted, subjects):
-    found = imap.search(server, "INBOX", wanted, 10, BERLIN)
+    found = imap.search(server, "INBOX", imap.MailQuery(**wanted), 10, BERLIN)
     assert ([one["subject"] for one in found["mails"]], found["total"]) == (subjects, len(subjects))
 
 
@@ -85,12 +85,12 @@ def test_words_beyond_ascii_are_sent_as_literals(server, monkeypatch):
     """Dovecot takes them in quotes too, so only the bytes on the line can tell."""
     sent, send = [], imaplib.IMAP4.send
     monkeypatch.setattr(imaplib.IMAP4, "send", lambda client, data: sent.append(data) or send(client, data))
-    imap.search(server, "INBOX", {"words": "Köln"}, 10, BERLIN)
+    imap.search(server, "INBOX", imap.MailQuery(words="Köln"), 10, BERLIN)
     assert [data for data in sent if not data.isascii()] == ["Köln".encode()]
 
 
 def test_a_mail_with_broken_or_raw_headers_is_found_and_read(server):
-    found = imap.search(server, "Lists.Odd", {}, 10, BERLIN)["mails"]
+    found = imap.search(server, "Lists.Odd", imap.MailQuery(), 10, BERLIN)["mails"]
     assert [one["subject"] for one in found] == ["Hi", "Grüße", "utf-8?b?a?="]
     assert found[1]["from"] == "Zoë <zoe@example.org>"
     assert [imap.read(server, "Lists.Odd", uid, BERLIN)["body"] for uid in (1, 2, 3)] == [
@@ -114,19 +114,19 @@ def test_another_folder_can_be_searched_over_tls(dovecot, config):
     settings = config.update(
         dovecot.settings | {"mail.imap_port": dovecot.tls_port, "mail.imap_security": "SSL"}
     )
-    found = imap.search(reading_server(settings.mail, "owner"), "archive", {}, 2, BERLIN)
+    found = imap.search(reading_server(settings.mail, "owner"), "archive", imap.MailQuery(), 2, BERLIN)
     assert [one["subject"] for one in found["mails"]] == ["Invoice 6"]
 
 
-def test_each_fault_names_its_mend(server, config):
+def test_each_error_names_its_fix(server, config):
     with pytest.raises(NotFound, match=r"There are: .*Archive"):
-        imap.search(server, "Spam", {}, 10, BERLIN)
+        imap.search(server, "Spam", imap.MailQuery(), 10, BERLIN)
     with pytest.raises(NotFound, match=r"Lists\.Odd"):
-        imap.search(server, "Lists", {}, 10, BERLIN)
+        imap.search(server, "Lists", imap.MailQuery(), 10, BERLIN)
     with pytest.raises(NotFound, match="no mail 99"):
         imap.read(server, "INBOX", 99, BERLIN)
     with pytest.raises(InvalidInput, match="Write a date"):
-        imap.search(server, "INBOX", {"since": "last week"}, 10, BERLIN)
+        imap.search(server, "INBOX", imap.MailQuery(since="last week"), 10, BERLIN)
     with pytest.raises(ToolError, match=r"`mail\.password`"):
         imap.read(reading_server(config.update({"mail.password": "wrong"}).mail, "owner"), "INBOX", 1, BERLIN)
     with pytest.raises(Unavailable, match="certificate verify failed"):

@@ -123,7 +123,7 @@ async def test_a_long_reply_is_cut_inside_its_code_and_no_part_repeats_after_a_4
     blocks = [
         text for message in telegram.messages[1:] for style, text in message["styled"] if style == "pre"
     ]
-    assert (len(blocks), "\n".join(blocks)) == (2, code)
+    assert (len(blocks), "".join(blocks)) == (2, code)
 
 
 async def test_a_button_pressed_after_a_restart_works_once_and_only_for_its_person(

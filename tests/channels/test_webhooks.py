@@ -120,7 +120,7 @@ async def test_only_an_admins_webhook_reaches_a_private_address_unless_it_is_all
 
 
 @pytest.mark.parametrize(("status", "error"), [(307, ToolError), (403, ToolError), (500, RetryLater)])
-async def test_a_redirect_is_not_followed_and_only_a_passing_fault_is_tried_again(post, hook, status, error):
+async def test_a_redirect_is_not_followed_and_only_a_passing_error_is_tried_again(post, hook, status, error):
     hook.status, hook.headers = status, {"Location": f"{hook.url}/elsewhere"}
     with pytest.raises(error, match=f"answered {status}"):
         await post("Hello")

@@ -91,7 +91,7 @@ async def test_what_is_forgotten_is_in_no_row_and_in_no_file_of_the_home(willdo,
     [memory] = (await willdo.get("/api/memories"))["items"]
     assert {"memories", "calls", "questions", "messages"} <= set(await holders())
 
-    model.say(calling("correct", id=memory["id"], text="The code is numbat."), "Mended.")
+    model.say(calling("correct", id=memory["id"], text="The code is numbat."), "Fixed.")
     await willdo.chat("That was wrong.")
     assert await found(willdo, "code") == ["The code is numbat."]
     model.say(calling("forget", id=memory["id"]), "Forgotten.")

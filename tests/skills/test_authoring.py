@@ -34,8 +34,8 @@ async def test_a_skill_is_asked_for_mended_approved_and_then_used_by_a_schedule(
     await willdo.answer(await willdo.question(), text="Twice.")
 
     approval = await willdo.question()
-    fix = model.requests[-1]["messages"][-1]["content"]
-    assert "test_doubles failed. tests.py, line 4: AssertionError: assert 3 == 4" in fix
+    feedback = model.requests[-1]["messages"][-1]["content"]
+    assert "test_doubles failed. tests.py, line 4: AssertionError: assert 3 == 4" in feedback
     assert (DOUBLE in approval["detail"], await names(willdo)) == (True, [])
 
     await willdo.restart()
@@ -64,7 +64,7 @@ async def test_a_faulty_draft_goes_back_to_the_model_with_no_effect_and_no_quest
         )
 
     shop, web = {"tools": ["shop.order"]}, {"tools": ["web.fetch"], "hosts": ["a.test"]}
-    faults = [
+    mistakes = [
         (
             create(code="def run(n: int) -> int:\n    return 'four'"),
             "handler.py:2:12: error[invalid-return-type]",
@@ -80,11 +80,11 @@ async def test_a_faulty_draft_goes_back_to_the_model_with_no_effect_and_no_quest
         (calling("'shop.order', item=1", "other", **shop), 'fake("shop.order", RESULT)'),
         (calling("'web.fetch', url='b.test'", "web.fetch", **web), "b.test is not among the declared hosts"),
     ]
-    model.say(*[turn for turn, _ in faults], calling("'shop.order', item=1", **shop), "Denied.")
+    model.say(*[turn for turn, _ in mistakes], calling("'shop.order', item=1", **shop), "Denied.")
     run_id = await willdo.start_job("Make a skill.", task_type="create_skill")
 
     run = await willdo.run_when(run_id, "waiting")
-    for call, (_, message) in zip(run["trajectory"][:-1], faults, strict=True):
+    for call, (_, message) in zip(run["trajectory"][:-1], mistakes, strict=True):
         assert call["status"] == "failed" and message in call["error"], call["error"]
     assert "Tools that it may call: `shop.order`\n" in run["question"]["detail"]
 

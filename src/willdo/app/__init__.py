@@ -251,7 +251,7 @@ class App:
 
         def on_no_channel(texts: Sequence[str]) -> None:
             if config.settings.desktop_notifications:
-                desktop.tell(texts)
+                desktop.notify(texts)
 
         return [
             lambda: keep_pruning(db, self.worker, config),

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 SHOWN_AT_ONCE = 3
 _LONGEST = 300
-_DESKTOP_SIGNS = ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
+_DESKTOP_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
 # The text is an argument of the script, never a part of it.
 _APPLE_SCRIPT = 'on run argv\ndisplay notification (item 1 of argv) with title "willdo"\nend run'
 
@@ -25,17 +25,17 @@ class Desktop:
         self._pause_seconds = pause_seconds
         self._texts: list[str] = []
         self._count = 0
-        self._news = asyncio.Event()
+        self._has_pending = asyncio.Event()
 
-    def tell(self, texts: Sequence[str]) -> None:
+    def notify(self, texts: Sequence[str]) -> None:
         self._texts = [*self._texts, *texts][:SHOWN_AT_ONCE]
         self._count += len(texts)
         if texts:
-            self._news.set()
+            self._has_pending.set()
 
     async def keep_showing(self) -> None:
-        while await self._news.wait():
-            self._news.clear()
+        while await self._has_pending.wait():
+            self._has_pending.clear()
             texts, more = self._texts, self._count - len(self._texts)
             self._texts, self._count = [], 0
             for text in [*texts, f"{more:,} more. See `willdo inbox`."] if more else texts:
@@ -52,7 +52,7 @@ class Desktop:
     def _command(self, text: str) -> list[str] | None:
         if self._platform == "darwin":
             name, arguments = "osascript", ["-e", _APPLE_SCRIPT, "--", text]
-        elif any(self._environment.get(sign) for sign in _DESKTOP_SIGNS):
+        elif any(self._environment.get(variable) for variable in _DESKTOP_VARIABLES):
             # notify-send reads backslash escapes in a body, and the desktop then reads markup in it.
             body = html.escape(text, quote=False).replace("\\", "\\\\")
             name, arguments = "notify-send", ["--app-name=willdo", "--", "willdo", body]

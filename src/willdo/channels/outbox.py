@@ -1,4 +1,4 @@
-"""The loop that dispatches what is new, and takes on each channel that has deliveries waiting."""
+"""The outbox: notices and questions become deliveries, which each channel gets in order, with back-off."""
 
 import asyncio
 import logging
@@ -22,10 +22,24 @@ from willdo.store.questions import Question
 log = logging.getLogger(__name__)
 
 _TITLE_CHARACTERS = 80
+CHANNELS_AT_ONCE = 32
+# Timers stand still while a laptop sleeps, so a long pause is checked against the clock now and then.
+_LONGEST_WAIT_SECONDS = 5
+_SHORTEST_WAIT_SECONDS = 0.05
+_OUTAGE_WAIT_SECONDS = 2
+_DISPATCH_BATCH = 500
+LEASE = timedelta(seconds=25)
+"""How long a channel stays with a node that has gone silent. It is longer than a send may take."""
+SEND_SECONDS = 20
+LONGEST_PAUSE_SECONDS = 900
+FAILURES_BEFORE_GIVING_UP = 100
+"""With back-off, these take about a day."""
 
 
 @dataclass(frozen=True)
 class OutboundMessage:
+    """What the outbox hands to a channel."""
+
     id: str
     """The same at every attempt, so that a receiver can drop a repeat."""
     text: str
@@ -51,7 +65,7 @@ class OutboundMessage:
 class SendResult:
     receipt: int | None = None
     more: bool = False
-    """The letter has another part to go."""
+    """The message has another part to send."""
 
 
 class RetryLater(Unavailable):
@@ -60,54 +74,36 @@ class RetryLater(Unavailable):
     def __init__(self, cause: str, seconds: float | None = None) -> None:
         super().__init__(cause)
         self.seconds = seconds
-        """How long the other side asked for."""
+        """How long the receiver asked willdo to wait."""
 
 
 class Sender(Protocol):
-    async def send(self, channel: Channel, letter: OutboundMessage) -> SendResult:
-        """Send the next part. `Unavailable` and `ToolCut` are tried again; any other error is final."""
-
-
-CHANNELS_AT_ONCE = 32
-# Timers stand still while a laptop sleeps, so a long pause is checked against the clock now and then.
-_LONGEST_NAP_SECONDS = 5
-_SHORTEST_NAP_SECONDS = 0.05
-_OUTAGE_NAP_SECONDS = 2
-
-
-_AT_ONCE = 500
+    async def send(self, channel: Channel, message: OutboundMessage) -> SendResult:
+        """Send the next part. `Unavailable` and `OutcomeUnknown` are retried; other errors are final."""
 
 
 def dispatch(tx: Tx) -> list[str]:
-    """Returns the texts that were for the owner of this willdo, who has no channel to send them to."""
+    """Makes deliveries of new notices and questions. Returns the owner's texts if they have no channel."""
     channels_of = cache(lambda owner: [channel.id for channel in channels.of_person(tx, owner)])
     taken = {
-        "notice_id": deliveries.take_notices(tx, _AT_ONCE),
-        "question_id": deliveries.take_questions(tx, _AT_ONCE),
+        "notice_id": deliveries.take_notices(tx, _DISPATCH_BATCH),
+        "question_id": deliveries.take_questions(tx, _DISPATCH_BATCH),
     }
     new = [
         NewDelivery.model_validate({"owner": one.owner, "channel_id": channel_id, link: one.id})
         for link, outgoing in taken.items()
         for one in outgoing
-        for channel_id in _chosen(one, channels_of(one.owner))
+        for channel_id in _target_channels(one, channels_of(one.owner))
     ]
     deliveries.add(tx, *new)
     everything = (one for outgoing in taken.values() for one in outgoing)
     return [one.text for one in everything if one.owner == people.OWNER and not channels_of(one.owner)]
 
 
-def _chosen(outgoing: Outgoing, channel_ids: list[str]) -> list[str]:
-    """A turn's question goes to the chat that the turn was said in, and nowhere else."""
+def _target_channels(outgoing: Outgoing, channel_ids: list[str]) -> list[str]:
+    """A turn's question goes to the chat that the turn came from, and nowhere else."""
     origin = TurnSpec.model_validate(outgoing.spec or {}).reply_to
     return [origin] if origin in channel_ids else channel_ids
-
-
-HOLD = timedelta(seconds=25)
-"""How long a channel stays with a node that has gone silent. Longer than one send may take."""
-SEND_SECONDS = 20
-LONGEST_PAUSE_SECONDS = 900
-FAILURES_BEFORE_GIVING_UP = 100
-"""About a day of pauses."""
 
 
 @dataclass(frozen=True)
@@ -119,21 +115,25 @@ class SendFailure:
 
 @dataclass(frozen=True)
 class ChannelWorker:
+    """Sends one channel's pending deliveries in order, until none is left or the channel fails."""
+
     db: Database
     senders: Mapping[ChannelKind, Sender]
     page: str
 
-    async def make(self, channel: Channel, node: str) -> None:
+    async def drain(self, channel: Channel, node: str) -> None:
         waiting = await self.db.write(self._begin, channel, node)
         while waiting:
-            delivery, letter = waiting
-            outcome = await self._attempt(channel, letter)
-            waiting = await self.db.write_retrying(self._record_and_go_on, channel, node, delivery, outcome)
+            delivery, message = waiting
+            outcome = await self._attempt(channel, message)
+            waiting = await self.db.write_retrying(
+                self._record_and_continue, channel, node, delivery, outcome
+            )
 
-    async def _attempt(self, channel: Channel, letter: OutboundMessage) -> SendResult | SendFailure:
+    async def _attempt(self, channel: Channel, message: OutboundMessage) -> SendResult | SendFailure:
         try:
             async with awake_timeout(SEND_SECONDS):
-                return await self.senders[channel.kind].send(channel, letter)
+                return await self.senders[channel.kind].send(channel, message)
         except TimeoutError:
             return SendFailure(f"{channel.label} gave no answer within {SEND_SECONDS} seconds.")
         except Exception as error:
@@ -144,9 +144,9 @@ class ChannelWorker:
             )
 
     def _begin(self, tx: Tx, channel: Channel, node: str) -> tuple[Delivery, OutboundMessage] | None:
-        return self._next(tx, channel) if _renew(tx, channel, node) else None
+        return self._next(tx, channel) if _renew_lease(tx, channel, node) else None
 
-    def _record_and_go_on(
+    def _record_and_continue(
         self, tx: Tx, channel: Channel, node: str, delivery: Delivery, outcome: SendResult | SendFailure
     ) -> tuple[Delivery, OutboundMessage] | None:
         health = (
@@ -154,7 +154,7 @@ class ChannelWorker:
             if isinstance(outcome, SendResult)
             else {"problem": outcome.cause}
         )
-        if not _renew(tx, channel, node, **health):
+        if not _renew_lease(tx, channel, node, **health):
             return None
         if isinstance(outcome, SendResult):
             _record_sent(tx, delivery, outcome)
@@ -163,39 +163,41 @@ class ChannelWorker:
         if outcome.is_final:
             deliveries.change(tx, delivery.id, status=DeliveryStatus.FAILED, settled_at=tx.now)
             return self._next(tx, channel)
-        _pause(tx, channels.get(tx, channel.owner, channel.id), outcome)
+        _back_off(tx, channels.get(tx, channel.owner, channel.id), outcome)
         return None
 
     def _next(self, tx: Tx, channel: Channel) -> tuple[Delivery, OutboundMessage] | None:
-        """The oldest that is still worth sending. With none, the hold is given up."""
+        """The oldest delivery that is still worth sending. If there is none, the lease is released."""
         while delivery := deliveries.oldest_pending(tx, channel.id):
-            if letter := self._letter(tx, delivery):
-                return delivery, letter
+            if message := self._message(tx, delivery):
+                return delivery, message
             deliveries.change(tx, delivery.id, status=DeliveryStatus.SKIPPED, settled_at=tx.now)
         channels.change(tx, channel.id, node=None, free_at=tx.now)
         return None
 
-    def _letter(self, tx: Tx, delivery: Delivery) -> OutboundMessage | None:
-        letter = OutboundMessage(
+    def _message(self, tx: Tx, delivery: Delivery) -> OutboundMessage | None:
+        message = OutboundMessage(
             delivery.id, delivery.text or "", self.page, parts_sent=len(delivery.receipts)
         )
         if delivery.notice_id:
-            return replace(letter, text=deliveries.notice_text(tx, delivery.notice_id))
+            return replace(message, text=deliveries.notice_text(tx, delivery.notice_id))
         if delivery.question_id:
             question = questions.get(tx, delivery.owner, delivery.question_id)
-            return None if question.closed_at else replace(letter, text=question.text, question=question)
-        return letter
+            return None if question.closed_at else replace(message, text=question.text, question=question)
+        return message
 
 
 class Outbox:
+    """The loop that dispatches new notices, and starts a worker for each channel with pending deliveries."""
+
     def __init__(
-        self, db: Database, node: str, rounds: ChannelWorker, on_no_channel: Callable[[Sequence[str]], None]
+        self, db: Database, node: str, worker: ChannelWorker, on_no_channel: Callable[[Sequence[str]], None]
     ) -> None:
         self._db = db
         self._node = node
-        self._rounds = rounds
+        self._worker = worker
         self._on_no_channel = on_no_channel
-        self._held: dict[str, asyncio.Task[None]] = {}
+        self._claimed: dict[str, asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
 
     async def keep_delivering(self) -> None:
@@ -204,59 +206,61 @@ class Outbox:
             with self._db.bus.listening(topics.OUTGOING, lambda _: self._wake.set()):
                 while True:
                     self._wake.clear()
-                    nap = await self._look()
+                    wait_seconds = await self._poll()
                     with suppress(TimeoutError):
-                        async with asyncio.timeout(nap):
+                        async with asyncio.timeout(wait_seconds):
                             await self._wake.wait()
         finally:
-            await self._let_go()
+            await self._release_channels()
 
-    async def _look(self) -> float | None:
-        """Start what can be started. Returns the seconds until more can be, if anything is waiting."""
+    async def _poll(self) -> float | None:
+        """Starts the deliveries that are due. Returns the seconds until the next, if any is waiting."""
         try:
-            if has_news := await self._db.read(deliveries.any_outgoing):
+            if has_outgoing := await self._db.read(deliveries.any_outgoing):
                 self._on_no_channel(await self._db.write(dispatch))
-            nap = await self._take_on_channels()
+            wait_seconds = await self._claim_channels()
         except StoreDown as error:
-            # Rounds under way must live to record what they have sent, or it would be sent again.
+            # Workers must keep running to record what they have sent, or it would be sent again.
             log.warning("%s", error)
-            return _OUTAGE_NAP_SECONDS
-        return _SHORTEST_NAP_SECONDS if has_news else nap
+            return _OUTAGE_WAIT_SECONDS
+        return _SHORTEST_WAIT_SECONDS if has_outgoing else wait_seconds
 
-    async def _take_on_channels(self) -> float | None:
-        free_at = await self._db.read(deliveries.next_free, list(self._held))
-        if free_at is None or len(self._held) >= CHANNELS_AT_ONCE:
+    async def _claim_channels(self) -> float | None:
+        free_at = await self._db.read(deliveries.next_free, list(self._claimed))
+        if free_at is None or len(self._claimed) >= CHANNELS_AT_ONCE:
             return None
         if (seconds := (free_at - self._db.clock()).total_seconds()) > 0:
-            return min(seconds, _LONGEST_NAP_SECONDS)
-        for channel in await self._db.write(self._take, list(self._held)):
-            self._held[channel.id] = asyncio.create_task(self._serve(channel))
-        return _SHORTEST_NAP_SECONDS
+            return min(seconds, _LONGEST_WAIT_SECONDS)
+        for channel in await self._db.write(self._claim, list(self._claimed)):
+            self._claimed[channel.id] = asyncio.create_task(self._drain(channel))
+        return _SHORTEST_WAIT_SECONDS
 
-    def _take(self, tx: Tx, held: list[str]) -> list[Channel]:
-        return deliveries.take_channels(tx, self._node, tx.now + HOLD, held, CHANNELS_AT_ONCE - len(held))
+    def _claim(self, tx: Tx, claimed: list[str]) -> list[Channel]:
+        return deliveries.take_channels(
+            tx, self._node, tx.now + LEASE, claimed, CHANNELS_AT_ONCE - len(claimed)
+        )
 
-    async def _serve(self, channel: Channel) -> None:
+    async def _drain(self, channel: Channel) -> None:
         try:
-            await self._rounds.make(channel, self._node)
+            await self._worker.drain(channel, self._node)
         except Exception:
-            log.exception("Delivery to channel %s stopped, and goes on when its hold runs out.", channel.id)
+            log.exception("Delivery to channel %s stopped, and goes on when its lease expires.", channel.id)
         finally:
-            del self._held[channel.id]
+            del self._claimed[channel.id]
             self._wake.set()
 
-    async def _let_go(self) -> None:
-        serving = list(self._held.values())
+    async def _release_channels(self) -> None:
+        serving = list(self._claimed.values())
         for task in serving:
             task.cancel()
         await asyncio.gather(*serving, return_exceptions=True)
-        self._held.clear()
+        self._claimed.clear()
         with suppress(StoreDown):
             await self._db.write(channels.release, self._node)
 
 
-def _renew(tx: Tx, channel: Channel, node: str, **values: object) -> bool:
-    return channels.change_as_holder(tx, channel.id, node, free_at=tx.now + HOLD, **values)
+def _renew_lease(tx: Tx, channel: Channel, node: str, **values: object) -> bool:
+    return channels.change_as_holder(tx, channel.id, node, free_at=tx.now + LEASE, **values)
 
 
 def _record_sent(tx: Tx, delivery: Delivery, sent: SendResult) -> None:
@@ -271,7 +275,7 @@ def _record_sent(tx: Tx, delivery: Delivery, sent: SendResult) -> None:
         deliveries.change(tx, delivery.id, receipts=receipts, attempts=delivery.attempts + 1, **done)
 
 
-def _pause(tx: Tx, channel: Channel, failure: SendFailure) -> None:
+def _back_off(tx: Tx, channel: Channel, failure: SendFailure) -> None:
     """The whole channel waits, so that order is kept and a thousand notices make one attempt."""
     failures = channel.failures + 1
     seconds = min(max(failure.seconds or 2**failures, 1), LONGEST_PAUSE_SECONDS)

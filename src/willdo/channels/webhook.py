@@ -22,7 +22,7 @@ from willdo.tools.web.addresses import (
 
 LONGEST_TEXT_BYTES = 4_000
 """Past 4,096, ntfy makes a file of the text."""
-_CUT = "…\n\nThe rest is in willdo's inbox."
+_TRUNCATION_NOTE = "…\n\nThe rest is in willdo's inbox."
 _CONNECT_SECONDS = 6
 
 
@@ -32,10 +32,10 @@ class Webhooks:
         self._config = config
         self._resolve = resolve
 
-    async def admit(self, owner: str, written: str) -> NewChannel:
+    async def admit(self, owner: str, address: str) -> NewChannel:
         """The host is looked up and checked at each send, since what it leads to can change."""
         try:
-            url = parse_url(written)
+            url = parse_url(address)
         except InvalidInput:
             raise InvalidInput("That is not a web address. Give one such as https://ntfy.sh/TOPIC.") from None
         return NewChannel(owner=owner, kind=ChannelKind.WEBHOOK, address=str(url), label=url.netloc.decode())
@@ -56,7 +56,7 @@ class Webhooks:
                     json=fields if channel.as_json else None,
                 ) as response,
             ):
-                return _outcome(channel, response)
+                return _result_of(channel, response)
         except httpx2.HTTPError as error:
             cause = str(error) if isinstance(error, httpx2.ConnectError) else type(error).__name__
             raise RetryLater(f"{channel.label} could not be reached ({cause}).") from None
@@ -66,26 +66,29 @@ class Webhooks:
             ips = await self._resolve(url.raw_host.decode())
         except (OSError, UnicodeError):
             raise RetryLater(f"{url.host} was not found. Check the address and the network.") from None
-        is_open = all(map(is_public, ips)) or matches_host(url, self._config.settings.web.allow_private)
-        if is_open or (await self._db.read(people.get, channel.owner)).admin:
+        is_allowed = all(map(is_public, ips)) or matches_host(url, self._config.settings.web.allow_private)
+        if is_allowed or (await self._db.read(people.get, channel.owner)).admin:
             return ips
         raise Forbidden(
             f'{url.host} is a private address. An admin can add "{channel.label}" to `web.allow_private`.'
         )
 
 
-def _plain_headers(letter: OutboundMessage) -> dict[str, str]:
-    return {"Content-Type": "text/plain; charset=utf-8", "Title": "willdo", "Click": str(URL(letter.page))}
+def _plain_headers(message: OutboundMessage) -> dict[str, str]:
+    return {"Content-Type": "text/plain; charset=utf-8", "Title": "willdo", "Click": str(URL(message.page))}
 
 
 def _truncated(text: str) -> bytes:
     whole = text.encode()
     if len(whole) <= LONGEST_TEXT_BYTES:
         return whole
-    return (whole[: LONGEST_TEXT_BYTES - len(_CUT.encode())].decode(errors="ignore") + _CUT).encode()
+    return (
+        whole[: LONGEST_TEXT_BYTES - len(_TRUNCATION_NOTE.encode())].decode(errors="ignore")
+        + _TRUNCATION_NOTE
+    ).encode()
 
 
-def _outcome(channel: Channel, response: httpx2.Response) -> SendResult:
+def _result_of(channel: Channel, response: httpx2.Response) -> SendResult:
     if response.is_success:
         return SendResult()
     cause = f"{channel.label} answered {response.status_code}."

@@ -236,7 +236,7 @@ async def _try_mcp_servers(config: Config) -> Json:
     servers = McpServers(config)
     await servers.start()
     try:
-        await servers.settle(OWNER, _CONNECTING_SECONDS)
+        await servers.wait_for_startup(OWNER, _CONNECTING_SECONDS)
         return {"items": [one.model_dump() for one in servers.status()], "problem": servers.problem}
     finally:
         await servers.stop()

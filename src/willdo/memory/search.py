@@ -1,4 +1,4 @@
-"""The words of a request that are worth searching for."""
+"""Chooses the words to search for, and finds messages in a person's threads."""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ _WORD = re.compile(r"[^\W_]{2,60}")
 STEM_CHARACTERS = 5
 _MOST_WORDS = 16
 _CHARACTERS_AT_EACH_END = 1_000
+_EXCERPT_CHARACTERS = 400
+_LEAD_CHARACTERS = 100
 
 
 def search_words(text: str) -> list[str]:
@@ -23,10 +25,6 @@ def search_words(text: str) -> list[str]:
     ends = f"{text[:_CHARACTERS_AT_EACH_END]} {text[-_CHARACTERS_AT_EACH_END:]}"
     words = [word for word in dict.fromkeys(_WORD.findall(ends.lower())) if not word.isalpha() or terms(word)]
     return sorted(words, key=len, reverse=True)[:_MOST_WORDS]
-
-
-_EXCERPT_CHARACTERS = 400
-_LEAD_CHARACTERS = 100
 
 
 class MessageMatch(Record):
@@ -39,28 +37,30 @@ class MessageMatch(Record):
 
 def search_messages(tx: Tx, owner: str, words: Sequence[str], run_id: str, limit: int) -> list[MessageMatch]:
     """Best first, from before this run: the message that asks for the search would match best of all."""
-    said, thread = messages.table.c, threads.table.c
-    is_indexed = said.role != sa.literal_column("'tool'")
-    is_earlier = (said.created_at < runs.get(tx, owner, run_id).created_at) | (
-        said.created_at > tx.now + SKEW
+    message, thread = messages.table.c, threads.table.c
+    is_indexed = message.role != sa.literal_column("'tool'")
+    is_earlier = (message.created_at < runs.get(tx, owner, run_id).created_at) | (
+        message.created_at > tx.now + SKEW
     )
-    among = (said.owner == owner) & is_indexed & is_earlier & said.forgotten.is_(None)
+    among = (message.owner == owner) & is_indexed & is_earlier & message.forgotten.is_(None)
     best = full_text.best_matches(tx, messages.table, words, among, limit)
     other = messages.table.alias().c
-    beside = sa.exists().where(other.owner == owner, other.thread_id == said.thread_id)
+    in_same_thread = sa.exists().where(other.owner == owner, other.thread_id == message.thread_id)
     # A title is the thread's first words, and the reply to "forget that" often says it once more.
-    title = sa.case((beside.where(other.forgotten.is_not(None)), ""), else_=thread.title).label("title")
+    title = sa.case((in_same_thread.where(other.forgotten.is_not(None)), ""), else_=thread.title).label(
+        "title"
+    )
     forgets = sa.type_coerce(other.tool_calls, sa.Text).like('%"name":"memory%forget"%')
-    is_kept = said.seq.in_(best) & ~beside.where(other.run_id == said.run_id, forgets)
-    query = sa.select(said.seq, said.thread_id, said.role, said.text, said.created_at, title)
+    is_kept = message.seq.in_(best) & ~in_same_thread.where(other.run_id == message.run_id, forgets)
+    query = sa.select(message.seq, message.thread_id, message.role, message.text, message.created_at, title)
     rows = tx.execute(query.join_from(messages.table, threads.table).where(is_kept)).all()
     return [
-        MessageMatch.model_validate(row._asdict() | {"text": _around(row.text, words)})
+        MessageMatch.model_validate(row._asdict() | {"text": _excerpt(row.text, words)})
         for row in sorted(rows, key=lambda row: best.index(row.seq))
     ]
 
 
-def _around(text: str, words: Sequence[str]) -> str:
+def _excerpt(text: str, words: Sequence[str]) -> str:
     found = (re.search(rf"\b{re.escape(word[:STEM_CHARACTERS])}", text, re.IGNORECASE) for word in words)
     start = next((max(hit.start() - _LEAD_CHARACTERS, 0) for hit in found if hit), 0)
     start = min(start, max(len(text) - _EXCERPT_CHARACTERS, 0))

@@ -1,4 +1,4 @@
-"""What still holds the words of an erased memory or thread, so that the person can erase that too."""
+"""Finds what still holds the words of an erased memory or thread, and erases the copies of a memory."""
 
 import json
 import logging
@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 _SHARE_OF_WORDS = 0.6
 _CANDIDATES = 500
+FORGOTTEN = "[forgotten]"
 
 
 class TraceKind(StrEnum):
@@ -58,8 +59,8 @@ class Trace(Record):
 
 def traces_of_memory(tx: Tx, owner: str, memory_id: str) -> list[Trace]:
     text = memories.get(tx, owner, memory_id).text
-    holds, said = _holding(text), messages.table.c
-    places = sa.select(said.thread_id).where(said.seq.in_(messages_holding(tx, owner, text))).distinct()
+    holds, message = _matcher(text), messages.table.c
+    places = sa.select(message.thread_id).where(message.seq.in_(messages_holding(tx, owner, text))).distinct()
     in_threads = sorted(tx.execute(places).scalars())
     found = [_trace(TraceKind.THREAD, one, threads.get(tx, owner, one).title) for one in in_threads]
     found += [_trace(TraceKind.NOTE, note_id(one), one) for one in people.get(tx, owner).notes if holds(one)]
@@ -76,23 +77,29 @@ def traces_of_memory(tx: Tx, owner: str, memory_id: str) -> list[Trace]:
     def goes_with_its_thread(row: sa.RowMapping) -> bool:
         return row["thread_id"] in in_threads and not row["schedule_id"]
 
-    held = [row for row in matching(runs.table, "request", "answer") if not goes_with_its_thread(row)]
-    told = [row for row in matching(notices.table, "text") if not goes_with_its_thread(row)]
-    run_ids = {row["id"] for row in held}
+    matching_runs = [
+        row for row in matching(runs.table, "request", "answer") if not goes_with_its_thread(row)
+    ]
+    matching_notices = [row for row in matching(notices.table, "text") if not goes_with_its_thread(row)]
+    run_ids = {row["id"] for row in matching_runs}
     return [
         *found,
         *(
             _trace(TraceKind.SCHEDULE, row["id"], ScheduleTask(**row["task"]).title)
             for row in matching(schedules.table, "task", "request")
         ),
-        *(_trace(TraceKind.RUN, row["id"], row["request"]) for row in held),
-        *(_trace(TraceKind.NOTICE, row["id"], row["text"]) for row in told if row["run_id"] not in run_ids),
+        *(_trace(TraceKind.RUN, row["id"], row["request"]) for row in matching_runs),
+        *(
+            _trace(TraceKind.NOTICE, row["id"], row["text"])
+            for row in matching_notices
+            if row["run_id"] not in run_ids
+        ),
         *(_trace(TraceKind.REPORT, row["id"], row["title"]) for row in matching(reports.table, "text")),
     ]
 
 
 def traces_of_thread(tx: Tx, owner: str, thread_id: str) -> list[Trace]:
-    """What came of it and outlives it: jobs still at work, and schedules with what they have told."""
+    """What came of the thread and outlives it: active jobs, and schedules with their runs and notices."""
 
     def rows(table: sa.Table, *where: sa.ColumnElement[bool]) -> list[sa.RowMapping]:
         query = table.select().where(table.c.owner == owner, table.c.thread_id == thread_id, *where)
@@ -113,25 +120,27 @@ def traces_of_thread(tx: Tx, owner: str, thread_id: str) -> list[Trace]:
 
 
 def messages_holding(tx: Tx, owner: str, text: str) -> list[int]:
-    """The `seq` of those with most of its words, and of the turn that saved it, however that was worded."""
-    said, holds = messages.table.c, _holding(text)
-    is_theirs = (said.owner == owner) & (said.role != sa.literal_column("'tool'"))
+    """The `seq` of each message with most of the memory's words, and of the turn that saved it."""
+    message, holds = messages.table.c, _matcher(text)
+    is_theirs = (message.owner == owner) & (message.role != sa.literal_column("'tool'"))
     words = search_words(text)
     likely = full_text.best_matches(tx, messages.table, words, is_theirs, _CANDIDATES) if words else []
-    rows = tx.execute(sa.select(said.seq, said.text).where(said.seq.in_(likely)))
+    rows = tx.execute(sa.select(message.seq, message.text).where(message.seq.in_(likely)))
     found = {row.seq for row in rows if holds(row.text)}
-    asked_for = sa.type_coerce(said.tool_calls, sa.Text)
+    tool_calls = sa.type_coerce(message.tool_calls, sa.Text)
     written = json.dumps(text, ensure_ascii=False)
-    is_saving = asked_for.contains('"name":"memory') & asked_for.contains(
+    is_saving = tool_calls.contains('"name":"memory') & tool_calls.contains(
         f'"text":{written}', autoescape=True
     )
     for saving in tx.execute(
-        sa.select(said.seq, said.thread_id, said.run_id).where(is_theirs, is_saving)
+        sa.select(message.seq, message.thread_id, message.run_id).where(is_theirs, is_saving)
     ).all():
-        in_thread = sa.select(said.seq).where(is_theirs, said.thread_id == saving.thread_id)
-        request = in_thread.where(said.role == Role.USER, said.seq < saving.seq).order_by(said.seq.desc())
+        in_thread = sa.select(message.seq).where(is_theirs, message.thread_id == saving.thread_id)
+        request = in_thread.where(message.role == Role.USER, message.seq < saving.seq).order_by(
+            message.seq.desc()
+        )
         found.update(tx.execute(request.limit(1)).scalars())
-        found.update(tx.execute(in_thread.where(said.run_id == (saving.run_id or ""))).scalars())
+        found.update(tx.execute(in_thread.where(message.run_id == (saving.run_id or ""))).scalars())
     return sorted(found)
 
 
@@ -139,7 +148,7 @@ def note_id(note: str) -> str:
     return derived_id(note)[:12]
 
 
-def _holding(memory: str) -> Callable[[str], bool]:
+def _matcher(memory: str) -> Callable[[str], bool]:
     """A memory is seldom in the words in which it was said, so most of its stems are enough."""
     stems = set(terms(memory))
     enough = max(math.ceil(len(stems) * _SHARE_OF_WORDS), 1)
@@ -152,25 +161,22 @@ def _trace(kind: TraceKind, trace_id: str, title: str) -> Trace:
     return Trace(kind=kind, id=trace_id, title=shorten(" ".join(title.split()), 80), route=route)
 
 
-FORGOTTEN = "[forgotten]"
-
-
 def erase_copies(tx: Tx, owner: str, memory: Memory) -> None:
     """The memory tools take and give a memory as a `text` field, so that is how each copy is written."""
-    call, question, said, memo = calls.table.c, questions.table.c, messages.table.c, memos.table.c
+    call, question, message, memo = calls.table.c, questions.table.c, messages.table.c, memos.table.c
     places = [
         (call.args, call.tool.startswith("memory")),
         (call.result, call.tool.startswith("memory")),
         (question.args, question.tool.startswith("memory")),
         (question.answer, question.tool.startswith("memory")),
-        (said.tool_calls, _raw(said.tool_calls).contains('"name":"memory')),
+        (message.tool_calls, _raw(message.tool_calls).contains('"name":"memory')),
         (memo.value, _raw(memo.value).contains('"name":"memory')),
     ]
     quoted = json.dumps(memory.text, ensure_ascii=False)
     for column, is_of_memory in places:
         _blank(tx, owner, column, is_of_memory, f'"text":{quoted}')
     shown = f'"text": {quoted}'
-    _blank(tx, owner, said.text, (said.role == Role.TOOL) & said.text.contains(memory.id), shown)
+    _blank(tx, owner, message.text, (message.role == Role.TOOL) & message.text.contains(memory.id), shown)
 
 
 def hide_from_search(tx: Tx, owner: str, memory: Memory) -> None:

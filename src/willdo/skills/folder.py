@@ -16,17 +16,17 @@ HANDLER = "handler.py"
 TESTS = "tests.py"
 MOST_FILES = 500
 MOST_CHARACTERS = 3_000_000
-_NOT_ITS_OWN = (".", "__pycache__", "node_modules")
+_IGNORED_FOLDERS = (".", "__pycache__", "node_modules")
 
 
 def read_folder(folder: Path, whole: bool = True) -> Files:
-    """Its text files. Images and the like, hidden files and links that lead out are left behind.
+    """The skill's text files. Binary files, hidden files and links that lead out are skipped.
 
-    Unless `whole`, only those that define the skill.
+    Unless `whole` is set, only the files that define the skill are read.
     """
     files: Files = {}
     for path in _paths(folder.resolve(), whole):
-        name = _usual_name(path.relative_to(folder.resolve()).as_posix())
+        name = _canonical_name(path.relative_to(folder.resolve()).as_posix())
         is_essential = name in (MANIFEST, HANDLER, TESTS)
         if not is_essential and (not whole or path.stat().st_size > MOST_CHARACTERS):
             continue
@@ -46,7 +46,9 @@ def read_folder(folder: Path, whole: bool = True) -> Files:
 def stamp(folder: Path) -> frozenset[tuple[str, int, int]]:
     """Changes when a file that defines the skill does."""
     with os.scandir(folder) as entries:
-        defining = [one for one in entries if _usual_name(one.name) in (MANIFEST, HANDLER) and one.is_file()]
+        defining = [
+            one for one in entries if _canonical_name(one.name) in (MANIFEST, HANDLER) and one.is_file()
+        ]
         return frozenset((one.name, one.stat().st_mtime_ns, one.stat().st_size) for one in defining)
 
 
@@ -59,10 +61,10 @@ def check_size(files: Files) -> None:
 
 def _paths(root: Path, deep: bool) -> Iterator[Path]:
     for parent, folders, names in os.walk(root):
-        folders[:] = sorted(one for one in folders if deep and not one.startswith(_NOT_ITS_OWN))
+        folders[:] = sorted(one for one in folders if deep and not one.startswith(_IGNORED_FOLDERS))
         paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
         yield from (path for path in paths if path.is_file() and path.resolve().is_relative_to(root))
 
 
-def _usual_name(name: str) -> str:
+def _canonical_name(name: str) -> str:
     return next((usual for usual in (MANIFEST, HANDLER, TESTS) if usual.lower() == name.lower()), name)

@@ -1,4 +1,4 @@
-"""One call of a skill's handler, inside a run."""
+"""Runs a skill's code in the sandbox, and serves its tool calls and its stored values."""
 
 import asyncio
 import json
@@ -60,6 +60,8 @@ def save(key: str, value: Any) -> None: ...
 def fake(tool: str, result: Any) -> None: ...
 def calls(tool: str) -> list[dict[str, Any]]: ...
 """
+_SAVES = re.compile(r"\bsave\(")
+_MOST_TRIES = 20
 
 
 class HostRequest(Record):
@@ -69,7 +71,7 @@ class HostRequest(Record):
 
 
 Host: TypeAlias = Callable[[HostRequest], Awaitable[Json]]
-"""Whatever it raises ends the code, which cannot catch it. `ToolCallFailed` alone goes back in."""
+"""An error from the host ends the code, which can catch only `ToolCallFailed`."""
 
 
 class ToolCallFailed(Exception):
@@ -79,7 +81,7 @@ class ToolCallFailed(Exception):
 class SkillSandbox:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._places = asyncio.Semaphore(config.settings.skills.at_once)
+        self._slots = asyncio.Semaphore(config.settings.skills.at_once)
 
     @asynccontextmanager
     async def opened(
@@ -87,7 +89,7 @@ class SkillSandbox:
     ) -> AsyncIterator["SandboxSession"]:
         settings = self._config.settings.skills
         stubs = _STUBS if check_types else None
-        async with self._places, open_sandbox("skill", world, _limits(settings), stubs) as monty:
+        async with self._slots, open_sandbox("skill", world, _limits(settings), stubs) as monty:
             await monty.feed_run(_PRELUDE, skip_type_check=True)
             yield SandboxSession(monty, host, settings)
 
@@ -185,8 +187,6 @@ def _parse_json(text: object) -> Json:
     return value
 
 
-_SAVES = re.compile(r"\bsave\(")
-_MOST_TRIES = 20
 _locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
 
@@ -202,12 +202,12 @@ async def run_handler(
     So it must be the same code, with the same clock and seed, even if the skill has changed since.
     """
 
-    async def begin() -> JsonObject:
+    async def take_snapshot() -> JsonObject:
         return {"skill": skill.model_dump(), "now": context.clock().isoformat(), "seed": new_id()}
 
-    begun = await context.caller.once(context.key, begin)
-    pinned = Skill.model_validate(begun["skill"])
-    world = World(datetime.fromisoformat(begun["now"]), context.zone, begun["seed"])
+    snapshot = await context.caller.once(context.key, take_snapshot)
+    pinned = Skill.model_validate(snapshot["skill"])
+    world = World(datetime.fromisoformat(snapshot["now"]), context.zone, snapshot["seed"])
     host = _RunHost(db, pinned, context)
 
     async def run() -> Json:
@@ -217,10 +217,10 @@ async def run_handler(
                     await session.define(HANDLER, pinned.code or "")
                     return await session.invoke("run", redact(args))
             except _StaleValue:
-                host.start_again()
+                host.restart()
 
     try:
-        async with _turn(context.owner, pinned):
+        async with _save_lock(context.owner, pinned):
             result = await run()
         error = reported_error(result)
         if not error and (error := reported_write_error(result, args)) and not await host.may_write():
@@ -232,13 +232,13 @@ async def run_handler(
         return ToolResult(None, writes=False, skipped=why)
     if context.is_rehearsal and host.has_saved and not error:
         return ToolResult(None, writes=True, skipped=REHEARSED)
-    # The calls that a skill makes speak for themselves. The skill's own call is a write where it changed its
+    # Each call that a skill makes has its own record. The skill's own call is a write where it changed its
     # store, or where it failed and no call of its own shows that a write is missing.
     is_undone = bool(error) and not host.has_undone_write and await host.may_write()
     return ToolResult(result, error=error, writes=host.has_saved or is_undone)
 
 
-def _turn(owner: str, skill: Skill) -> AbstractAsyncContextManager[object]:
+def _save_lock(owner: str, skill: Skill) -> AbstractAsyncContextManager[object]:
     """Calls of a skill that saves go one at a time, so that each loads what the last one saved."""
     if not _SAVES.search(skill.code or ""):
         return nullcontext()
@@ -285,14 +285,14 @@ class _RunHost:
         """The write at which a rehearsal ended the code, which might have gone on to use its result."""
         self._rehearsed_values: dict[str, Json] = {}
         self._tries = 0
-        self._known: dict[str, str | None] = {}
+        self._loaded: dict[str, str | None] = {}
         self._called: dict[str, Json] = {}
 
-    def start_again(self) -> None:
+    def restart(self) -> None:
         """The code runs again on what is stored now. The calls that it has made are replayed to it."""
         if self.has_saved or self._tries == _MOST_TRIES:
             raise self._conflict()
-        self._tries, self._numbers, self._known = self._tries + 1, count(1), {}
+        self._tries, self._numbers, self._loaded = self._tries + 1, count(1), {}
 
     def _conflict(self) -> ToolError:
         return ToolError(
@@ -322,12 +322,12 @@ class _RunHost:
                 return None
             case "load":
                 # Each load is journalled, so a value that is loaded in a loop is read only once.
-                if name not in self._known:
+                if name not in self._loaded:
                     read = partial(
                         self._db.read, skill_values.get, self._context.owner, self._skill.name, name
                     )
-                    self._known[name] = await caller.once(attempt, read)
-                return (kept := self._known[name]) and json.loads(kept)
+                    self._loaded[name] = await caller.once(attempt, read)
+                return (kept := self._loaded[name]) and json.loads(kept)
             case "save":
                 text = None if request.value is None else json.dumps(request.value, ensure_ascii=False)
                 if (
@@ -335,7 +335,7 @@ class _RunHost:
                     is False
                 ):
                     raise _StaleValue
-                self.has_saved, self._known[name] = True, text
+                self.has_saved, self._loaded[name] = True, text
                 return None
         raise ToolError(f"`{request.verb}` is for a skill's tests alone.")
 
@@ -344,8 +344,8 @@ class _RunHost:
         owner, run_id = self._context.owner, self._context.run_id
         people.get(tx, owner, lock=True)
         is_current = (
-            name not in self._known
-            or skill_values.get(tx, owner, self._skill.name, name) == self._known[name]
+            name not in self._loaded
+            or skill_values.get(tx, owner, self._skill.name, name) == self._loaded[name]
         )
         # After a crash, the value that differs may be the one that this very save stored.
         if not memos.add(tx, owner, run_id, f"{key}#saved", is_current):

@@ -1,4 +1,4 @@
-"""Each person's skills: those in the database, with their versions, and the owner's folders."""
+"""Each person's skills, in the database and in the owner's folders, and the tests that a skill must pass."""
 
 import asyncio
 import re
@@ -27,8 +27,10 @@ from willdo.tools.web.addresses import check_host, parse_url
 
 MOST_SKILLS = 500
 
-_Read = dict[tuple[str, int, datetime], Skill]
+_ParsedSkills = dict[tuple[str, int, datetime], Skill]
 """A person's live skills, by name, version and time of making."""
+MOST_TESTS = 50
+_HANDLER_IMPORT = re.compile(r"^from handler import .*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class InstalledSkill:
 class SkillListing:
     entries: dict[str, InstalledSkill] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
-    """Why each skill that did not load did not."""
+    """For each skill that failed to load, the reason."""
 
 
 class SkillLibrary:
@@ -51,24 +53,24 @@ class SkillLibrary:
         self.sandbox = SkillSandbox(config)
         self._config = config
         self._catalogue = catalogue
-        self._shelf = _FolderCache(config.home.skills)
+        self._folders = _FolderCache(config.home.skills)
         self._stored: dict[str, SkillListing] = {}
-        self._read: dict[str, _Read] = {}
+        self._parsed: dict[str, _ParsedSkills] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         with self.db.bus.listening(skills.CHANGED, self._changed):
             yield
 
-    async def holdings(self, owner: str) -> SkillListing:
+    async def listing(self, owner: str) -> SkillListing:
         # A change replaces the whole cache, so a read that it overtook is kept in the discarded one.
         if owner not in (cache := self._stored):
-            known = self._read.get(owner, {})
-            cache[owner], self._read[owner] = await self.db.read(_stored_holdings, owner, known)
+            known = self._parsed.get(owner, {})
+            cache[owner], self._parsed[owner] = await self.db.read(_stored_listing, owner, known)
         if owner != people.OWNER or not self._config.home.skills.is_dir():
             return cache[owner]
         entries, problems = dict(cache[owner].entries), list(cache[owner].problems)
-        for folder in await asyncio.to_thread(self._shelf.folders):
+        for folder in await asyncio.to_thread(self._folders.folders):
             if folder.skill and folder.skill.name not in entries:
                 entries[folder.skill.name] = InstalledSkill(folder.skill, folder=folder.path)
             else:
@@ -78,7 +80,7 @@ class SkillLibrary:
         return SkillListing(entries, problems)
 
     async def entry(self, owner: str, name: str) -> InstalledSkill:
-        if entry := (await self.holdings(owner)).entries.get(skill_name(name)):
+        if entry := (await self.listing(owner)).entries.get(skill_name(name)):
             return entry
         raise NotFound(f"There is no skill {name!r}. See `willdo skills`.")
 
@@ -89,7 +91,7 @@ class SkillLibrary:
 
     async def check(self, owner: str, skill: Skill, files: Files) -> int:
         """How many of its tests passed, or `InvalidInput`."""
-        await self.refuse_folder(owner, skill.name)
+        await self.check_not_a_folder(owner, skill.name)
         world = World(self.db.clock(), self._config.settings.zone, new_id())
         toolbox = self._catalogue.toolbox(owner, Audience.PLAN)
         return await run_tests(self.sandbox, skill, files.get(TESTS, ""), toolbox, world)
@@ -115,22 +117,22 @@ class SkillLibrary:
 
     async def restore(self, owner: str, name: str, number: int) -> InstalledSkill:
         """As a new version, so that the one it replaces can be restored too."""
-        await self.refuse_folder(owner, name := skill_name(name))
+        await self.check_not_a_folder(owner, name := skill_name(name))
         files = (await self.db.read(skills.get, owner, name, number)).files
         skill, note = read_skill(files, name), f"Restored from version {number}"
         return InstalledSkill(skill, await self.db.write(_add_version, owner, name, files, note, None))
 
     async def remove(self, owner: str, name: str) -> None:
-        await self.refuse_folder(owner, name := skill_name(name))
+        await self.check_not_a_folder(owner, name := skill_name(name))
         await self.db.write(_remove, owner, name)
 
-    async def refuse_folder(self, owner: str, name: str) -> None:
-        entry = (await self.holdings(owner)).entries.get(name)
+    async def check_not_a_folder(self, owner: str, name: str) -> None:
+        entry = (await self.listing(owner)).entries.get(name)
         if entry and entry.folder:
             raise Conflict(f"{name} is the folder {entry.folder}. Change or remove it there.")
 
     def _changed(self, owner: str | None) -> None:
-        self._stored = {other: held for other, held in self._stored.items() if owner and other != owner}
+        self._stored = {other: listed for other, listed in self._stored.items() if owner and other != owner}
 
 
 class UndoableSkills(Undoable):
@@ -157,18 +159,18 @@ class UndoableSkills(Undoable):
             _remove(tx, owner, name)
 
 
-def _stored_holdings(tx: Tx, owner: str, known: _Read) -> tuple[SkillListing, _Read]:
+def _stored_listing(tx: Tx, owner: str, known: _ParsedSkills) -> tuple[SkillListing, _ParsedSkills]:
     """Only the versions that are not known yet are read, or adding one skill would cost as much as all."""
-    held, read = SkillListing(), _Read()
+    listed, read = SkillListing(), _ParsedSkills()
     for name, number, created_at in skills.live_versions(tx, owner):
         if (skill := known.get((name, number, created_at))) is None:
             try:
                 skill = read_skill(skills.get(tx, owner, name, number).files, name)
             except InvalidInput as error:
-                held.problems.append(f"{name}: {error}")
+                listed.problems.append(f"{name}: {error}")
                 continue
-        read[name, number, created_at], held.entries[name] = skill, InstalledSkill(skill, number)
-    return held, read
+        read[name, number, created_at], listed.entries[name] = skill, InstalledSkill(skill, number)
+    return listed, read
 
 
 def _add_version(tx: Tx, owner: str, name: str, files: Files, note: str, after: int | None) -> int:
@@ -201,6 +203,8 @@ class _LoadedFolder:
 
 
 class _FolderCache:
+    """The owner's skills that are folders in the home. Each is read again when it changes."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self._folders: dict[Path, _LoadedFolder] = {}
@@ -223,12 +227,8 @@ class _FolderCache:
             return _LoadedFolder(path, None, problem=f"It cannot be read: {error.strerror}.")
 
 
-MOST_TESTS = 50
-_HANDLER_IMPORT = re.compile(r"^from handler import .*$", re.MULTILINE)
-
-
 async def run_tests(sandbox: SkillSandbox, skill: Skill, tests: str, toolbox: Toolbox, world: World) -> int:
-    """How many tests passed, or `InvalidInput` with the first thing to fix."""
+    """How many tests passed, or `InvalidInput` with the first problem."""
     if skill.code is None:
         return 0
     tools = await _declared_tools(skill, toolbox.for_audience(Audience.PLAN))
@@ -257,7 +257,7 @@ async def _declared_tools(skill: Skill, toolbox: Toolbox) -> dict[str, Tool]:
 
 
 class _TestHost:
-    """Holds the code to its permissions and to the tools' real schemas, and answers what a test has faked."""
+    """Checks calls against the skill's permissions and the real schemas, and returns the faked results."""
 
     def __init__(self, skill: Skill, tools: dict[str, Tool]) -> None:
         self._skill = skill

@@ -1,4 +1,4 @@
-"""What a skill's files mean."""
+"""What a skill's files mean: the front matter of `SKILL.md`, and the signature of the handler's `run`."""
 
 import ast
 import json
@@ -23,15 +23,21 @@ _DESCRIPTION_CHARACTERS = 1_024
 _NAME = re.compile(r"(?=.{1,64}$)[^\W_]+(-[^\W_]+)*")
 _TOOL = re.compile(r"[\w./-]{1,200}")
 _HOST = re.compile(r"\*|(\*\.)?[\w.-]{1,253}(:\d{1,5})?", re.ASCII)
+_FRONT_CHARACTERS = 20_000
+_FENCE = re.compile(r"^---+[^\S\n]*$", re.MULTILINE)
+_PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)$", re.MULTILINE)
+_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+_TYPES |= {"list": "array", "dict": "object", "none": "null"}
+_EXAMPLE = "as in `def run(city: str, days: int = 3) -> dict:`"
 
 
 class Skill(Record):
     name: str
     description: str
     tools: tuple[str, ...] = ()
-    """All that its code may call."""
+    """The only tools that its code may call."""
     hosts: tuple[str, ...] = ()
-    """All that its code may fetch from."""
+    """The only hosts that its code may fetch from."""
     code: str | None = None
     parameters: JsonObject | None = None
 
@@ -43,13 +49,13 @@ class Skill(Record):
 def read_skill(files: Files, folder_name: str = "") -> Skill:
     _check_files(files)
     front, _ = read_manifest(files[MANIFEST])
-    declared = declarations(front)
+    declared = metadata_of(front)
     code = files.get(HANDLER)
     skill = Skill(
         name=skill_name(_text(front, "name") or folder_name),
         description=shorten(" ".join(_text(front, "description").split()), _DESCRIPTION_CHARACTERS),
-        tools=_names(declared, TOOLS_KEY, _TOOL, "web.fetch"),
-        hosts=_names(declared, HOSTS_KEY, _HOST, "api.example.org"),
+        tools=_declared_names(declared, TOOLS_KEY, _TOOL, "web.fetch"),
+        hosts=_declared_names(declared, HOSTS_KEY, _HOST, "api.example.org"),
         code=code,
         parameters=None if code is None else parameters_of(code),
     )
@@ -70,11 +76,11 @@ def skill_name(typed: str) -> str:
 
 
 def normalise_files(files: Files) -> Files:
-    """As a text editor would show them, which is what the person reviews."""
+    """The files as a text editor would show them, which is what the person reviews."""
     return {path: unix_line_ends(text.removeprefix("\ufeff")) for path, text in files.items()}
 
 
-def declarations(front: JsonObject) -> JsonObject:
+def metadata_of(front: JsonObject) -> JsonObject:
     metadata = front.get("metadata")
     return {key.lower(): value for key, value in metadata.items()} if isinstance(metadata, dict) else {}
 
@@ -105,24 +111,19 @@ def _text(front: JsonObject, key: str) -> str:
     return value.encode(errors="replace").decode()
 
 
-def _names(declared: JsonObject, key: str, form: re.Pattern[str], example: str) -> tuple[str, ...]:
-    written: Any = declared.get(key, "")
-    names = written.replace(",", " ").split() if isinstance(written, str) else written
+def _declared_names(declared: JsonObject, key: str, form: re.Pattern[str], example: str) -> tuple[str, ...]:
+    raw: Any = declared.get(key, "")
+    names = raw.replace(",", " ").split() if isinstance(raw, str) else raw
     if not isinstance(names, list) or not all(isinstance(one, str) and form.fullmatch(one) for one in names):
         raise InvalidInput(f"`{key}` must be whole names such as {example}, with spaces between them.")
     return tuple(dict.fromkeys(names))
-
-
-_FRONT_CHARACTERS = 20_000
-_FENCE = re.compile(r"^---+[^\S\n]*$", re.MULTILINE)
-_PLAIN_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)$", re.MULTILINE)
 
 
 def read_manifest(text: str) -> tuple[JsonObject, str]:
     before, *rest = _FENCE.split(text.lstrip(), maxsplit=2)
     if before or len(rest) < 2 or len(rest[0]) > _FRONT_CHARACTERS:
         raise InvalidInput("SKILL.md must start with `name:` and `description:` between two lines of `---`.")
-    front = _fields(rest[0])
+    front = _parse_front_matter(rest[0])
     return {key.lower(): value for key, value in front.items()}, rest[1].strip()
 
 
@@ -133,7 +134,7 @@ def write_manifest(front: JsonObject, instructions: str) -> str:
     return f"---\n{fields}---\n\n{instructions}".rstrip() + "\n"
 
 
-def _fields(text: str) -> JsonObject:
+def _parse_front_matter(text: str) -> JsonObject:
     import yaml
 
     try:
@@ -161,12 +162,8 @@ def _quoted(value: str) -> str:
     return json.dumps(" ".join(value.split()), ensure_ascii=False)
 
 
-_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
-_TYPES |= {"list": "array", "dict": "object", "none": "null"}
-_EXAMPLE = "as in `def run(city: str, days: int = 3) -> dict:`"
-
-
 def parameters_of(code: str) -> JsonObject:
+    """The JSON Schema of `run`'s parameters, read without running any code."""
     run = functions_of(code, HANDLER).get("run")
     if run is None or run.args.vararg or run.args.kwarg or run.args.posonlyargs:
         raise InvalidInput(f"{HANDLER} needs a plain function `run` with named parameters, {_EXAMPLE}.")
@@ -218,10 +215,10 @@ def _schema(annotation: ast.expr | None) -> JsonObject:
         case ast.BinOp(left, ast.BitOr(), right):
             return {"anyOf": [_schema(left), _schema(right)]}
         case ast.Subscript(outer, ast.Tuple(inner)):
-            return _generic(_name(outer), inner)
+            return _generic(_type_name(outer), inner)
         case ast.Subscript(outer, only):
-            return _generic(_name(outer), [only])
-    if (name := _name(annotation)) in ("any", "object"):
+            return _generic(_type_name(outer), [only])
+    if (name := _type_name(annotation)) in ("any", "object"):
         return {}
     return {"type": _TYPES[name]} | ({"items": {}} if name == "list" else {})
 
@@ -241,7 +238,7 @@ def _generic(name: str, inner: list[ast.expr]) -> JsonObject:
     raise LookupError(name)
 
 
-def _name(node: ast.expr | None) -> str:
+def _type_name(node: ast.expr | None) -> str:
     match node:
         case ast.Name(name) | ast.Attribute(_, name):
             return name.lower()

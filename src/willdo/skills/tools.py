@@ -16,8 +16,8 @@ from willdo.skills.skill import (
     HOSTS_KEY,
     TOOLS_KEY,
     Skill,
-    declarations,
     functions_of,
+    metadata_of,
     normalise_files,
     read_manifest,
     read_skill,
@@ -40,16 +40,18 @@ _FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 
 class SkillTools(ToolSource):
+    """Offers each skill as a tool. A model sees only the skill's name and description."""
+
     def __init__(self, library: SkillLibrary) -> None:
         self._library = library
-        self._made: dict[str, tuple[list[Skill], tuple[Tool, ...]]] = {}
+        self._cache: dict[str, tuple[list[Skill], tuple[Tool, ...]]] = {}
 
     async def tools(self, owner: str) -> tuple[Tool, ...]:
-        entries = (await self._library.holdings(owner)).entries
+        entries = (await self._library.listing(owner)).entries
         skills = [entries[name].skill for name in sorted(entries)]
-        if owner not in self._made or self._made[owner][0] != skills:
-            self._made[owner] = skills, tuple(self._tool(skill) for skill in skills)
-        return self._made[owner][1]
+        if owner not in self._cache or self._cache[owner][0] != skills:
+            self._cache[owner] = skills, tuple(self._tool(skill) for skill in skills)
+        return self._cache[owner][1]
 
     def _tool(self, skill: Skill) -> Tool:
         if skill.parameters is None:
@@ -87,7 +89,7 @@ class SkillTools(ToolSource):
 
 
 def _reads(skill: Skill) -> frozenset[Reads]:
-    """Its store may hold what it read, or was given, in an earlier run.
+    """A skill's store may hold what it read, or was given, in an earlier run.
 
     A skill that fetches is not counted as private, or each of its calls would make its next one ask.
     """
@@ -159,7 +161,7 @@ async def _preview(library: SkillLibrary, action: str, args: JsonObject, context
 
 
 async def _install(library: SkillLibrary, action: str, args: JsonObject, context: RunContext) -> JsonObject:
-    """Checks it all again, since the person may have edited it in the approval."""
+    """Checks the skill again, since the person may have edited it in the approval."""
     draft = await _draft(library, action, args, context)
     note = "Written by willdo"
     entry = await library.install(context.owner, draft.skill, draft.files, note, draft.base, context)
@@ -168,8 +170,8 @@ async def _install(library: SkillLibrary, action: str, args: JsonObject, context
 
 async def _draft(library: SkillLibrary, action: str, args: JsonObject, context: RunContext) -> _SkillDraft:
     name = skill_name(args["name"])
-    await library.refuse_folder(context.owner, name)
-    # Kept from the preview, so that an approval applies to the version whose diff it showed.
+    await library.check_not_a_folder(context.owner, name)
+    # This is journalled at the preview, so that an approval applies to the version whose diff it showed.
     find_base = partial(_base_version, library, action, context.owner, name)
     base = await context.caller.once(context.at(name).key, find_base)
     base_files = (await library.db.read(skills.get, context.owner, name, base)).files if base else {}
@@ -206,7 +208,7 @@ def check_complete(base: Files, files: Files) -> None:
 
 
 def _manifest(earlier: str | None, fields: JsonObject) -> str:
-    """Its text stays as its author wrote it unless a field in it changes."""
+    """The manifest's text stays as its author wrote it unless a field in it changes."""
     front, instructions = read_manifest(earlier) if earlier else ({}, "")
     new = _front_matter(front, fields), fields.get("instructions", instructions)
     return earlier if earlier and new == (front, instructions) else write_manifest(*new)
@@ -216,7 +218,7 @@ def _front_matter(earlier: JsonObject, fields: JsonObject) -> JsonObject:
     front = {key: value for key, value in earlier.items() if key != "metadata"}
     front |= {key: fields[key] for key in ("name", "description") if key in fields}
     permissions = {key: " ".join(fields[field]) for field, key in _PERMISSIONS.items() if field in fields}
-    if metadata := {key: value for key, value in (declarations(earlier) | permissions).items() if value}:
+    if metadata := {key: value for key, value in (metadata_of(earlier) | permissions).items() if value}:
         front["metadata"] = metadata
     return front
 
@@ -232,7 +234,7 @@ def _unfenced(code: str) -> str:
 
 
 def review(skill: Skill, files: Files, passed: int, earlier: Skill | None, earlier_files: Files) -> str:
-    """Markdown: its permissions, then its files, or what changes in them."""
+    """The approval's Markdown: the skill's permissions, then its files or their diff."""
     before = earlier or skill
     hosts = _listed(skill.hosts, before.hosts).replace(f"`{ANY_HOST}`", "**any public host**")
     checks = f"Its types are checked, and its tests pass ({passed})." if skill.code else "It has no code."

@@ -24,29 +24,29 @@ UsedTools: TypeAlias = Callable[[str, str], Awaitable[Sequence[str]]]
 """Given a person and a thread, the names of the tools that it has used, latest first."""
 
 _CANDIDATES = 60
-_SHELVES_KEPT = 64
+_TOOL_SETS_KEPT = 64
 _THREADS_KEPT = 256
-_STARTING_SECONDS = 20
+_STARTUP_SECONDS = 20
 
 
 class ToolSource(Protocol):
-    """Tools that come and go. Subclass it to leave out the waiting."""
+    """Tools that come and go. A subclass whose tools are always ready needs only `tools`."""
 
     problem: str | None = None
-    """Why some of its tools may be missing."""
+    """Why some of the source's tools may be missing."""
 
     async def tools(self, owner: str) -> tuple[Tool, ...]:
-        """This person's tools. The same `Tool` objects while nothing changes, or they are indexed anew."""
+        """This person's tools. Return the same objects while nothing changes, or they are indexed again."""
 
     async def wait_for(self, owner: str, name: str) -> None:
         """Returns once the named tool is here, if it ever will be. `Unavailable` says what is down."""
         return
 
-    async def settle(self, owner: str, seconds: float) -> None:
-        """Waits for whatever is starting, until it has had this long since it began."""
+    async def wait_for_startup(self, owner: str, seconds: float) -> None:
+        """Waits for the servers that are starting, each until `seconds` after it began."""
         return
 
-    def absent(self, owner: str) -> Mapping[str, str | None]:
+    def unavailable(self, owner: str) -> Mapping[str, str | None]:
         """The person's servers that cannot be used now, each with its error, or `None` while it starts."""
         return {}
 
@@ -61,9 +61,9 @@ class Catalogue:
         self._registered: tuple[Tool, ...] = ()
         self._registered_names: set[str] = set()
         self._sources: list[ToolSource] = []
-        self._shelves: deque[_ToolSet] = deque(maxlen=_SHELVES_KEPT)
+        self._tool_sets: deque[_ToolSet] = deque(maxlen=_TOOL_SETS_KEPT)
         self._shown: dict[tuple[str, str], list[str]] = {}
-        """By person and thread. It serves a model's cache, so it need not outlast a restart."""
+        """The tools last shown, by person and thread. This serves a model's cache, so it is not stored."""
 
     def register(self, *tools: Tool) -> None:
         """Tools that everyone has. They win over a source's tool of the same name."""
@@ -79,52 +79,54 @@ class Catalogue:
 
     async def search(self, owner: str, query: str, limit: int = 20) -> list[Tool]:
         """Best match first, and no denied tool. An empty query lists them in order."""
-        shelf = await self._settled_shelf(owner, _STARTING_SECONDS)
+        tool_set = await self._tool_set_after_startup(owner, _STARTUP_SECONDS)
         if not query.strip():
-            return shelf.usable[:limit]
-        return await (await shelf.index()).search(query, limit)
+            return tool_set.usable[:limit]
+        return await (await tool_set.index()).search(query, limit)
 
     async def indexed(self, owner: str) -> None:
-        """Returns once search goes by meaning too, if it can. No search waits long for that."""
-        await (await (await self._shelf(owner)).index()).embedded()
+        """Returns once the tools are embedded, if the model is installed."""
+        await (await (await self._tool_set(owner)).index()).wait_for_embeddings()
 
     def close(self) -> None:
-        """Stops embedding tools. What has been done is cached."""
-        while self._shelves:
-            self._shelves.pop().close()
+        """Stops embedding tools. The vectors that are done stay cached."""
+        while self._tool_sets:
+            self._tool_sets.pop().close()
 
-    async def _shelf_with(self, owner: str, name: str) -> "_ToolSet":
+    async def _tool_set_with(self, owner: str, name: str) -> "_ToolSet":
         if name not in self._registered_names:
             for source in self._sources:
                 await source.wait_for(owner, name)
-        return await self._shelf(owner)
+        return await self._tool_set(owner)
 
-    async def _settled_shelf(self, owner: str, seconds: float) -> "_ToolSet":
+    async def _tool_set_after_startup(self, owner: str, seconds: float) -> "_ToolSet":
         for source in self._sources:
-            await source.settle(owner, seconds)
-        return await self._shelf(owner)
+            await source.wait_for_startup(owner, seconds)
+        return await self._tool_set(owner)
 
-    async def _shelf(self, owner: str) -> "_ToolSet":
+    async def _tool_set(self, owner: str) -> "_ToolSet":
         parts = (self._registered, *[await source.tools(owner) for source in self._sources])
         settings = self._config.settings.tools
-        shelf = next((one for one in self._shelves if one.parts == parts and one.settings == settings), None)
-        if shelf is None:
-            shelf = _ToolSet(parts, settings, self.embeddings)
-            self._forget(owner)
-            self._shelves.appendleft(shelf)
-        shelf.owners.add(owner)
-        return shelf
+        tool_set = next(
+            (one for one in self._tool_sets if one.parts == parts and one.settings == settings), None
+        )
+        if tool_set is None:
+            tool_set = _ToolSet(parts, settings, self.embeddings)
+            self._release(owner)
+            self._tool_sets.appendleft(tool_set)
+        tool_set.owners.add(owner)
+        return tool_set
 
-    def _forget(self, owner: str) -> None:
-        for shelf in list(self._shelves):
-            shelf.owners.discard(owner)
-            if not shelf.owners:
-                self._shelves.remove(shelf)
-                shelf.close()
+    def _release(self, owner: str) -> None:
+        for tool_set in list(self._tool_sets):
+            tool_set.owners.discard(owner)
+            if not tool_set.owners:
+                self._tool_sets.remove(tool_set)
+                tool_set.close()
 
 
 class _ToolSet:
-    """One set of tools under one set of settings. People who have the same share it, and its index."""
+    """One set of tools under one set of settings. People with the same tools share it and its index."""
 
     def __init__(
         self, parts: tuple[tuple[Tool, ...], ...], settings: ToolSettings, embeddings: Embeddings
@@ -174,10 +176,12 @@ class CatalogueToolbox:
     thread_id: str | None = None
 
     async def find(self, name: str) -> Tool:
-        shelf = await self.catalogue._shelf_with(self.owner, name)
-        matches = [shelf.by_name[name]] if name in shelf.by_name else shelf.by_wire_name.get(name, [])
+        tool_set = await self.catalogue._tool_set_with(self.owner, name)
+        matches = (
+            [tool_set.by_name[name]] if name in tool_set.by_name else tool_set.by_wire_name.get(name, [])
+        )
         if len(matches) != 1:
-            missing = _no_such_tool(name, [tool.name for tool in self._offered(shelf)])
+            missing = _no_such_tool(name, [tool.name for tool in self._offered(tool_set)])
             causes = [source.problem for source in self.catalogue._sources if source.problem]
             raise NotFound(" ".join([missing, *causes]))
         if self.audience not in matches[0].audiences:
@@ -185,21 +189,21 @@ class CatalogueToolbox:
         return matches[0]
 
     async def all(self) -> Sequence[Tool]:
-        return self._offered(await self.catalogue._settled_shelf(self.owner, _STARTING_SECONDS))
+        return self._offered(await self.catalogue._tool_set_after_startup(self.owner, _STARTUP_SECONDS))
 
     async def select(
         self, request: str, tokens: int, size: Callable[[Tool], int] | None = None
     ) -> list[Tool]:
-        shelf = await self.catalogue._settled_shelf(self.owner, self._seconds_to_wait())
+        tool_set = await self.catalogue._tool_set_after_startup(self.owner, self._seconds_to_wait())
         budget = (
             ToolBudget(tokens, size, math.inf)
             if size
             else ToolBudget(tokens, lambda one: one.tokens, MOST_TOOLS)
         )
-        selector = await shelf.selector()
-        if (everything := selector.everything(self.audience, budget)) is not None:
+        selector = await tool_set.selector()
+        if (everything := selector.all_if_they_fit(self.audience, budget)) is not None:
             return everything
-        matches = await (await shelf.index()).search(request, _CANDIDATES)
+        matches = await (await tool_set.index()).search(request, _CANDIDATES)
         used_tools = self.catalogue._used_tools
         used = await used_tools(self.owner, self.thread_id) if used_tools and self.thread_id else ()
         if not self.thread_id or self.audience is not Audience.CHAT:
@@ -216,7 +220,7 @@ class CatalogueToolbox:
         return [
             f"The MCP server {name} is {f'down. {shorten(error, 300)}' if error else 'still connecting.'}"
             for source in self.catalogue._sources
-            for name, error in source.absent(self.owner).items()
+            for name, error in source.unavailable(self.owner).items()
         ]
 
     def denies(self, name: str) -> bool:
@@ -229,10 +233,10 @@ class CatalogueToolbox:
         """A plan is written once, so it waits for a starting server as long as a call would."""
         if self.audience is Audience.PLAN:
             return self.catalogue._config.settings.tools.connect_timeout
-        return self.catalogue.chat_waits if self.audience is Audience.CHAT else _STARTING_SECONDS
+        return self.catalogue.chat_waits if self.audience is Audience.CHAT else _STARTUP_SECONDS
 
-    def _offered(self, shelf: _ToolSet) -> list[Tool]:
-        return [tool for tool in shelf.usable if self.audience in tool.audiences]
+    def _offered(self, tool_set: _ToolSet) -> list[Tool]:
+        return [tool for tool in tool_set.usable if self.audience in tool.audiences]
 
 
 def wire_name(name: str) -> str:
@@ -250,5 +254,5 @@ def _no_such_tool(name: str, names: list[str]) -> str:
     if not near and 1 < len(siblings) <= 12 and not get_close_matches(typed, siblings, n=1, cutoff=0.85):
         return f"There is no tool {name}. Its server has {', '.join(siblings)}."
     near = near or get_close_matches(typed, names, n=1, cutoff=0.5)
-    fix = f"Did you mean {near[0]}?" if near else "`willdo tools` lists the ones there are."
-    return f"There is no tool {name}. {fix}"
+    advice = f"Did you mean {near[0]}?" if near else "`willdo tools` lists the ones there are."
+    return f"There is no tool {name}. {advice}"

@@ -1,4 +1,9 @@
-"""Reading a tool's result: the value that its text holds, and what of it a prompt can hold."""
+"""Reading a tool's result: its excerpt for a prompt, the failure that it may report, and its shape.
+
+A result can report a failure in its own fields although the tool raised no error. A read's result describes
+how things are, so it is a failure only when it holds nothing but an error. A write's result is about the
+write, so it is a failure whenever it says so.
+"""
 
 import json
 import re
@@ -9,6 +14,35 @@ from itertools import islice
 from willdo.core.values import Json, JsonObject, as_text, shorten
 
 _FIELDS_SHOWN = 20
+# Field names are compared in lower case, without underscores and hyphens.
+_SUCCESS_FLAGS = ("success", "succeeded", "successful", "issuccess")
+_ERROR_FLAGS = ("error", "iserror", "haserror", "failed")
+_STATUS_FIELDS = ("status", "state", "result", "outcome")
+_CODE_FIELDS = ("status", "statuscode", "httpstatus")
+_CAUSE_FIELDS = (
+    *("error", "errors", "errormessage", "errordescription", "failuremessage", "failurereason"),
+    *("message", "msg", "reason", "detail", "details"),
+)
+_REPORT_FIELDS = frozenset(
+    {*_SUCCESS_FLAGS, *_ERROR_FLAGS, *_CODE_FIELDS, *_CAUSE_FIELDS}
+    | {"ok", "code", "errorcode", "errortype", "type", "hint", "traceback"}
+)
+_FAILED_STATUSES = frozenset(
+    {"error", "fail", "failed", "failure", "declined", "rejected", "denied", "refused"}
+)
+_ERROR_TEXT = re.compile(r"\W*(?:(?:error|failed|failure)\s*[:!]|error \w+ing\b|failed to )", re.IGNORECASE)
+_DEPTH = 6
+_ROWS_READ = 30
+_MOST_FIELDS = 40
+_FIELD_NAME = re.compile(r"[@$_]{0,2}[^\W\d_]+(?:[_ -][^\W\d_]+){0,5}(?:_?\d{1,2})?")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d:?\d\d)?)?")
+_FORMATS = {
+    "email": re.compile(r"[^@\s]+@[^@\s]+\.\w+"),
+    "url": re.compile(r"https?://\S+"),
+    "hh:mm": re.compile(r"\d\d:\d\d"),
+    "number": re.compile(r"-?\d+\.\d+"),
+}
+_TYPES = {bool: "boolean", int: "integer", float: "number", type(None): "null"}
 
 
 def excerpt(result: Json, call_id: str, characters: int) -> str:
@@ -58,31 +92,12 @@ def _finite(text: str) -> float:
     return number
 
 
-# Field names are compared in lower case, without underscores and hyphens.
-_SUCCESS_FLAGS = ("success", "succeeded", "successful", "issuccess")
-_ERROR_FLAGS = ("error", "iserror", "haserror", "failed")
-_STATUS_FIELDS = ("status", "state", "result", "outcome")
-_CODE_FIELDS = ("status", "statuscode", "httpstatus")
-_CAUSE_FIELDS = (
-    *("error", "errors", "errormessage", "errordescription", "failuremessage", "failurereason"),
-    *("message", "msg", "reason", "detail", "details"),
-)
-_REPORT_FIELDS = frozenset(
-    {*_SUCCESS_FLAGS, *_ERROR_FLAGS, *_CODE_FIELDS, *_CAUSE_FIELDS}
-    | {"ok", "code", "errorcode", "errortype", "type", "hint", "traceback"}
-)
-_FAILED_STATUSES = frozenset(
-    {"error", "fail", "failed", "failure", "declined", "rejected", "denied", "refused"}
-)
-_ERROR_TEXT = re.compile(r"\W*(?:(?:error|failed|failure)\s*[:!]|error \w+ing\b|failed to )", re.IGNORECASE)
-
-
 def reported_error(result: Json) -> str | None:
     """The cause in a result that says only that the call failed, such as `{"error": "no such asset"}`."""
     result = _unwrapped(result)
     if not isinstance(result, dict):
         return None
-    fields = _by_plain_name(result)
+    fields = _by_normalised_name(result)
     is_flagged = _says_no_success(fields) or fields.get("iserror") is True
     has_error = _has_error(fields) or (_status_words(fields) == ["error"] and bool(_causes(fields)))
     # Beside a flag, an empty list or a zero only stands in for the data that there would have been.
@@ -106,9 +121,9 @@ def reported_write_error(result: Json, args: JsonObject) -> str | None:
     written = _values_in(args)
     fields = {
         name: value
-        for name, value in _by_plain_name(result).items()
+        for name, value in _by_normalised_name(result).items()
         if not (isinstance(value, str) and value.casefold() in written)
-        and (name, value) not in _by_plain_name(args).items()
+        and (name, value) not in _by_normalised_name(args).items()
     }
     if any(fields.get(name) is True for name in (*_SUCCESS_FLAGS, "ok")) and not _has_failed_status(fields):
         return None
@@ -136,7 +151,7 @@ def _unwrapped(result: Json) -> Json:
     return json_or_text(inner) if isinstance(inner, str) else inner
 
 
-def _by_plain_name(record: JsonObject) -> JsonObject:
+def _by_normalised_name(record: JsonObject) -> JsonObject:
     return {re.sub("[_-]", "", name.lower()): value for name, value in record.items()}
 
 
@@ -168,8 +183,8 @@ def _causes(fields: JsonObject) -> list[Json]:
 
 
 def _cause(result: JsonObject) -> str:
-    """The one sentence where there is nothing else to tell, and otherwise the whole result."""
-    fields = _by_plain_name(result)
+    """The error message if the result holds nothing else, and otherwise the whole result."""
+    fields = _by_normalised_name(result)
     rest = [
         value
         for name, value in fields.items()
@@ -183,33 +198,20 @@ def _cause(result: JsonObject) -> str:
     )
 
 
-_DEPTH = 6
-_ROWS_READ = 30
-_MOST_FIELDS = 40
-_FIELD_NAME = re.compile(r"[@$_]{0,2}[^\W\d_]+(?:[_ -][^\W\d_]+){0,5}(?:_?\d{1,2})?")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d:?\d\d)?)?")
-_FORMATS = {
-    "email": re.compile(r"[^@\s]+@[^@\s]+\.\w+"),
-    "url": re.compile(r"https?://\S+"),
-    "hh:mm": re.compile(r"\d\d:\d\d"),
-    "number": re.compile(r"-?\d+\.\d+"),
-}
-_TYPES = {bool: "boolean", int: "integer", float: "number", type(None): "null"}
-
-
 def is_field_name(key: str) -> bool:
     """An id, a date, an address or a sentence is a value, even where it serves as a key."""
     return len(key) <= 40 and key.count(" ") <= 2 and bool(_FIELD_NAME.fullmatch(key))
 
 
 def shape_of(value: Json, depth: int = _DEPTH, is_row: bool = False) -> JsonObject:
+    """A JSON Schema of the value's keys, types and formats. It never holds a value."""
     if isinstance(value, str):
-        spelling = _format_of(value) if len(value) <= 2_000 else None
-        return {"type": "string"} | ({"format": spelling} if spelling else {})
+        text_format = _format_of(value) if len(value) <= 2_000 else None
+        return {"type": "string"} | ({"format": text_format} if text_format else {})
     if isinstance(value, list):
         rows = value[:_ROWS_READ] if depth else []
         alike = len(rows) > 1 and all(isinstance(row, dict) and row.keys() == rows[0].keys() for row in rows)
-        return {"type": "array"} | ({"items": _of_all(rows, depth - 1, alike)} if rows else {})
+        return {"type": "array"} | ({"items": _shape_of_all(rows, depth - 1, alike)} if rows else {})
     if not isinstance(value, dict):
         return {"type": _TYPES[type(value)]}
     if not value or not depth:
@@ -224,22 +226,22 @@ def shape_of(value: Json, depth: int = _DEPTH, is_row: bool = False) -> JsonObje
     if is_map or len(names) > _MOST_FIELDS or len(names) * 2 < len(value):
         return {
             "type": "object",
-            "additionalProperties": _of_all(list(value.values())[:_ROWS_READ], depth - 1),
+            "additionalProperties": _shape_of_all(list(value.values())[:_ROWS_READ], depth - 1),
         }
     return {"type": "object", "properties": {name: shape_of(value[name], depth - 1) for name in names}}
 
 
 def merge_shapes(known: JsonObject, seen: JsonObject) -> JsonObject:
-    """A shape that covers both."""
+    """A shape that covers the values of both shapes."""
     options: dict[str, JsonObject] = {}
     for one in (*known.get("anyOf", [known]), *seen.get("anyOf", [seen])):
         if one:
             kind = "number" if one["type"] == "integer" else one["type"]
-            options[kind] = _merged_alike(options[kind], one) if kind in options else one
+            options[kind] = _merge_same_type(options[kind], one) if kind in options else one
     return {"anyOf": list(options.values())} if len(options) > 1 else next(iter(options.values()), {})
 
 
-def _merged_alike(known: JsonObject, seen: JsonObject) -> JsonObject:
+def _merge_same_type(known: JsonObject, seen: JsonObject) -> JsonObject:
     if known == seen:
         return known
     if known["type"] == "array":
@@ -259,13 +261,13 @@ def _merged_alike(known: JsonObject, seen: JsonObject) -> JsonObject:
     }
 
 
-def _of_all(values: Sequence[Json], depth: int, are_rows: bool = False) -> JsonObject:
+def _shape_of_all(values: Sequence[Json], depth: int, are_rows: bool = False) -> JsonObject:
     return reduce(merge_shapes, (shape_of(one, depth, are_rows) for one in values))
 
 
 def _format_of(text: str) -> str | None:
-    if moment := _MOMENT.fullmatch(text):
-        between, seconds, fraction, zone = moment.groups()
+    if timestamp := _TIMESTAMP.fullmatch(text):
+        between, seconds, fraction, zone = timestamp.groups()
         clock = f"{between}hh:mm{':ss' * bool(seconds)}{'.fff' * bool(fraction)}" if between else ""
         return f"YYYY-MM-DD{clock}{'' if not zone else 'Z' if zone == 'Z' else '+hh:mm'}"
     return next((name for name, pattern in _FORMATS.items() if pattern.fullmatch(text)), None)

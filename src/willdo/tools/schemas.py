@@ -1,4 +1,4 @@
-"""Tools' JSON Schemas, put in the form that validators and model endpoints accept."""
+"""Normalises tools' JSON Schemas, and checks and repairs arguments and form answers against them."""
 
 import json
 import re
@@ -21,28 +21,33 @@ if TYPE_CHECKING:
 
 
 TEXT = {"type": "string"}
-_HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
-_HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
+_NAMED_SUBSCHEMA_KEYWORDS = ("properties", "patternProperties", "$defs", "definitions")
+_SUBSCHEMA_KEYWORDS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
+_MOST_PROBLEMS = 8
+_OPEN_SCHEMA_KEYWORDS = ("additionalProperties", "patternProperties", "anyOf", "oneOf", "allOf", "$ref", "if")
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", str: "string"}
+_YES = ("yes", "y", "ok", "okay", "done", "true")
+_NO = ("no", "n", "false")
 
 
-def normalise_schema(written: Json) -> JsonObject:
-    """A copy of a tool's parameters with the usual slips fixed. `InvalidInput` says why it cannot serve."""
-    written = written or {}
-    if not isinstance(written, dict) or written.get("type", "object") != "object":
+def normalise_schema(raw: Json) -> JsonObject:
+    """A copy of a tool's parameters with common mistakes repaired, or `InvalidInput` if it is unusable."""
+    raw = raw or {}
+    if not isinstance(raw, dict) or raw.get("type", "object") != "object":
         raise InvalidInput("Its schema does not describe an object.")
-    return usable_schema(written | {"type": "object", "properties": written.get("properties") or {}})
+    return usable_schema(raw | {"type": "object", "properties": raw.get("properties") or {}})
 
 
-def usable_schema(written: Json) -> JsonObject:
-    """The same for a value of any type, as a tool's output may be."""
-    check_nesting(written, "Its schema")
-    if not isinstance(schema := deepcopy(written), dict):
+def usable_schema(raw: Json) -> JsonObject:
+    """Like `normalise_schema`, for a value of any type, as a tool's output may be."""
+    check_nesting(raw, "Its schema")
+    if not isinstance(schema := deepcopy(raw), dict):
         raise InvalidInput("Its schema is not an object.")
     for part in subschemas(schema):
-        _mend(part)
+        _repair_schema(part)
     _check(schema)
     for part in subschemas(schema):
-        if isinstance(reference := part.get("$ref"), str) and _target(reference, schema) is None:
+        if isinstance(reference := part.get("$ref"), str) and _resolve_ref(reference, schema) is None:
             raise InvalidInput(f"Its schema refers to {shorten(reference, 100)}, which is not part of it.")
     return schema
 
@@ -67,15 +72,15 @@ def subschemas(schema: Json) -> Iterator[JsonObject]:
             yield from subschemas(item)
     elif isinstance(schema, dict):
         yield schema
-        for keyword in _HOLD_SCHEMAS:
+        for keyword in _SUBSCHEMA_KEYWORDS:
             yield from subschemas(schema.get(keyword))
-        for keyword in _HOLD_NAMED_SCHEMAS:
+        for keyword in _NAMED_SUBSCHEMA_KEYWORDS:
             if isinstance(named := schema.get(keyword), dict):
                 yield from subschemas(list(named.values()))
 
 
 def alternatives(schema: Json, root: JsonObject) -> list[JsonObject]:
-    """The schemas that a value may be held to, through references, `anyOf` and the like."""
+    """The schemas that may apply to a value, through references, `anyOf` and the like."""
     found: list[JsonObject] = []
     pending = [schema]
     while pending:
@@ -83,7 +88,7 @@ def alternatives(schema: Json, root: JsonObject) -> list[JsonObject]:
         if isinstance(part, dict) and not any(part is seen for seen in found):
             found.append(part)
             pending += [one for keyword in ("anyOf", "oneOf", "allOf") for one in part.get(keyword, ())]
-            pending += [_target(part["$ref"], root)] if "$ref" in part else []
+            pending += [_resolve_ref(part["$ref"], root)] if "$ref" in part else []
     return found
 
 
@@ -92,7 +97,7 @@ def types_of(schema: JsonObject) -> list[str]:
     return kind if isinstance(kind, list) else [kind]
 
 
-def _mend(part: JsonObject) -> None:
+def _repair_schema(part: JsonObject) -> None:
     if "array" in types_of(part):
         part.setdefault("items", {})
     if "required" in part and (part["required"] is None or isinstance(part["required"], bool)):
@@ -101,7 +106,7 @@ def _mend(part: JsonObject) -> None:
         try:
             re.compile(pattern)
         except re.error:
-            # Sound in JavaScript, such as \p{L}. The server still checks it.
+            # The pattern may be valid in JavaScript, as \p{L} is. The server still checks it.
             del part["pattern"]
 
 
@@ -111,11 +116,11 @@ def _check(schema: JsonObject) -> None:
     try:
         _dialect(schema).check_schema(schema)
     except SchemaError as error:
-        place = ".".join(map(str, error.absolute_path))
-        raise InvalidInput(f"Its schema is invalid at {place}: {shorten(error.message, 200)}.") from None
+        path = ".".join(map(str, error.absolute_path))
+        raise InvalidInput(f"Its schema is invalid at {path}: {shorten(error.message, 200)}.") from None
 
 
-def _target(reference: str, root: JsonObject) -> Json:
+def _resolve_ref(reference: str, root: JsonObject) -> Json:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
@@ -139,13 +144,8 @@ def _validator(text: str) -> "Validator":
     from referencing import Registry
 
     schema = json.loads(text)
-    # An empty registry, since the default one would fetch a remote `$ref`.
+    # The registry is empty, since the default one would fetch a remote `$ref`.
     return _dialect(schema)(schema, registry=Registry())
-
-
-_PROBLEMS_TOLD = 8
-_MORE_PARAMETERS = ("additionalProperties", "patternProperties", "anyOf", "oneOf", "allOf", "$ref", "if")
-_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", str: "string"}
 
 
 def check_arguments(tool: Tool, args: Json) -> JsonObject:
@@ -168,12 +168,12 @@ def argument_problems(tool: Tool, args: JsonObject, unknown: Collection[str] = (
 def repair_arguments(tool: Tool, args: JsonObject) -> JsonObject:
     """What the caller meant, where only one reading is possible. A call that writes gets no guesses."""
     check_nesting(args, f"An argument of {tool.name}")
-    repaired = _Repairer(tool.parameters, may_guess=not tool.may_write).fields(args, tool.parameters)
-    strays, required = _strays(tool.parameters, repaired), tool.parameters.get("required", ())
-    if tool.may_write or len(strays) != 1 or len(required) != 1 or required[0] in repaired:
+    repaired = _ArgumentRepairer(tool.parameters, may_guess=not tool.may_write).fields(args, tool.parameters)
+    unexpected, required = _unexpected_names(tool.parameters, repaired), tool.parameters.get("required", ())
+    if tool.may_write or len(unexpected) != 1 or len(required) != 1 or required[0] in repaired:
         return repaired
     return repair_arguments(
-        tool, {required[0] if name in strays else name: repaired[name] for name in repaired}
+        tool, {required[0] if name in unexpected else name: repaired[name] for name in repaired}
     )
 
 
@@ -186,7 +186,7 @@ def parameter_types(tool: Tool, parameter: str) -> set[str]:
 def parse_form_values(form: JsonObject, typed: JsonObject) -> JsonObject:
     """What a person typed into a form, as the types that it asks for, or `InvalidInput`."""
     check_nesting(typed, "The answer")
-    values = _Repairer(form, may_guess=False).fields(typed, form)
+    values = _ArgumentRepairer(form, may_guess=False).fields(typed, form)
     if problems := _problems(form, values):
         raise InvalidInput(" ".join(problems))
     if not is_json(values):
@@ -195,11 +195,11 @@ def parse_form_values(form: JsonObject, typed: JsonObject) -> JsonObject:
 
 
 def _problems(schema: JsonObject, args: JsonObject, unknown: Collection[str] = ()) -> list[str]:
-    strays = _strays(schema, args)
-    known = {name: value for name, value in args.items() if name not in strays}
-    problems = [_stray_problem(name, schema["properties"]) for name in strays[:_PROBLEMS_TOLD]]
+    unexpected = _unexpected_names(schema, args)
+    known = {name: value for name, value in args.items() if name not in unexpected}
+    problems = [_unexpected_name_problem(name, schema["properties"]) for name in unexpected[:_MOST_PROBLEMS]]
     for error in _errors(schema, known):
-        if len(problems) >= _PROBLEMS_TOLD:
+        if len(problems) >= _MOST_PROBLEMS:
             break
         if not _depends_on(error, unknown):
             problems.append(_explain(error))
@@ -215,18 +215,20 @@ def _errors(schema: JsonObject, args: JsonObject) -> "Iterable[ValidationError]"
         raise InvalidInput("The tool's schema has a reference that leads nowhere.") from None
 
 
-def _strays(schema: JsonObject, args: JsonObject) -> list[str]:
+def _unexpected_names(schema: JsonObject, args: JsonObject) -> list[str]:
     """Most servers ignore a misspelt parameter in silence, so a list of them is taken to be complete."""
-    if not schema.get("properties") or any(schema.get(key, False) is not False for key in _MORE_PARAMETERS):
+    if not schema.get("properties") or any(
+        schema.get(key, False) is not False for key in _OPEN_SCHEMA_KEYWORDS
+    ):
         return []
     return [
         name for name in args if name not in schema["properties"] and name not in schema.get("required", ())
     ]
 
 
-def _stray_problem(name: str, names: Collection[str]) -> str:
+def _unexpected_name_problem(name: str, names: Collection[str]) -> str:
     name = shorten(str(name), 80)
-    near = _near(name, names) or get_close_matches(name, names, n=1)
+    near = _close_names(name, names) or get_close_matches(name, names, n=1)
     advice = f"Did you mean {near[0]}?" if near else f"The parameters are {shorten(', '.join(names), 300)}."
     return f"{name} is not a parameter. {advice}"
 
@@ -241,46 +243,46 @@ def _explain(error: "ValidationError") -> str:
     if error.context:
         # Of the alternatives, the one of the value's own type has the most to say.
         error = max(error.context, key=lambda inner: (len(inner.path), inner.validator != "type"))
-    place = error.json_path.removeprefix("$").removeprefix(".")
+    path = error.json_path.removeprefix("$").removeprefix(".")
     value = shorten(repr(error.instance), 80)
     cause = shorten(error.message.replace(repr(error.instance), value), 300)
     if error.validator == "enum" and isinstance(error.validator_value, list):
         near = get_close_matches(value.lower(), list(map(repr, error.validator_value)), n=1)
         cause += f". Did you mean {near[0]}?" if near else ""
-    return (f"{place}: {cause}" if place else cause) + ("" if cause.endswith("?") else ".")
+    return (f"{path}: {cause}" if path else cause) + ("" if cause.endswith("?") else ".")
 
 
-def _near(written: str, names: Iterable[str]) -> list[str]:
-    """The names that differ only in case and punctuation, or else by a slip of the pen."""
-    plain = {name: _plain(name) for name in names}
-    typed = _plain(written[:200])
+def _close_names(raw: str, names: Iterable[str]) -> list[str]:
+    """The names that differ only in case and punctuation, or else by a typo."""
+    plain = {name: _normalised_name(name) for name in names}
+    typed = _normalised_name(raw[:200])
     if same := [name for name in plain if plain[name] == typed]:
         return same
     close = get_close_matches(typed, plain.values(), n=2, cutoff=0.82)
-    # "q3" for "q4" is another value, not a slip.
+    # "q3" for "q4" is another value, not a typo.
     digits = re.findall(r"\d", typed)
     return [name for name in plain if plain[name] in close and re.findall(r"\d", name) == digits]
 
 
-def _plain(name: str) -> str:
+def _normalised_name(name: str) -> str:
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", name.strip()).casefold()
 
 
-class _Repairer:
+class _ArgumentRepairer:
     def __init__(self, root: JsonObject, may_guess: bool) -> None:
         self._root = root
         self._may_guess = may_guess
 
     def fields(self, given: JsonObject, schema: JsonObject) -> JsonObject:
         properties = schema.get("properties", {})
-        strays = _strays(schema, given) if self._may_guess else []
+        unexpected = _unexpected_names(schema, given) if self._may_guess else []
         repaired: JsonObject = {}
         for name, value in given.items():
-            near = _near(name, properties) if name in strays[:_PROBLEMS_TOLD] else []
+            near = _close_names(name, properties) if name in unexpected[:_MOST_PROBLEMS] else []
             if len(near) == 1 and near[0] not in given and near[0] not in repaired:
                 name = near[0]
             options = alternatives(properties.get(name), self._root)
-            if value is None and name not in schema.get("required", ()) and _refuse(options, "null"):
+            if value is None and name not in schema.get("required", ()) and _excludes_type(options, "null"):
                 continue
             repaired[name] = self._value(value, options)
         return repaired
@@ -289,10 +291,14 @@ class _Repairer:
         if isinstance(value, str):
             value = (
                 _parse_as_wanted_type(value, options)
-                if _refuse(options, "string")
-                else self._choice(value, options)
+                if _excludes_type(options, "string")
+                else self._enum_value(value, options)
             )
-        elif type(value) is int and _refuse(options, "integer") and not _refuse(options, "string"):
+        elif (
+            type(value) is int
+            and _excludes_type(options, "integer")
+            and not _excludes_type(options, "string")
+        ):
             value = str(value)
         if _is_lone_item(value, options):
             value = [value]
@@ -304,17 +310,21 @@ class _Repairer:
             return [self._value(item, item_options) for item in value]
         return value
 
-    def _choice(self, value: str, options: list[JsonObject]) -> str:
+    def _enum_value(self, value: str, options: list[JsonObject]) -> str:
         is_free_text = any("string" in types_of(option) and "enum" not in option for option in options)
         choices = [one for option in options for one in option.get("enum", ()) if isinstance(one, str)]
         if not self._may_guess or is_free_text or value in choices:
             return value
-        near = _near(value, choices)
+        near = _close_names(value, choices)
         # "inactive" looks like "active" and means the opposite, so a guess must begin as the value does.
-        return near[0] if len(near) == 1 and _plain(near[0])[:2] == _plain(value)[:2] else value
+        return (
+            near[0]
+            if len(near) == 1 and _normalised_name(near[0])[:2] == _normalised_name(value)[:2]
+            else value
+        )
 
 
-def _refuse(options: list[JsonObject], kind: str) -> bool:
+def _excludes_type(options: list[JsonObject], kind: str) -> bool:
     """Whether the schemas name the types that they take, and this is not among them."""
     kinds = {one for option in options for one in types_of(option)}
     kinds |= {_JSON_TYPES.get(type(one), "null") for option in options for one in option.get("enum", ())}
@@ -334,11 +344,7 @@ def _parse_as_wanted_type(text: str, options: list[JsonObject]) -> Json:
     except (ValueError, RecursionError):
         return text
     kind = "integer" if isinstance(value, float) and value.is_integer() else _JSON_TYPES.get(type(value))
-    return text if kind is None or _refuse(options, kind) or not is_json(value) else value
-
-
-_YES = ("yes", "y", "ok", "okay", "done", "true")
-_NO = ("no", "n", "false")
+    return text if kind is None or _excludes_type(options, kind) or not is_json(value) else value
 
 
 def parse_form_answer(form: JsonObject | None, answer: Answer) -> Answer:
@@ -350,12 +356,12 @@ def parse_form_answer(form: JsonObject | None, answer: Answer) -> Answer:
         return Answer(approved=agreed, text=answer.text, args={})
     fields, required = form["properties"], form.get("required") or ()
     defaults = {name: one["default"] for name, one in fields.items() if name in required and "default" in one}
-    values = _from_words(form, answer.text) if answer.args is None else answer.args
-    meant = {name: _meant(fields.get(name, {}), value) for name, value in values.items()}
-    return Answer(approved=True, text=answer.text, args=parse_form_values(form, defaults | meant))
+    values = _values_from_text(form, answer.text) if answer.args is None else answer.args
+    matching = {name: _typed_value(fields.get(name, {}), value) for name, value in values.items()}
+    return Answer(approved=True, text=answer.text, args=parse_form_values(form, defaults | matching))
 
 
-def _from_words(form: JsonObject, text: str | None) -> JsonObject:
+def _values_from_text(form: JsonObject, text: str | None) -> JsonObject:
     name, *others = needed = form.get("required") or list(form["properties"])
     if not text:
         is_consent = not others and form["properties"].get(name, {}).get("type") == "boolean"
@@ -367,8 +373,8 @@ def _from_words(form: JsonObject, text: str | None) -> JsonObject:
     raise InvalidInput(f"It takes a value for each of {', '.join(needed)}.")
 
 
-def _meant(field: JsonObject, value: Json) -> Json:
-    """A yes for a tick box, or a choice by its title."""
+def _typed_value(field: JsonObject, value: Json) -> Json:
+    """Reads "yes" as true for a boolean field, and a choice's title as its value."""
     if not isinstance(value, str):
         return value
     if field.get("type") == "boolean":
@@ -376,10 +382,10 @@ def _meant(field: JsonObject, value: Json) -> Json:
     values = field.get("enum", ())
     choices = [*zip(values, field.get("enumNames") or values, strict=False)]
     choices += [(one.get("const"), one.get("title")) for one in field.get("oneOf", ())]
-    meant = [
+    matching = [
         choice for choice, title in choices if _casefolded(value) in (_casefolded(choice), _casefolded(title))
     ]
-    return meant[0] if len(meant) == 1 and value not in dict(choices) else value
+    return matching[0] if len(matching) == 1 and value not in dict(choices) else value
 
 
 def _casefolded(words: object) -> str:

@@ -1,4 +1,4 @@
-"""Finds tools by words (BM25F) and by meaning, for the whole request and for each of its clauses."""
+"""Tool search by words (BM25F) and by meaning, and the choice of the tools that a model is shown."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_\u3040-\u30ff\u3400-\u9fff]{2,40}")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_FILLER = """
+_STOP_WORD_TEXT = """
     a about after again all also am an and any are as at be been before being both but by can could did do
     does each eg etc finally first for from had has have he hello her here hey hi his how if in into is it
     its just lastly let like ll me my need next no not of ok okay on once or our please re she should so
@@ -36,7 +36,35 @@ _FILLER = """
     thank thanks that the their them then there these they this those to too up us ve very want was we were
     what when where whether which who why will with would yes you your
 """
-_STOP_WORDS = frozenset(_FILLER.split())
+_STOP_WORDS = frozenset(_STOP_WORD_TEXT.split())
+_SATURATION = 1.2
+_LENGTH_PENALTY = 0.75
+_FIELD_WEIGHTS = (2.0, 1.5, 0.5, 0.3)
+"""The weights of name and keywords, description, parameters and output."""
+_SECOND_CLAUSE_BONUS = 0.3
+"""The share of its score that a second clause adds when it finds the same tool."""
+_TOOLS_PER_TERM = 300
+"""A term remembers only the tools that it says most about, so a search costs the same among any number."""
+_REQUEST_CHARACTERS = 4_000
+_CLAUSES_EMBEDDED = 8
+_DESCRIPTION_EMBEDDED = 300
+"""In characters. A description says first what its tool is for, and then how to call it."""
+_EMBEDDING_SECONDS = 5
+"""How long after it began a search waits for the tools' vectors, which is enough for a few hundred."""
+_UNRELATED_COSINE = 0.58
+"""About the cosine of two texts that have nothing to do with each other, for this embedding model."""
+_COSINE_PER_BM25_POINT = 0.025
+"""What a point of BM25 adds to a cosine."""
+_CLAUSE_BREAK = re.compile(r"[.?!;]\s+|\n|,? (?:and )?(?:then|also|finally) |, and ")
+_SMALL_BUDGET = 5_000
+"""A model with less room for tools than this is a small one, which each needless tool slows and misleads."""
+_MATCHES = 30
+_MATCHES_ON_A_SMALL_BUDGET = 8
+_FILLERS = 30
+_LARGEST_FAMILY = 6
+_BATCH = 2
+# These tell nothing of what a field holds: `site_name` and `list_sites` are both about a site.
+_GENERIC = "get list find show id name number type value data text result"
 
 
 def terms(text: str) -> list[str]:
@@ -45,7 +73,7 @@ def terms(text: str) -> list[str]:
     return [_stem(word) for word in words if word not in _STOP_WORDS]
 
 
-def spaced(name: str) -> str:
+def _name_as_words(name: str) -> str:
     """A name such as `git.getLog` as plain words."""
     return " ".join(re.split(r"[\W_]+", _CAMEL_HUMP.sub(" ", name).casefold()))
 
@@ -58,39 +86,18 @@ def _stem(word: str) -> str:
     return str(snowballstemmer.stemmer("english").stemWord(word))
 
 
-_SATURATION = 1.2
-_LENGTH_PENALTY = 0.75
-_FIELD_WEIGHTS = (2.0, 1.5, 0.5, 0.3)
-"""Name and keywords, description, parameters, output."""
-_AGREEMENT = 0.3
-"""What it adds when a second clause finds the same tool."""
-_TOOLS_PER_TERM = 300
-"""A term remembers only the tools that it says most about, so a search costs the same among any number."""
-_REQUEST_CHARACTERS = 4_000
-_CLAUSES_EMBEDDED = 8
-_DESCRIPTION_EMBEDDED = 300
-"""Characters. A description says first what its tool is for, and then how to call it."""
-_EMBEDDING_SECONDS = 5
-"""How long after it began a search waits for the tools' vectors, which is enough for a few hundred."""
-_UNRELATED = 0.58
-"""About the cosine of two texts that have nothing to do with each other, for this embedding model."""
-_WORDS_IN_COSINE = 0.025
-"""What a point of BM25 adds to a cosine."""
-_CLAUSE_BREAK = re.compile(r"[.?!;]\s+|\n|,? (?:and )?(?:then|also|finally) |, and ")
-
-
 class ToolIndex:
     def __init__(self, tools: Sequence[Tool], embeddings: Embeddings) -> None:
         self._tools = tools
         self._postings = _postings([_fields(tool) for tool in tools])
         self._embeddings = embeddings
         self._embedding: asyncio.Task[None] | None = None
-        self._began = 0.0
+        self._started_at = 0.0
         self._vectors: Vectors | None = None
 
     async def search(self, request: str, limit: int) -> list[Tool]:
-        """Best first. Each clause gets its turn, so one long request cannot crowd out a short one."""
-        request = gist(request)
+        """Best first. Each clause gets its turn, so one long clause cannot crowd out a short one."""
+        request = _start_and_end(request)
         clauses = {
             tuple(dict.fromkeys(terms(text))): text for text in [request, *_CLAUSE_BREAK.split(request)]
         }
@@ -100,17 +107,19 @@ class ToolIndex:
         for words, text in clauses.items():
             scores = self._word_scores(words)
             if text in cosines:
-                scores = _fused(scores, cosines[text], max(limit, 50))
-            for number, score in _levelled(heapq.nlargest(max(limit, 50), scores.items(), key=itemgetter(1))):
-                merged[number] = max(merged[number], score) + _AGREEMENT * min(merged[number], score)
+                scores = _combined_scores(scores, cosines[text], max(limit, 50))
+            for number, score in _rescaled(heapq.nlargest(max(limit, 50), scores.items(), key=itemgetter(1))):
+                merged[number] = max(merged[number], score) + _SECOND_CLAUSE_BONUS * min(
+                    merged[number], score
+                )
         return [self._tools[number] for number in heapq.nlargest(limit, merged, key=merged.__getitem__)]
 
-    async def embedded(self, seconds: float | None = None) -> None:
+    async def wait_for_embeddings(self, seconds: float | None = None) -> None:
         """Embeds the tools in the background, if the model is there, and waits until `seconds` into that."""
         if self._embedding is None and self._tools and self._embeddings.is_installed:
-            self._embedding, self._began = asyncio.create_task(self._embed()), time.monotonic()
+            self._embedding, self._started_at = asyncio.create_task(self._embed()), time.monotonic()
         if self._embedding and not self._embedding.done():
-            left = None if seconds is None else max(self._began + seconds - time.monotonic(), 0)
+            left = None if seconds is None else max(self._started_at + seconds - time.monotonic(), 0)
             await asyncio.wait([self._embedding], timeout=left)
 
     def close(self) -> None:
@@ -119,7 +128,7 @@ class ToolIndex:
 
     async def _embed(self) -> None:
         try:
-            texts = await asyncio.to_thread(lambda: [_meaning(tool) for tool in self._tools])
+            texts = await asyncio.to_thread(lambda: [_text_to_embed(tool) for tool in self._tools])
             self._vectors = await self._embeddings.embed_and_cache(texts)
         except Exception as error:
             # Words still find tools, so this need not fail a turn.
@@ -131,10 +140,10 @@ class ToolIndex:
             )
 
     async def _cosines(self, texts: list[str]) -> dict[str, Vectors]:
-        """Each text's cosines with all the tools. Nothing until the tools have their vectors."""
+        """Each text's cosines with all the tools. It is empty until the tools have their vectors."""
         if not texts:
             return {}
-        await self.embedded(_EMBEDDING_SECONDS)
+        await self.wait_for_embeddings(_EMBEDDING_SECONDS)
         if self._vectors is None:
             return {}
         if len(texts) > _CLAUSES_EMBEDDED:
@@ -149,36 +158,41 @@ class ToolIndex:
         return scores
 
 
-def _fused(word_scores: dict[int, float], cosines: Vectors, limit: int) -> dict[int, float]:
-    """Both kinds of evidence, on the scale of BM25."""
-    scores = (cosines - _UNRELATED) / _WORDS_IN_COSINE
+def _combined_scores(word_scores: dict[int, float], cosines: Vectors, limit: int) -> dict[int, float]:
+    """Word scores and cosines together, on the scale of BM25."""
+    scores = (cosines - _UNRELATED_COSINE) / _COSINE_PER_BM25_POINT
     scores[list(word_scores)] += list(word_scores.values())
     return {
         int(number): float(scores[number]) for number in (-scores).argsort()[:limit] if scores[number] > 0
     }
 
 
-def _levelled(best: list[tuple[int, float]]) -> list[tuple[int, float]]:
+def _rescaled(best: list[tuple[int, float]]) -> list[tuple[int, float]]:
     """A clause's clear winner counts for much and its runners-up for little, and a vague clause for less."""
     return [(number, (score / best[0][1]) ** 2 * math.sqrt(best[0][1])) for number, score in best]
 
 
-def _meaning(tool: Tool) -> str:
-    return f"{tool.description[:_DESCRIPTION_EMBEDDED]} ({spaced(tool.name)}) {tool.keywords}"
+def _text_to_embed(tool: Tool) -> str:
+    return f"{tool.description[:_DESCRIPTION_EMBEDDED]} ({_name_as_words(tool.name)}) {tool.keywords}"
 
 
-def gist(request: str) -> str:
+def _start_and_end(request: str) -> str:
     """The request in a long message stands before or after what was pasted into it."""
     half = _REQUEST_CHARACTERS // 2
     return request if len(request) <= _REQUEST_CHARACTERS else f"{request[:half]}\n{request[-half:]}"
 
 
 def _fields(tool: Tool) -> list[list[str]]:
-    texts = f"{tool.name} {tool.keywords}", tool.description, _prose(tool.parameters), _prose(tool.output)
-    return [terms(gist(text)) for text in texts]
+    texts = (
+        f"{tool.name} {tool.keywords}",
+        tool.description,
+        _schema_text(tool.parameters),
+        _schema_text(tool.output),
+    )
+    return [terms(_start_and_end(text)) for text in texts]
 
 
-def _prose(schema: Json) -> str:
+def _schema_text(schema: Json) -> str:
     pieces = (
         str(part[keyword] if keyword != "properties" else list(part[keyword]))
         for part in subschemas(schema)
@@ -196,24 +210,13 @@ def _postings(documents: list[list[list[str]]]) -> dict[str, list[tuple[int, flo
             share = weight / (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * len(words) / usual)
             for word in words:
                 counts[word][number] += share
-    return {word: _weighed(holders, len(documents)) for word, holders in counts.items()}
+    return {word: _term_weights(frequencies, len(documents)) for word, frequencies in counts.items()}
 
 
-def _weighed(holders: dict[int, float], total: int) -> list[tuple[int, float]]:
-    rarity = math.log(1 + (total - len(holders) + 0.5) / (len(holders) + 0.5))
-    strongest = heapq.nlargest(_TOOLS_PER_TERM, holders.items(), key=itemgetter(1))
-    return [(number, rarity * count / (count + _SATURATION)) for number, count in strongest]
-
-
-_SMALL_BUDGET = 5_000
-"""A model with less room for tools than this is a small one, which each needless tool slows and misleads."""
-_MATCHES = 30
-_MATCHES_ON_A_SMALL_BUDGET = 8
-_FILLERS = 30
-_LARGEST_FAMILY = 6
-_BATCH = 2
-# These tell nothing of what a field holds: `site_name` and `list_sites` are both about a site.
-_GENERIC = "get list find show id name number type value data text result"
+def _term_weights(frequencies: dict[int, float], total: int) -> list[tuple[int, float]]:
+    idf = math.log(1 + (total - len(frequencies) + 0.5) / (len(frequencies) + 0.5))
+    strongest = heapq.nlargest(_TOOLS_PER_TERM, frequencies.items(), key=itemgetter(1))
+    return [(number, idf * count / (count + _SATURATION)) for number, count in strongest]
 
 
 @dataclass(frozen=True)
@@ -222,7 +225,7 @@ class ToolBudget:
     size: Callable[[Tool], int]
     most_tools: float
 
-    def holds(self, tools: Sequence[Tool]) -> bool:
+    def fits(self, tools: Sequence[Tool]) -> bool:
         room = self.tokens
         return len(tools) <= self.most_tools and all((room := room - self.size(one)) >= 0 for one in tools)
 
@@ -237,7 +240,7 @@ class ToolBudget:
 
 
 class ToolSelector:
-    """Everything that grows with the number of tools is worked out once, here."""
+    """Chooses the tools to show. Work that grows with the number of tools is done once, at construction."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
@@ -250,17 +253,17 @@ class ToolSelector:
             for audience in tool.audiences:
                 self._groups[audience, tool.visibility].append(tool)
             self._families[_family(tool)].append(tool)
-            for product in self._products(tool):
+            for product in self._output_topics(tool):
                 self._producers.setdefault((_family(tool), product), tool)
                 self._producers.setdefault(("", product), tool)
 
-    def everything(self, audience: Audience, budget: ToolBudget) -> list[Tool] | None:
-        """Every tool, if that is sensible. There is then nothing for `find_tools` to find."""
+    def all_if_they_fit(self, audience: Audience, budget: ToolBudget) -> list[Tool] | None:
+        """Every tool, if all fit and the model is not small. `find_tools` is then left out."""
         always = [tool for tool in self._groups[audience, Visibility.ALWAYS] if tool.name != FIND_TOOLS]
         others = self._groups[audience, Visibility.WHEN_ROOM]
         if _is_small(audience, budget) or len(others) > budget.most_tools:
             return None
-        return tools if budget.holds(tools := always + others) else None
+        return tools if budget.fits(tools := always + others) else None
 
     def select(
         self,
@@ -283,7 +286,7 @@ class ToolSelector:
         # The two take turns, so that neither a long thread nor a long request crowds the other out.
         needed = budget.filled(always, filter(None, chain(*zip_longest(own, likely))))
         earlier = [tool for tool in self._named(shown) if audience in tool.audiences]
-        if earlier and budget.holds(kept := _once(earlier + needed)):
+        if earlier and budget.fits(kept := _unique(earlier + needed)):
             return kept
         fillers = [] if is_small else self._groups[audience, Visibility.WHEN_ROOM][:_FILLERS]
         chosen = budget.filled(needed, fillers)[len(always) :]
@@ -303,16 +306,16 @@ class ToolSelector:
         for start in range(0, len(likely), _BATCH):
             batch = likely[start : start + _BATCH]
             yield from batch
-            yield from (one for tool in batch for one in self._suppliers(tool))
+            yield from (one for tool in batch for one in self._input_producers(tool))
 
-    def _suppliers(self, tool: Tool) -> Iterator[Tool]:
+    def _input_producers(self, tool: Tool) -> Iterator[Tool]:
         for parameter in tool.parameters.get("required", ()):
             need = self._topic(parameter)
             if producer := self._producers.get((_family(tool), need)) or self._producers.get(("", need)):
                 yield producer
 
-    def _products(self, tool: Tool) -> list[frozenset[str]]:
-        """Its output's fields and, as few servers declare those, what a reader is named for: `list_sites`."""
+    def _output_topics(self, tool: Tool) -> list[frozenset[str]]:
+        """The output's fields and, since few servers declare those, a reading tool's name: `list_sites`."""
         fields = [name for part in subschemas(tool.output) for name in part.get("properties", ())]
         fields += [tool.name.split(".", 1)[-1]] if tool.effect is Effect.READ_ONLY or not tool.output else []
         inputs = [self._topic(parameter) for parameter in tool.parameters.get("required", ())]
@@ -332,10 +335,10 @@ def _family(tool: Tool) -> str:
 
 
 def _optional(tools: Iterable[Tool], audience: Audience) -> list[Tool]:
-    return _once(
+    return _unique(
         one for one in tools if audience in one.audiences and one.visibility is not Visibility.ALWAYS
     )
 
 
-def _once(tools: Iterable[Tool]) -> list[Tool]:
+def _unique(tools: Iterable[Tool]) -> list[Tool]:
     return list({tool.name: tool for tool in tools}.values())

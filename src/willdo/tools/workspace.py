@@ -31,9 +31,12 @@ T = TypeVar("T")
 FILE_BYTES = 5_000_000
 ENTRIES_LISTED = 5_000
 _DIFF_CHARACTERS = 20_000
+FALLBACK_ENCODING = "windows-1252"
+"""What a file is taken for if it has no byte order mark and is not UTF-8."""
+_LINE_END = re.compile(r"(\r\n|\n|\r)")
 
 
-class _Written(TypedDict):
+class _WriteResult(TypedDict):
     path: str
     bytes: int
 
@@ -69,7 +72,7 @@ class Workspace(Undoable):
             return await self._in_thread(context.owner, args["path"], partial(_preview, args["text"]))
 
         @tool("workspace.write", effect=Effect.IDEMPOTENT, keywords="save document report", preview=preview)
-        async def write(context: RunContext, path: str, text: str) -> _Written:
+        async def write(context: RunContext, path: str, text: str) -> _WriteResult:
             """Create or replace a text file."""
             owner = context.owner
             name = await self._in_thread(owner, path, lambda root, file: file.relative_to(root).as_posix())
@@ -109,7 +112,7 @@ class Workspace(Undoable):
 
     def read(self, tx: Tx, owner: str, name: str) -> Json:
         try:
-            return _state(self._at(owner, name, _contents))
+            return _state(self._on_path(owner, name, _existing_bytes))
         except WilldoError as error:
             raise Conflict(f"Nothing was undone. {error}") from None
 
@@ -127,24 +130,24 @@ class Workspace(Undoable):
 
     def restore(self, tx: Tx, owner: str, name: str, state: Json) -> None:
         try:
-            self._at(owner, name, partial(_store, None if state is None else base64.b64decode(state)))
+            self._on_path(owner, name, partial(_store, None if state is None else base64.b64decode(state)))
         except WilldoError as error:
             raise Conflict(f"The undo stopped at {error} When that is fixed, undo again.") from None
 
     async def _in_thread(self, owner: str, path: str, work: Callable[[Path, Path], T]) -> T:
-        return await asyncio.to_thread(self._at, owner, path, work)
+        return await asyncio.to_thread(self._on_path, owner, path, work)
 
-    def _at(self, owner: str, raw: str, work: Callable[[Path, Path], T]) -> T:
+    def _on_path(self, owner: str, raw: str, work: Callable[[Path, Path], T]) -> T:
         root = self.folder_of(owner)
         try:
-            return work(root, _confined(root, raw))
+            return work(root, _resolve_inside(root, raw))
         except FileNotFoundError:
             raise NotFound(f"The workspace has no {shorten(raw, 200)}. See workspace.list.") from None
         except OSError as error:
             raise ToolError(f"{shorten(raw, 200)}: {error.strerror}.") from None
 
 
-def _confined(root: Path, raw: str) -> Path:
+def _resolve_inside(root: Path, raw: str) -> Path:
     try:
         path = (root / raw).resolve()
     except (ValueError, RuntimeError):
@@ -163,7 +166,7 @@ def _read(root: Path, path: Path) -> str:
     return unix_line_ends(decode_text(path.read_bytes(), name))
 
 
-def _contents(root: Path, path: Path) -> bytes | None:
+def _existing_bytes(root: Path, path: Path) -> bytes | None:
     """The bytes that a write would replace."""
     name = path.relative_to(root)
     if not path.exists():
@@ -177,7 +180,7 @@ def _contents(root: Path, path: Path) -> bytes | None:
 
 def _rewrite(text: str, root: Path, path: Path) -> tuple[bytes | None, bytes]:
     """The file's bytes, and what they would be with this text."""
-    old, text = _contents(root, path), text.encode(errors="replace").decode()
+    old, text = _existing_bytes(root, path), text.encode(errors="replace").decode()
     new = file.rewritten(text) if old and (file := TextFile.of(old)) else text.encode()
     if len(new) > FILE_BYTES:
         raise TooLarge(f"A file may hold {FILE_BYTES:,} bytes. Split the text.")
@@ -191,14 +194,14 @@ def _preview(text: str, root: Path, path: Path) -> str:
         return f"This creates the file {name}."
     if old == new:
         return f"{name} exists, and holds this text already."
-    opening = f"This replaces the file {name}, which exists ({len(old):,} bytes). A copy is kept for undoing."
+    summary = f"This replaces the file {name}, which exists ({len(old):,} bytes). A copy is kept for undoing."
     if not (before := TextFile.of(old)) or not (after := TextFile.of(new)):
-        return f"{opening} It is not text, so there is no diff."
+        return f"{summary} It is not text, so there is no diff."
     if before.encoding == FALLBACK_ENCODING:
-        opening += f" It is not UTF-8, and is taken to be {FALLBACK_ENCODING}."
+        summary += f" It is not UTF-8, and is taken to be {FALLBACK_ENCODING}."
     changes = redact("\n".join(diff(before.text, after.text)))
     rest = f"This is the first {_DIFF_CHARACTERS:,} of the diff's {len(changes):,} characters."
-    parts = [opening, fenced(changes[:_DIFF_CHARACTERS], "diff"), *[rest] * (len(changes) > _DIFF_CHARACTERS)]
+    parts = [summary, fenced(changes[:_DIFF_CHARACTERS], "diff"), *[rest] * (len(changes) > _DIFF_CHARACTERS)]
     return "\n\n".join(parts)
 
 
@@ -221,11 +224,6 @@ def _list(root: Path, path: Path) -> _FolderListing:
     if len(entries) > ENTRIES_LISTED:
         listing["left_out"] = len(entries) - ENTRIES_LISTED
     return listing
-
-
-FALLBACK_ENCODING = "windows-1252"
-"""What a file is taken for if it has no byte order mark and is not UTF-8."""
-_LINE_END = re.compile(r"(\r\n|\n|\r)")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""From what the person approved to the bytes of a mail that says exactly that."""
+"""Builds a mail that says exactly what the person approved."""
 
 import re
 from collections.abc import Sequence
@@ -73,20 +73,20 @@ def compose(
     return Mail(author.address, tuple(dict.fromkeys(one.address for one in recipients)), message.as_bytes())
 
 
-def parse_addresses(written: str | Sequence[str]) -> list[NamedAddress]:
+def parse_addresses(addresses: str | Sequence[str]) -> list[NamedAddress]:
     """Stricter than a mail program, which would guess: here a guess would change who gets the mail."""
-    text = written if isinstance(written, str) else ",".join(written)
+    text = addresses if isinstance(addresses, str) else ",".join(addresses)
     entries = [entry.strip() for entry in _BETWEEN_SEPARATORS.findall(text) if entry.strip()]
     if len(entries) > MOST_RECIPIENTS:
         raise TooLarge(f"A mail can go to {MOST_RECIPIENTS} addresses. Send several.")
-    return [_party(entry) for entry in entries or [""]]
+    return [_parse_entry(entry) for entry in entries or [""]]
 
 
-def parse_address(written: str) -> NamedAddress:
-    return _party(written.strip())
+def parse_address(addresses: str) -> NamedAddress:
+    return _parse_entry(addresses.strip())
 
 
-def _party(entry: str) -> NamedAddress:
+def _parse_entry(entry: str) -> NamedAddress:
     if len(entry) > _LONGEST_ENTRY or not (match := _ENTRY.fullmatch(entry)):
         raise InvalidInput(
             f"{shorten(entry, 80)!r} is not a mail address. "
@@ -110,5 +110,5 @@ def _is_plain(words: str) -> bool:
 
 
 def _encoded(words: str) -> str:
-    """Folded so that each line fits beside the longest of the headers' names."""
+    """The header is folded so that each line fits beside the longest header name."""
     return Header(words, "utf-8", maxlinelen=76, header_name="Subject").encode()

@@ -1,4 +1,4 @@
-"""Searching and reading a mailbox without changing it. These block, so they are called in a thread."""
+"""Searches and reads a mailbox without changing it. These functions block, so call them in a thread."""
 
 import imaplib
 from collections.abc import Iterator
@@ -18,37 +18,39 @@ from willdo.core.errors import InvalidInput, NotFound, ToolError, Unavailable
 
 READ_BYTES = 5_000_000
 _STEP_SECONDS = 30
-_FAULTS = (imap_tools.ImapToolsError, imaplib.IMAP4.error, OSError, UnicodeError)
+_ERRORS = (imap_tools.ImapToolsError, imaplib.IMAP4.error, OSError, UnicodeError)
 
 
 class MailQuery(NamedTuple):
-    words: str
-    sender: str
-    subject: str
-    since: str
-    unread: bool
+    words: str = ""
+    sender: str = ""
+    subject: str = ""
+    since: str = ""
+    unread: bool = False
 
 
 def search(server: MailServer, folder: str, query: MailQuery, limit: int, zone: ZoneInfo) -> FoundMails:
     criteria, phrases = _criteria(query), _phrases(query)
-    with _opened(server, folder) as mailbox:
+    with _open_mailbox(server, folder) as mailbox:
         uids = _matching(mailbox, criteria, phrases)
         newest = sorted(uids, key=int)[-limit:]
         found = sorted(_fetch(mailbox, newest, headers_only=True), key=lambda mail: -int(mail.uid or 0))
-    return {"total": len(uids), "mails": [_heading(mail, zone) for mail in found]}
+    return {"total": len(uids), "mails": [_headers(mail, zone) for mail in found]}
 
 
 def read(server: MailServer, folder: str, uid: int, zone: ZoneInfo) -> FullMail:
-    with _opened(server, folder) as mailbox:
+    with _open_mailbox(server, folder) as mailbox:
         sizes = [mail.size_rfc822 for mail in _fetch(mailbox, [str(uid)], headers_only=True)]
         is_large = any(size > READ_BYTES for size in sizes)
-        found = _opening_of(mailbox, uid) if is_large else _fetch(mailbox, [str(uid)], headers_only=False)
+        found = (
+            _fetch_beginning(mailbox, uid) if is_large else _fetch(mailbox, [str(uid)], headers_only=False)
+        )
     if not found:
         raise NotFound(f"There is no mail {uid} in {folder}. search_email gives the ids.")
     mail = found[0]
     cut = f"Only the first {READ_BYTES // 10**6} MB were read. Later text and attachments are left out."
     return {
-        **_heading(mail, zone),
+        **_headers(mail, zone),
         "to": [one.full for one in mail.to_values],
         "cc": [one.full for one in mail.cc_values],
         "attachments": [one.filename for one in mail.attachments],
@@ -57,28 +59,28 @@ def read(server: MailServer, folder: str, uid: int, zone: ZoneInfo) -> FullMail:
     }
 
 
-def _opening_of(mailbox: BaseMailBox, uid: int) -> list[MailMessage]:
+def _fetch_beginning(mailbox: BaseMailBox, uid: int) -> list[MailMessage]:
     """A mail's text comes before its attachments, and parsing those takes eight times their size."""
     _, parts = mailbox.client.uid("fetch", str(uid), f"(UID FLAGS RFC822.SIZE BODY.PEEK[]<0.{READ_BYTES}>)")
     return [_with_readable_headers(MailMessage(parts))] if any(parts) else []
 
 
 @contextmanager
-def _opened(server: MailServer, folder: str) -> Iterator[BaseMailBox]:
+def _open_mailbox(server: MailServer, folder: str) -> Iterator[BaseMailBox]:
     mailbox = None
     try:
         mailbox = _connect(server)
         _sign_in(mailbox, server)
-        _examine(mailbox, folder)
+        _select_folder(mailbox, folder)
         yield mailbox
-    except _FAULTS as error:
+    except _ERRORS as error:
         raise Unavailable(
             f"{server} could not be read ({error}). "
             "Check `mail.imap_host`, `mail.imap_port` and `mail.imap_security`."
         ) from None
     finally:
         if mailbox:
-            with suppress(*_FAULTS):
+            with suppress(*_ERRORS):
                 mailbox.logout()
 
 
@@ -86,7 +88,7 @@ def _connect(server: MailServer) -> BaseMailBox:
     if server.security == "none":
         return imap_tools.MailBoxUnencrypted(server.host, server.port, _STEP_SECONDS)
     kind = imap_tools.MailBox if server.security == "tls" else imap_tools.MailBoxStartTls
-    return kind(server.host, server.port, _STEP_SECONDS, ssl_context=server.trust())
+    return kind(server.host, server.port, _STEP_SECONDS, ssl_context=server.ssl_context())
 
 
 def _sign_in(mailbox: BaseMailBox, server: MailServer) -> None:
@@ -95,22 +97,22 @@ def _sign_in(mailbox: BaseMailBox, server: MailServer) -> None:
     try:
         login(server.username, password, initial_folder=None)
     except imaplib.IMAP4.abort:
-        raise  # The line dropped, which says nothing about the password.
+        raise  # The connection dropped, which says nothing about the password.
     except (imap_tools.MailboxLoginError, imaplib.IMAP4.error):
         raise ToolError(f"{server} refused the sign-in. Check `mail.username` and `mail.password`.") from None
 
 
-def _examine(mailbox: BaseMailBox, folder: str) -> None:
-    """Read-only, so that the server itself refuses any change."""
+def _select_folder(mailbox: BaseMailBox, folder: str) -> None:
+    """Selects the folder read-only, so that the server itself refuses any change."""
     names = [one.name for one in mailbox.folder.list() if "\\noselect" not in map(str.lower, one.flags)]
-    alike = [name for name in names if name.casefold() == folder.strip().casefold()]
-    if not alike:
+    matches = [name for name in names if name.casefold() == folder.strip().casefold()]
+    if not matches:
         raise NotFound(f"There is no folder {folder[:80]!r}. There are: {', '.join(names[:50])}.")
-    mailbox.folder.set(folder if folder in alike else alike[0], readonly=True)
+    mailbox.folder.set(folder if folder in matches else matches[0], readonly=True)
 
 
 def _matching(mailbox: BaseMailBox, criteria: str, phrases: list[tuple[str, str]]) -> set[str]:
-    """A quoted string must be ASCII. Any other goes as a literal, and imaplib sends one in a command."""
+    """A quoted string must be ASCII. Other text goes as a literal, and imaplib sends one per command."""
     plain = " ".join([criteria, *(f"{key} {quote(text)!s}" for key, text in phrases if text.isascii())])
     found = []
     try:
@@ -165,7 +167,7 @@ def _with_readable_headers(mail: MailMessage) -> MailMessage:
     return mail
 
 
-def _heading(mail: MailMessage, zone: ZoneInfo) -> MailHeaders:
+def _headers(mail: MailMessage, zone: ZoneInfo) -> MailHeaders:
     return {
         "id": int(mail.uid or 0),
         "from": mail.from_values.full if mail.from_values else "",

@@ -44,7 +44,7 @@ class MailServer:
     def __str__(self) -> str:
         return f"{self.host}:{self.port}"
 
-    def trust(self) -> ssl.SSLContext:
+    def ssl_context(self) -> ssl.SSLContext:
         try:
             return ssl.create_default_context(cafile=self.ca_file and self.ca_file.expanduser())
         except OSError as error:
@@ -91,19 +91,19 @@ class MailChannels:
     config: Config
     clock: Clock
 
-    async def admit(self, owner: str, written: str) -> NewChannel:
+    async def admit(self, owner: str, text: str) -> NewChannel:
         sending_server(self.config.settings.mail, owner)
-        address = parse_address(written).address
+        address = parse_address(text).address
         return NewChannel(owner=owner, kind=ChannelKind.MAIL, address=address.lower(), label=address)
 
-    async def send(self, channel: Channel, letter: OutboundMessage) -> SendResult:
+    async def send(self, channel: Channel, message: OutboundMessage) -> SendResult:
         from willdo.channels.mail import smtp
 
         settings = self.config.settings.mail
-        server, subject = sending_server(settings, channel.owner), f"[willdo] {letter.title}"
+        server, subject = sending_server(settings, channel.owner), f"[willdo] {message.title}"
         # The label keeps the address's letter case, which only the receiving server may ignore.
-        sender, to, body = settings.address or "", channel.label, letter.one_way_text
-        mail = compose(sender, to, subject, body, date=self.clock(), key=letter.id, automatic=True)
+        sender, to, body = settings.address or "", channel.label, message.one_way_text
+        mail = compose(sender, to, subject, body, date=self.clock(), key=message.id, automatic=True)
         await smtp.send(server, mail)
         return SendResult()
 

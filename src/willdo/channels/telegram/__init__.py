@@ -1,1 +1,1 @@
-"""Chat, questions and notices over Telegram. Only `api` imports the library, and only once a token is set."""
+"""Chat, questions and notices over Telegram. `api` and `messages` are imported only once a token is set."""

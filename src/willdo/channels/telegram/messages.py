@@ -1,88 +1,56 @@
-"""Text with its styles kept beside it. There is no markup to escape, and it can be cut anywhere."""
+"""A reply, notice or question as the Telegram messages that carry it.
+
+Styles travel as entities beside the text, so there is no markup to escape and a text can be split anywhere.
+This module needs the `telegram` extra.
+"""
 
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+from telegramify_markdown import MessageEntity, RenderConfig, convert, split_entities, utf16_len
 
 from willdo.channels.outbox import OutboundMessage
 from willdo.core.calls import QuestionKind
 from willdo.core.values import Json, shorten
 from willdo.store.questions import Question
 
+LONGEST_TEXT = 40_000
 LONGEST_MESSAGE = 4_096
 """In UTF-16 units, as Telegram counts."""
-MOST_SPANS = 100
-# Telegram refuses a message of these alone as empty, and the parts after it would never go.
+MOST_ENTITIES = 100
+MOST_OPTION_BUTTONS = 12
+_LONGEST_LABEL = 40
+_DROPPED_BY_TELEGRAM = "\u2028\u2029\u030a\u0333\u033f"
+# Telegram refuses a message of only these characters as empty, and the parts after it would never be sent.
 _BLANK = re.compile(r"[\s\x00-\x1f\u180e\u200b-\u200f\u202a-\u202e\u2800\ufeff\ufffc]*")
+_YES_AND_NO = {
+    QuestionKind.APPROVAL: ("Approve", "Deny"),
+    QuestionKind.UNKNOWN_OUTCOME: ("Run it again", "Leave it"),
+    QuestionKind.ELICITATION: ("Accept", "Decline"),
+}
 
+# The converter drops HTML, link definitions, empty links and the links in a table, takes `$` for maths, and
+# hides text between `||`. So these characters pass through it as Unicode noncharacters, and stay as written.
+_TO_MASK = re.compile(r"(\\.)|[<$|]|\](?=:)|(?<=\[)\]")
+_MASK = str.maketrans("<$|]", "\ufdd0\ufdd1\ufdd2\ufdd3")
+_UNMASK = {masked: original for original, masked in _MASK.items()}
+_TABLE = re.compile(r"(?m)^\|.*(?:\n\|.*)+")
+_STYLES = ("bold", "italic", "strikethrough", "code", "pre")
 
-@dataclass(frozen=True)
-class Span:
-    style: str
-    """One of Telegram's entity types."""
-    start: int
-    end: int
-    language: str | None = None
-
-
-@dataclass
-class Styled:
-    text: str = ""
-    spans: list[Span] = field(default_factory=list)
-
-    def write(self, text: str, style: str | None = None, language: str | None = None) -> None:
-        start = len(self.text)
-        self.text += text
-        if style:
-            self.mark(style, start, language)
-
-    def mark(self, style: str, start: int, language: str | None = None) -> None:
-        """Style all that was written since `start`."""
-        self.spans.append(Span(style, start, len(self.text), language))
-
-    def break_lines(self, count: int) -> None:
-        if self.text:
-            ending = self.text[-count:]
-            self.text += "\n" * (count - (len(ending) - len(ending.rstrip("\n"))))
-
-    def extend(self, other: "Styled") -> None:
-        shift = len(self.text)
-        self.text += other.text
-        self.spans += [replace(span, start=span.start + shift, end=span.end + shift) for span in other.spans]
-
-    def parts(self) -> Iterator["Styled"]:
-        """Each fits in a message. A style that crosses a cut is in both parts."""
-        start = 0
-        while start < len(self.text):
-            end = self._cut_after(start)
-            if not _BLANK.fullmatch(self.text, start, end):
-                yield self._between(start, start + len(self.text[start:end].rstrip()))
-            start = end
-
-    def _cut_after(self, start: int) -> int:
-        room = self.text[start : start + LONGEST_MESSAGE].encode("utf-16-le")[: 2 * LONGEST_MESSAGE]
-        fitting = room.decode("utf-16-le", "ignore")
-        if start + len(fitting) < len(self.text):
-            places = (fitting.rfind(gap, len(fitting) // 2) for gap in ("\n\n", "\n", " "))
-            return start + next((place + 1 for place in places if place >= 0), len(fitting))
-        return len(self.text)
-
-    def _between(self, start: int, end: int) -> "Styled":
-        inside = [
-            replace(span, start=max(span.start, start) - start, end=min(span.end, end) - start)
-            for span in self.spans
-            if max(span.start, start) < min(span.end, end)
-        ]
-        return Styled(self.text[start:end], sorted(inside, key=lambda span: span.start)[:MOST_SPANS])
-
-
-def units(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2
+_RENDERING = RenderConfig.isolated()
+_RENDERING.cite_expandable = False
+vars(_RENDERING.markdown_symbol).update(
+    {f"heading_level_{level}": "" for level in range(1, 7)},
+    image="",
+    unordered_list_item="•",
+    task_completed="[x]",
+    task_uncompleted="[ ]",
+)
 
 
 @dataclass(frozen=True)
@@ -92,171 +60,134 @@ class Button:
 
 
 @dataclass(frozen=True)
-class Post:
-    """One message that Telegram will take as it is."""
-
-    content: Styled
-    buttons: tuple[Button, ...] = ()
-
-
-@dataclass(frozen=True)
-class Press:
-    id: str
-    data: str
+class TelegramMessage:
+    text: str
+    entities: Sequence[MessageEntity] = ()
+    buttons: Sequence[Button] = ()
 
 
-@dataclass(frozen=True)
-class Update:
-    """A message or a press of a button, in a private chat."""
-
-    id: str
-    chat: int
-    sender: str
-    text: str = ""
-    about: int | None = None
-    """The message that it replies to, or that holds the button."""
-    press: Press | None = None
-
-
-LONGEST_TEXT = 40_000
-MOST_OPTION_BUTTONS = 12
-_LONGEST_LABEL = 40
-_DROPPED_BY_TELEGRAM = "\u2028\u2029\u030a\u0333\u033f"
-_YES_AND_NO = {
-    QuestionKind.APPROVAL: ("Approve", "Deny"),
-    QuestionKind.UNKNOWN_OUTCOME: ("Run it again", "Leave it"),
-    QuestionKind.ELICITATION: ("Accept", "Decline"),
-}
-
-
-def posts_for(letter: OutboundMessage) -> list[Post]:
-    if letter.question:
-        content, buttons = _asking(letter.question, letter.page)
+def telegram_messages(message: OutboundMessage) -> list[TelegramMessage]:
+    """Each part fits in one Telegram message, and the last has the buttons."""
+    if message.question is None:
+        whole = _truncated(message.text, message.page)
+    elif message.question.kind is QuestionKind.QUESTION:
+        whole = _open_question(message.question, message.page)
     else:
-        content, buttons = _bounded(letter.text, letter.page), ()
-    *earlier, last = list(content.parts()) or [Styled("(Nothing was said.)")]
-    return [*map(Post, earlier), Post(last, buttons)]
+        whole = _yes_or_no_question(message.question, message.page)
+    *earlier, last = [
+        TelegramMessage(text, sorted(entities, key=lambda one: one.offset)[:MOST_ENTITIES])
+        for text, entities in split_entities(whole.text, list(whole.entities), LONGEST_MESSAGE)
+        if not _BLANK.fullmatch(text)
+    ] or [TelegramMessage("(Nothing was said.)")]
+    return [*earlier, replace(last, buttons=whole.buttons)]
 
 
-def _bounded(text: str, page: str) -> Styled:
-    content = from_markdown(text[:LONGEST_TEXT])
-    if len(text) > LONGEST_TEXT:
-        content.break_lines(2)
-        content.write(f"The rest is at {page}")
-    return content
+def _truncated(markdown: str, page: str) -> TelegramMessage:
+    rest = f"The rest is at {page}" if len(markdown) > LONGEST_TEXT else ""
+    return _join(from_markdown(markdown[:LONGEST_TEXT]), TelegramMessage(rest))
 
 
-def _asking(question: Question, page: str) -> tuple[Styled, tuple[Button, ...]]:
-    if question.kind is QuestionKind.QUESTION:
-        return _open_question(question, page)
-    yes, no = _YES_AND_NO[question.kind]
-    accept, refuse = Button(yes, f"{question.id}:yes"), Button(no, f"{question.id}:no")
-    whole = question.text + json.dumps(question.args, ensure_ascii=False) + (question.detail or "")
-    if len(whole) > LONGEST_TEXT:
-        # Nothing can be approved from a part of it.
-        excuse = f"{shorten(question.text, 500)}\n\nThis is too long to show here. Read it at {page}"
-        return Styled(excuse), (refuse,)
-    content = _in_full(question)
-    fields = list((question.form or {}).get("properties", ()))
-    if fields:
-        content.write(
-            "Reply to this message to answer." if len(fields) == 1 else f"Fill in its form at {page}"
-        )
-    elif question.kind is QuestionKind.APPROVAL and question.args:
-        content.write(f"To change it first, open {page}")
-    return content, (refuse,) if fields else (accept, refuse)
-
-
-def _open_question(question: Question, page: str) -> tuple[Styled, tuple[Button, ...]]:
+def _open_question(question: Question, page: str) -> TelegramMessage:
     options = question.options
     fit = len(options) <= MOST_OPTION_BUTTONS and all(
         0 < len(one.strip()) <= _LONGEST_LABEL for one in options
     )
     numbered = [f"{number}. {option}" for number, option in enumerate(options, 1)]
-    content = _bounded(
-        "\n\n".join([question.text, question.detail or "", "" if fit else "\n".join(numbered)]), page
+    text = "\n\n".join([question.text, question.detail or "", "" if fit else "\n".join(numbered)])
+    buttons = [
+        Button(shorten(label, _LONGEST_LABEL), f"{question.id}:{index}")
+        for index, label in enumerate((options if fit else numbered)[:MOST_OPTION_BUTTONS])
+    ]
+    hint = _styled("Reply to this message to answer.", "italic")
+    return replace(_join(_truncated(text, page), hint), buttons=buttons)
+
+
+def _yes_or_no_question(question: Question, page: str) -> TelegramMessage:
+    yes, no = _YES_AND_NO[question.kind]
+    accept, refuse = Button(yes, f"{question.id}:yes"), Button(no, f"{question.id}:no")
+    whole = question.text + json.dumps(question.args, ensure_ascii=False) + (question.detail or "")
+    if len(whole) > LONGEST_TEXT:
+        # Nobody should approve a call of which they have seen only a part.
+        text = f"{shorten(question.text, 500)}\n\nThis is too long to show here. Read it at {page}"
+        return TelegramMessage(text, buttons=[refuse])
+    if fields := list((question.form or {}).get("properties", ())):
+        hint = "Reply to this message to answer." if len(fields) == 1 else f"Fill in its form at {page}"
+    else:
+        is_editable = question.kind is QuestionKind.APPROVAL and question.args
+        hint = f"To change it first, open {page}" if is_editable else ""
+    content = _join(
+        _styled(_visible(question.text), "bold"),
+        *(_argument(name, value) for name, value in (question.args or {}).items()),
+        from_markdown(_visible(question.detail or "")),
+        TelegramMessage(hint),
     )
-    content.break_lines(2)
-    content.write("Reply to this message to answer.", "italic")
-    labels = (options if fit else numbered)[:MOST_OPTION_BUTTONS]
-    return content, tuple(
-        Button(shorten(label, _LONGEST_LABEL), f"{question.id}:{place}") for place, label in enumerate(labels)
-    )
+    return replace(content, buttons=[refuse] if fields else [accept, refuse])
 
 
-def _in_full(question: Question) -> Styled:
-    content = Styled()
-    content.write(_visible(question.text), "bold")
-    for name, value in (question.args or {}).items():
-        content.break_lines(2)
-        content.write(f"{_visible(name)}:\n")
-        content.write(_visible(_as_written(value)), "pre")
-    content.break_lines(2)
-    content.extend(from_markdown(_visible(question.detail or "")))
-    content.break_lines(2)
-    return content
-
-
-def _as_written(value: Json) -> str:
-    is_plain = isinstance(value, str) and value.strip()
-    return value if is_plain else json.dumps(value, ensure_ascii=False)
+def _argument(name: str, value: Json) -> TelegramMessage:
+    text = value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+    return _join(TelegramMessage(f"{_visible(name)}:"), _styled(_visible(text), "pre"), separator="\n")
 
 
 def _visible(text: str) -> str:
-    """Characters that would be dropped, unseen, or able to reorder what is around them are spelt out."""
+    """Spells out the characters that would be dropped, be invisible, or reorder the text around them."""
     hidden = {one for one in set(text) - {"\n", "\t"} if unicodedata.category(one) in ("Cc", "Cf", "Cs")}
     return text.translate({ord(one): f"<U+{ord(one):04X}>" for one in hidden.union(_DROPPED_BY_TELEGRAM)})
 
 
-_STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough", "heading": "bold", "blockquote": "italic"}
-_BLOCKS = ("paragraph", "heading", "blockquote", "fence", "code_block", "table", "hr")
+def _styled(text: str, style: str) -> TelegramMessage:
+    return TelegramMessage(text, [MessageEntity(style, 0, utf16_len(text))])
 
 
-def from_markdown(source: str) -> Styled:
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("reference")
-    styled = Styled()
-    try:
-        _write(styled, SyntaxTreeNode(parser.parse(source)), source.replace("\r\n", "\n").split("\n"))
-    except RecursionError:
-        return Styled(source)
-    return styled if styled.text.strip() else Styled(source)
+def _join(*parts: TelegramMessage, separator: str = "\n\n") -> TelegramMessage:
+    shown = [part for part in parts if part.text]
+    starts = accumulate((utf16_len(part.text + separator) for part in shown), initial=0)
+    entities = [
+        one.copy_with(offset=start + one.offset)
+        for part, start in zip(shown, starts, strict=False)
+        for one in part.entities
+    ]
+    return TelegramMessage(separator.join(part.text for part in shown), entities)
 
 
-def _write(out: Styled, node: SyntaxTreeNode, lines: list[str], depth: int = 0) -> None:
-    start = len(out.text)
-    match node.type:
-        case "text" | "hr":
-            out.write(node.content or node.markup)
-        case "softbreak" | "hardbreak":
-            out.write("\n")
-        case "code_inline":
-            out.write(node.content, "code")
-        case "fence" | "code_block":
-            out.write(node.content.rstrip("\n"), "pre", node.info.strip().partition(" ")[0][:30] or None)
-        case "table" if node.map:
-            out.write("\n".join(lines[node.map[0] : node.map[1]]), "pre")
-        case "bullet_list" | "ordered_list":
-            _write_list(out, node, lines, depth)
-        case _:
-            for child in node.children:
-                _write(out, child, lines, depth)
-    if node.type in _STYLES:
-        out.mark(_STYLES[node.type], start)
-    if node.type in ("link", "image"):
-        _write_target(out, str(node.attrs.get("href") or node.attrs.get("src") or ""), start)
-    if node.type in _BLOCKS:
-        out.break_lines(1 if depth else 2)
+def from_markdown(source: str) -> TelegramMessage:
+    masked = _TO_MASK.sub(lambda found: found[1] or found[0].translate(_MASK), source)
+    text, entities = _with_link_addresses(*convert(masked, latex_escape=False, config=_RENDERING))
+    text = text.translate(_UNMASK).rstrip()
+    for table in _TABLE.finditer(text):
+        start = utf16_len(text[: table.start()])
+        if not any(one.type == "pre" and 0 <= start - one.offset < one.length for one in entities):
+            entities.append(MessageEntity("pre", start, utf16_len(table[0])))
+    length = utf16_len(text)
+    styles = [
+        MessageEntity(style, one.offset, min(one.length, length - one.offset), language=_language(one))
+        for one in entities
+        if (style := "italic" if one.type == "blockquote" else one.type) in _STYLES and one.offset < length
+    ]
+    return TelegramMessage(text, styles) if text else TelegramMessage(source)
 
 
-def _write_list(out: Styled, node: SyntaxTreeNode, lines: list[str], depth: int) -> None:
-    for item in node.children:
-        out.write("  " * depth + (f"{item.info}. " if node.type == "ordered_list" else "• "))
-        _write(out, item, lines, depth + 1)
-        out.break_lines(1)
-    out.break_lines(1 if depth else 2)
+def _language(entity: MessageEntity) -> str | None:
+    return entity.language and entity.language.partition(" ")[0][:30]
 
 
-def _write_target(out: Styled, target: str, start: int) -> None:
-    """Where a link leads is always shown, since the model may have had it from a stranger."""
-    if target and out.text[start:] != target:
-        out.write(f" ({target})")
+def _with_link_addresses(text: str, entities: list[MessageEntity]) -> tuple[str, list[MessageEntity]]:
+    """Writes each link's address after its label, since the model may have had the link from a stranger."""
+    units = text.encode("utf-16-le")
+
+    def between(start: int, end: int) -> str:
+        return units[2 * start : 2 * end].decode("utf-16-le")
+
+    links = sorted(
+        (one.offset + one.length, f" ({one.url})")
+        for one in entities
+        if one.url and one.url != between(one.offset, one.offset + one.length)
+    )
+    ends, addresses = [end for end, _ in links], [address for _, address in links]
+    added = list(accumulate(map(utf16_len, addresses), initial=0))
+    for one in entities:
+        end = one.offset + one.length + added[bisect_left(ends, one.offset + one.length)]
+        one.offset += added[bisect_right(ends, one.offset)]
+        one.length = end - one.offset
+    pieces = (between(*bounds) for bounds in pairwise([0, *ends, len(units) // 2]))
+    return "".join(piece + address for piece, address in zip(pieces, [*addresses, ""], strict=True)), entities

@@ -54,7 +54,7 @@ def skill_routes(library: SkillLibrary) -> APIRouter:
     @router.get("")
     async def list_skills(me: Me) -> SkillList:
         """All of the person's skills, by name."""
-        held = await library.holdings(me.id)
+        held = await library.listing(me.id)
         items = [_summary(held.entries[name]) for name in sorted(held.entries)]
         return SkillList(items=items, problems=held.problems)
 

@@ -26,7 +26,7 @@ _INHERITED = (
     *("LANG", "LC_ALL", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
-"""Beside the SDK's PATH, HOME and the like. Nothing else is passed on, so no key is."""
+"""These are passed on beside the SDK's PATH, HOME and the like. No other variable is, so no key is."""
 
 # The shell leaves a guard behind and becomes the server. The guard reads from a pipe that only willdo writes
 # to, so it wakes however willdo ends, and then ends the server's process group. The pipe is first opened for
@@ -73,7 +73,7 @@ async def _logging_to(log: Path) -> AsyncIterator[TextIO]:
         with os.fdopen(writing, "w") as errors:
             yield errors
     finally:
-        # Its last words explain why it ended. A process that it left behind may hold the pipe for longer.
+        # The last output explains why the program ended. A process that it left behind may hold the pipe.
         await asyncio.to_thread(copying.join, 1)
 
 

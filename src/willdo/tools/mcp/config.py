@@ -1,4 +1,4 @@
-"""One server's entry in `mcp.json`."""
+"""`mcp.json` as other hosts and people write it: each server's entry, and edits that keep the comments."""
 
 import json
 import os
@@ -20,13 +20,19 @@ _BARE_VARIABLE = re.compile(r"(?<!\S)\$([A-Z_][A-Z0-9_]*)$")
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|auth|credential|cookie|dsn|(?:\b|_)(?:pat|pass|pwd)\b")
 _PASSWORD_NAME = re.compile(r"(?i)(?:password|passwd|passphrase|secret|(?:\b|_)(?:pass|pwd))$")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
-_SHAPES = {str: "text", list: 'a list, as in ["a", "b"]', dict: "an object", bool: "true or false"}
+_TYPE_NAMES = {str: "text", list: 'a list, as in ["a", "b"]', dict: "an object", bool: "true or false"}
+FILE_BYTES = 1_000_000
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[}\]])")
+_TOKEN = re.compile(r"[^\s,:]")
+_TABLES = ("mcpservers", "mcp_servers", "servers", "context_servers")
 
 
 class ProtocolMode(StrEnum):
     """How a connection opens: with MCP's handshake, or as in its revisions from 2026 on.
 
-    Each falls back to the other. The handshake is the default, since most servers that know both can ask
+    Each mode falls back to the other. The handshake is the default, since most servers that know both can ask
     their questions only after it.
     """
 
@@ -52,7 +58,7 @@ class HttpTarget:
 @dataclass(frozen=True)
 class ServerEntry:
     target: StdioTarget | HttpTarget
-    era: ProtocolMode
+    mode: ProtocolMode
     only: tuple[str, ...] | None = None
     without: tuple[str, ...] = ()
 
@@ -60,54 +66,54 @@ class ServerEntry:
         return tool not in self.without and (self.only is None or tool in self.only)
 
 
-def read_entry(written: Json, environment: Mapping[str, str]) -> ServerEntry | None:
+def read_entry(raw: Json, environment: Mapping[str, str]) -> ServerEntry | None:
     """`None` for a server that is switched off. Keys that only other hosts know are passed over."""
-    if not isinstance(written, dict):
+    if not isinstance(raw, dict):
         raise InvalidInput('It must be an object, as in {"command": "..."} or {"url": "..."}.')
-    fields = _Fields(written, environment)
+    fields = _EntryFields(raw, environment)
     if fields.get("disabled", bool) or fields.get("enabled", bool) is False:
         return None
     command = fields.text("command")
     url = fields.text("url") or fields.text("serverurl") or fields.text("httpurl")
     if bool(command) == bool(url):
         raise InvalidInput('It needs either a "command" or a "url".')
-    era = fields.text("protocol").lower() or ProtocolMode.LEGACY
-    if era not in list(ProtocolMode):
+    mode = fields.text("protocol").lower() or ProtocolMode.LEGACY
+    if mode not in list(ProtocolMode):
         raise InvalidInput('protocol must be "legacy" or "modern".')
-    target = _program(command, fields) if command else _endpoint(url, fields)
+    target = _stdio_target(command, fields) if command else _http_target(url, fields)
     only = None if fields.get("includetools", list) is None else fields.texts("includetools")
     return ServerEntry(
-        target, ProtocolMode(era), only, fields.texts("disabledtools") + fields.texts("excludetools")
+        target, ProtocolMode(mode), only, fields.texts("disabledtools") + fields.texts("excludetools")
     )
 
 
-class _Fields:
-    def __init__(self, written: JsonObject, environment: Mapping[str, str]) -> None:
-        self._values = {key.lower(): value for key, value in written.items()}
+class _EntryFields:
+    def __init__(self, raw: JsonObject, environment: Mapping[str, str]) -> None:
+        self._values = {key.lower(): value for key, value in raw.items()}
         self._environment = environment
 
     def get(self, key: str, kind: type) -> Json:
         value = self._values.get(key)
         if value is not None and not isinstance(value, kind):
-            raise InvalidInput(f"{key} must be {_SHAPES[kind]}.")
+            raise InvalidInput(f"{key} must be {_TYPE_NAMES[kind]}.")
         return value
 
     def text(self, key: str) -> str:
         return self.expanded(self.get(key, str) or "", key).strip()
 
     def table(self, key: str) -> dict[str, str]:
-        written = {name: value for name, value in (self.get(key, dict) or {}).items() if value is not None}
-        return {name: self.expanded(self._braced(value), f"{key}.{name}") for name, value in written.items()}
+        raw = {name: value for name, value in (self.get(key, dict) or {}).items() if value is not None}
+        return {name: self.expanded(self._braced(value), f"{key}.{name}") for name, value in raw.items()}
 
     def texts(self, key: str) -> tuple[str, ...]:
         return tuple(self.expanded(one, f"Each of {key}") for one in self.get(key, list) or ())
 
-    def expanded(self, value: Json, place: str) -> str:
+    def expanded(self, value: Json, location: str) -> str:
         if isinstance(value, int | float):
             return str(value).lower()
         if not isinstance(value, str) or "\0" in value:
-            raise InvalidInput(f"{place} must be text.")
-        return _VARIABLE.sub(lambda found: self._variable(found, place), value)
+            raise InvalidInput(f"{location} must be text.")
+        return _VARIABLE.sub(lambda found: self._variable(found, location), value)
 
     def _braced(self, value: Json) -> Json:
         """`$KEY` stands for a variable only if that is set, since a password may look the same."""
@@ -116,36 +122,36 @@ class _Fields:
             f"{value[: found.start()]}${{{found[1]}}}" if found and found[1] in self._environment else value
         )
 
-    def _variable(self, found: re.Match[str], place: str) -> str:
+    def _variable(self, found: re.Match[str], location: str) -> str:
         name, default = found.groups()
         value = self._environment.get("HOME" if name == "userHome" else name)
         value = value if value or default is None else default
-        if value is None and place == "Each of args" and name in (self.get("env", dict) or {}):
+        if value is None and location == "Each of args" and name in (self.get("env", dict) or {}):
             return found[0]  # Programs such as mcp-remote fill these in from their own environment.
         if value is None:
-            raise InvalidInput(f"{place} uses ${{{name}}}, which is not set. Set it, or write its value.")
-        _guard(name, value)
+            raise InvalidInput(f"{location} uses ${{{name}}}, which is not set. Set it, or write its value.")
+        _register_secrets(name, value)
         return value
 
 
-def _program(command: str, fields: _Fields) -> StdioTarget:
+def _stdio_target(command: str, fields: _EntryFields) -> StdioTarget:
     args, env = fields.texts("args"), fields.table("env")
     for name, value in env.items():
-        _guard(name, value)
+        _register_secrets(name, value)
     for earlier, argument in zip(["", *args], args, strict=False):
         option, _, value = argument.partition("=")
-        _guard(earlier if earlier.startswith("-") and "=" not in earlier else "", argument)
-        _guard(option, value)
+        _register_secrets(earlier if earlier.startswith("-") and "=" not in earlier else "", argument)
+        _register_secrets(option, value)
     return StdioTarget(
-        _from_home(command), tuple(map(_from_home, args)), env, _from_home(fields.text("cwd")) or None
+        _expand_home(command), tuple(map(_expand_home, args)), env, _expand_home(fields.text("cwd")) or None
     )
 
 
-def _endpoint(url: str, fields: _Fields) -> HttpTarget:
+def _http_target(url: str, fields: _EntryFields) -> HttpTarget:
     if not re.fullmatch(r"(?i)https?://(?:[^/\s@]*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?(?:[/?]\S*)?", url):
         raise InvalidInput("url must be an address that starts with https:// or http://.")
     for name, value in [("", url), *parse_qsl(urlsplit(url).query)]:
-        _guard(name, value)
+        _register_secrets(name, value)
     headers = {name: value.strip() for name, value in fields.table("headers").items()}
     for name, value in headers.items():
         if not re.fullmatch(r"[\w.-]+", name, re.ASCII) or not (value.isascii() and value.isprintable()):
@@ -155,7 +161,7 @@ def _endpoint(url: str, fields: _Fields) -> HttpTarget:
     return HttpTarget(url, headers, is_sse=fields.text("type").lower() == "sse")
 
 
-def _guard(name: str, value: str) -> None:
+def _register_secrets(name: str, value: str) -> None:
     """Not every value is a secret: hiding a folder's name would mangle each result that holds it."""
     if _SECRET_NAME.search(name) and not re.search(r"(?i)author(?!iz)|(?:file|path|dir)$", name):
         register_secret(value, is_password=bool(_PASSWORD_NAME.search(name)))
@@ -163,16 +169,8 @@ def _guard(name: str, value: str) -> None:
         register_secret(login[2], is_password=True)
 
 
-def _from_home(path: str) -> str:
+def _expand_home(path: str) -> str:
     return os.path.expanduser(path) if path == "~" or path.startswith("~/") else path  # noqa: PTH111
-
-
-FILE_BYTES = 1_000_000
-_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
-_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[}\]])")
-_TOKEN = re.compile(r"[^\s,:]")
-_TABLES = ("mcpservers", "mcp_servers", "servers", "context_servers")
 
 
 @dataclass(frozen=True)
@@ -190,10 +188,10 @@ class McpConfigFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         text = self._read()
-        self.is_blank = not _blank(_COMMENT, text).strip()
+        self.is_blank = not _blank_out(_COMMENT, text).strip()
         self._text = text + "{\n}\n" if self.is_blank else text
-        self._uncommented = _blank(_COMMENT, self._text)
-        self._json = _blank(_TRAILING_COMMA, self._uncommented)
+        self._uncommented = _blank_out(_COMMENT, self._text)
+        self._json = _blank_out(_TRAILING_COMMA, self._uncommented)
         self._check_syntax()
         self._tables = self._find_tables()
         self._servers = self._find_servers()
@@ -225,9 +223,9 @@ class McpConfigFile:
 
     def _append(self, table_start: int, key: str, value: Json, margin: str) -> None:
         ends = [member.end for member in self._members(table_start)]
-        place = ends[-1] if ends else table_start + 1
-        written = indent(f"{json.dumps(key)}: {json.dumps(value, indent=2)}", margin)
-        write_private(self._path, f"{self._text[:place]}{',' * bool(ends)}\n{written}{self._text[place:]}")
+        location = ends[-1] if ends else table_start + 1
+        raw = indent(f"{json.dumps(key)}: {json.dumps(value, indent=2)}", margin)
+        write_private(self._path, f"{self._text[:location]}{',' * bool(ends)}\n{raw}{self._text[location:]}")
 
     def _read(self) -> str:
         text = read_text(self._path)
@@ -240,20 +238,20 @@ class McpConfigFile:
             document = json.loads(self._json)
         except json.JSONDecodeError as error:
             found = repr(self._json[error.pos]) if self._json[error.pos :].strip() else "the end"
-            raise self._fault(error.pos, f"{error.msg}; found {found}. It must be JSON alone.") from None
+            raise self._error_at(error.pos, f"{error.msg}; found {found}. It must be JSON alone.") from None
         except (RecursionError, ValueError):
-            raise self._fault(0, "It is nested too deeply, or holds too long a number.") from None
+            raise self._error_at(0, "It is nested too deeply, or holds too long a number.") from None
         if not isinstance(document, dict):
-            raise self._fault(0, 'It must be an object, as in {"mcpServers": {}}.')
+            raise self._error_at(0, 'It must be an object, as in {"mcpServers": {}}.')
 
     def _find_tables(self) -> list[_Member]:
         members = list(self._settings(self._json.index("{")))
         for member in members:
             is_table = member.key.lower() in _TABLES
             if is_table and not isinstance(member.value, dict):
-                raise self._fault(member.start, f"{member.key} must be an object of names and servers.")
+                raise self._error_at(member.start, f"{member.key} must be an object of names and servers.")
             if not is_table and _holds_a_server({member.key: member.value}):
-                raise self._fault(member.start, f'Servers go inside "mcpServers", not at {member.key}.')
+                raise self._error_at(member.start, f'Servers go inside "mcpServers", not at {member.key}.')
         return [member for member in members if member.key.lower() in _TABLES]
 
     def _settings(self, object_start: int) -> Iterator[_Member]:
@@ -266,7 +264,7 @@ class McpConfigFile:
         servers: dict[str, _Member] = {}
         for member in (one for table in self._tables for one in self._members(table.value_start)):
             if servers.setdefault(member.key, member) is not member:
-                raise self._fault(member.start, f"Two servers are named {member.key}. Rename one.")
+                raise self._error_at(member.start, f"Two servers are named {member.key}. Rename one.")
         return servers
 
     def _members(self, object_start: int) -> Iterator[_Member]:
@@ -276,21 +274,21 @@ class McpConfigFile:
             value, end = decode(self._json, value_start := self._next_token(end))
             yield _Member(key, value, start, value_start, end)
 
-    def _next_token(self, place: int) -> int:
-        return next(_TOKEN.finditer(self._json, place)).start()
+    def _next_token(self, location: int) -> int:
+        return next(_TOKEN.finditer(self._json, location)).start()
 
-    def _fault(self, place: int, cause: str) -> InvalidInput:
-        line, column = self._text.count("\n", 0, place) + 1, place - self._text.rfind("\n", 0, place)
+    def _error_at(self, location: int, cause: str) -> InvalidInput:
+        line, column = self._text.count("\n", 0, location) + 1, location - self._text.rfind("\n", 0, location)
         return InvalidInput(f"{self._path}, line {line}, column {column}: {cause}")
 
 
-def _blank(pattern: re.Pattern[str], text: str) -> str:
+def _blank_out(pattern: re.Pattern[str], text: str) -> str:
     """Spaces in place of each match outside a string, so that every position stays what it was."""
     return pattern.sub(lambda found: found[1] or " " * len(found[0]), text)
 
 
-def _without(text: str, place: int) -> str:
-    return text[:place] + text[place + 1 :]
+def _without(text: str, location: int) -> str:
+    return text[:location] + text[location + 1 :]
 
 
 def _holds_a_server(value: Json, depth: int = 3) -> bool:

@@ -30,14 +30,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-_OPENING_SECONDS = 300
+_STARTUP_SECONDS = 300
 """A first `npx` or `uvx` has a download to make."""
-_GUESS_SECONDS = 20
+_SSE_FALLBACK_SECONDS = 20
 _CLOSING_SECONDS = 5
-_SHORTEST_REST = 0.5
-_LONGEST_REST = 60
+_SHORTEST_DELAY = 0.5
+_LONGEST_DELAY = 60
 _SIGN_IN_LINK_SECONDS = 20 * 60
-"""A link lasts half an hour, and is replaced before then."""
+"""A sign-in link lasts half an hour, and is replaced before then."""
 
 
 class ServerState(StrEnum):
@@ -66,39 +66,39 @@ class ServerConnection:
         self.error: str | None = None
         self.sign_in_url: str | None = None
         self.listing = ToolListing()
-        """Kept while the server is down, so that a model calls the tool and is told why it cannot work."""
+        """The list is kept while the server is down, so that a model's call is told why it cannot work."""
         self.log_file = config.home.folder / "logs" / f"mcp-{quote(name, safe='')[:100]}.log"
         self._config = config
         self._sign_in = sign_in
-        self._link: McpSession | None = None
-        self._described: list[Json] = []
-        self._began = time.monotonic()
+        self._session: McpSession | None = None
+        self._definitions: list[Json] = []
+        self._started_at = time.monotonic()
         self._failed_at = -math.inf
         self._changed = asyncio.Event()
-        self._wanted = asyncio.Event()
+        self._reconnect_now = asyncio.Event()
         self._lifetime = anyio.CancelScope()
-        self._calls_out = 0
+        self._calls_in_flight = 0
         self._is_retired = False
-        # Whichever call happened to start the connection, it belongs to none.
+        # The connection must not inherit the context of whichever call happened to start it.
         self._task = asyncio.create_task(self._supervise(), context=contextvars.Context())
 
     async def call(self, tool: str, args: JsonObject, context: RunContext) -> Json:
-        self._calls_out += 1
+        self._calls_in_flight += 1
         try:
             return await self._call(tool, args, context)
         finally:
-            self._calls_out -= 1
+            self._calls_in_flight -= 1
             if self._is_retired:
                 self.retire()
 
     async def _call(self, tool: str, args: JsonObject, context: RunContext) -> Json:
-        link = await self.ready()
+        session = await self.ready()
         try:
-            return await link.call(tool, args, context)
+            return await session.call(tool, args, context)
         except Unavailable:
-            if not link.is_lost:
+            if not session.is_lost:
                 raise
-        # It never reached the tool, as when the server had ended an idle session, so any call may go again.
+        # The call never reached the tool, as when an idle session had expired, so it is safe to send again.
         return await (await self.ready()).call(tool, args, context)
 
     async def abort(self) -> str | None:
@@ -109,44 +109,44 @@ class ServerConnection:
         """
         if isinstance(self.entry.target, HttpTarget):
             return "Its server was told to cancel it, but may still carry it out."
-        if (link := self._link) and link.has_abandoned_call:
-            link.end("It was restarted to end a write that had timed out.")
-            while self._link is link:
+        if (session := self._session) and session.has_abandoned_call:
+            session.end("It was restarted to end a write that had timed out.")
+            while self._session is session:
                 await self._changed.wait()
         return None
 
     async def ready(self) -> "McpSession":
-        """Waits for the attempt under way, or brings the next one forward."""
-        if self._link and not self._link.is_lost:
-            return self._link
+        """Waits for a session. A server that is down or still connecting raises `Unavailable`."""
+        if self._session and not self._session.is_lost:
+            return self._session
         asked_at, seconds = time.monotonic(), self._config.settings.tools.connect_timeout
         with anyio.move_on_after(seconds):
-            while not (self._link and not self._link.is_lost):
-                is_resting = self.state is ServerState.DOWN and self._failed_at > asked_at - _SHORTEST_REST
-                if is_resting or self.state is ServerState.NEEDS_SIGN_IN or self._task.done():
+            while not (self._session and not self._session.is_lost):
+                just_failed = self.state is ServerState.DOWN and self._failed_at > asked_at - _SHORTEST_DELAY
+                if just_failed or self.state is ServerState.NEEDS_SIGN_IN or self._task.done():
                     raise Unavailable(f"The MCP server {self.name} is down. {self.error}")
-                self._wanted.set()
+                self._reconnect_now.set()
                 await self._changed.wait()
-            return self._link
+            return self._session
         raise Unavailable(
             f"The MCP server {self.name} is still connecting after {seconds:g} s. Try again later."
         )
 
-    async def settle(self, seconds: float) -> None:
-        """Waits for the first attempt to end, until it has had this long."""
+    async def wait_for_startup(self, seconds: float) -> None:
+        """Waits for the first attempt to end, until `seconds` after it began."""
         if self.state is ServerState.CONNECTING and self.error is None:
-            with anyio.move_on_after(self._began + seconds - time.monotonic()):
+            with anyio.move_on_after(self._started_at + seconds - time.monotonic()):
                 await self._changed.wait()
 
     def retry(self) -> None:
         if self.state is not ServerState.CONNECTED:
-            self._become(ServerState.CONNECTING, self.error)
-            self._wanted.set()
+            self._set_state(ServerState.CONNECTING, self.error)
+            self._reconnect_now.set()
 
     def retire(self) -> asyncio.Task[None]:
         """Close once the calls in flight have ended, so that no edit of `mcp.json` cuts a write short."""
         self._is_retired = True
-        return self._task if self._calls_out and self._link else self.close()
+        return self._task if self._calls_in_flight and self._session else self.close()
 
     def close(self) -> asyncio.Task[None]:
         # Unlike cancelling the task, this lets the SDK end the child in its own good order.
@@ -156,106 +156,111 @@ class ServerConnection:
     async def _supervise(self) -> None:
         with self._lifetime:
             await asyncio.to_thread(import_module, "willdo.tools.mcp.session")
-            rest = _SHORTEST_REST
+            delay = _SHORTEST_DELAY
             while True:
                 began = time.monotonic()
                 await self._attempt()
-                lasted = time.monotonic() - began > _LONGEST_REST
-                rest = _SHORTEST_REST if lasted else rest
-                with anyio.move_on_after(_SIGN_IN_LINK_SECONDS if self.sign_in_url else rest):
-                    await self._wanted.wait()
-                rest = min(rest * 2, _LONGEST_REST)
-                self._become(ServerState.CONNECTING, self.error)
-        self._become(ServerState.DOWN, "It was stopped, changed or removed.")
+                lasted = time.monotonic() - began > _LONGEST_DELAY
+                delay = _SHORTEST_DELAY if lasted else delay
+                with anyio.move_on_after(_SIGN_IN_LINK_SECONDS if self.sign_in_url else delay):
+                    await self._reconnect_now.wait()
+                delay = min(delay * 2, _LONGEST_DELAY)
+                self._set_state(ServerState.CONNECTING, self.error)
+        self._set_state(ServerState.DOWN, "It was stopped, changed or removed.")
 
     async def _attempt(self) -> None:
         """Connects as the entry says, or else in the other way that the server's refusal points to."""
-        target, era = self.entry.target, self.entry.era
-        link, error = await self._use(target, era)
-        if error and not link.has_served and era is ProtocolMode.LEGACY and link.refused_handshake(error):
-            link, error = await self._use(target, ProtocolMode.MODERN)
-        if isinstance(target, HttpTarget) and not link.has_served and link.refused_transport():
-            older, its_error = await self._use(
-                replace(target, is_sse=True), ProtocolMode.LEGACY, _GUESS_SECONDS
+        target, mode = self.entry.target, self.entry.mode
+        session, error = await self._run_session(target, mode)
+        if (
+            error
+            and not session.has_connected
+            and mode is ProtocolMode.LEGACY
+            and session.refused_handshake(error)
+        ):
+            session, error = await self._run_session(target, ProtocolMode.MODERN)
+        if isinstance(target, HttpTarget) and not session.has_connected and session.refused_transport():
+            older, its_error = await self._run_session(
+                replace(target, is_sse=True), ProtocolMode.LEGACY, _SSE_FALLBACK_SECONDS
             )
             # Otherwise the address is likely wrong, which the first refusal says best.
-            if older.has_served or older.wants_sign_in(its_error):
-                link, error = older, its_error
+            if older.has_connected or older.wants_sign_in(its_error):
+                session, error = older, its_error
         try:
-            self.sign_in_url = await link.sign_in_url(error)
-            self._went_down(link.explain(error), link.has_served)
+            self.sign_in_url = await session.sign_in_url(error)
+            self._went_down(session.explain(error), session.has_connected)
         except Unavailable as no_link:
-            self._went_down(str(no_link), link.has_served)
+            self._went_down(str(no_link), session.has_connected)
 
-    async def _use(
-        self, target: StdioTarget | HttpTarget, era: ProtocolMode, seconds: float = _OPENING_SECONDS
+    async def _run_session(
+        self, target: StdioTarget | HttpTarget, mode: ProtocolMode, seconds: float = _STARTUP_SECONDS
     ) -> "tuple[McpSession, Exception | None]":
-        """One link from start to end, and what ended it."""
+        """Runs one session from start to end, and returns it with the error that ended it."""
         from willdo.tools.mcp.session import McpSession
 
-        link = McpSession(self.name, target, self.log_file, self._sign_in())
+        session = McpSession(self.name, target, self.log_file, self._sign_in())
         try:
-            await self._hold(link, era, seconds)
+            await self._serve(session, mode, seconds)
         except Exception as error:
-            return link, error
+            return session, error
         finally:
-            self._link = None
-        return link, None
+            self._session = None
+        return session, None
 
-    async def _hold(self, link: "McpSession", era: ProtocolMode, seconds: float) -> None:
-        with anyio.move_on_after(seconds) as opening:
-            async with link.open(era):
-                await self._list(link)
-                opening.deadline = math.inf
-                self._link, self.sign_in_url, link.has_served = link, None, True
-                self._wanted.clear()
-                self._become(ServerState.CONNECTED, None)
+    async def _serve(self, session: "McpSession", mode: ProtocolMode, seconds: float) -> None:
+        with anyio.move_on_after(seconds) as scope:
+            async with session.open(mode):
+                await self._read_tools(session)
+                scope.deadline = math.inf
+                self._session, self.sign_in_url, session.has_connected = session, None, True
+                self._reconnect_now.clear()
+                self._set_state(ServerState.CONNECTED, None)
                 async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(link.check_health, lambda: self._config.settings.tools.ping_seconds)
-                    tasks.start_soon(self._follow_tool_list, link)
-                    await link.wait_until_lost()
+                    tasks.start_soon(session.check_health, lambda: self._config.settings.tools.ping_seconds)
+                    tasks.start_soon(self._follow_tool_list, session)
+                    await session.wait_until_lost()
                     tasks.cancel_scope.cancel()
                 # A hung server at a URL would never answer the request that closes its session.
-                opening.deadline = anyio.current_time() + _CLOSING_SECONDS
-        if opening.cancelled_caught and not link.has_served:
+                scope.deadline = anyio.current_time() + _CLOSING_SECONDS
+        if scope.cancelled_caught and not session.has_connected:
             raise TimeoutError(f"It did not answer in {seconds} s.")
 
-    async def _follow_tool_list(self, link: "McpSession") -> None:
+    async def _follow_tool_list(self, session: "McpSession") -> None:
         while True:
-            await link.wait_for_tool_change()
+            await session.wait_for_tool_change()
             # A list that cannot be read again is no reason to cut the calls in flight.
-            with suppress(Exception), anyio.move_on_after(_OPENING_SECONDS):
-                await self._list(link)
+            with suppress(Exception), anyio.move_on_after(_STARTUP_SECONDS):
+                await self._read_tools(session)
 
-    async def _list(self, link: "McpSession") -> None:
-        described = await link.list_tools()
-        if described != self._described:
-            self.listing = await asyncio.to_thread(read_listing, self, described)
-            self._described = described
+    async def _read_tools(self, session: "McpSession") -> None:
+        definitions = await session.list_tools()
+        if definitions != self._definitions:
+            self.listing = await asyncio.to_thread(read_listing, self, definitions)
+            self._definitions = definitions
 
     def _went_down(self, cause: str, was_connected: bool) -> None:
         if not was_connected:
             self._failed_at = time.monotonic()
-            self._wanted.clear()
+            self._reconnect_now.clear()
         if self.sign_in_url:
-            return self._become(
+            return self._set_state(
                 ServerState.NEEDS_SIGN_IN, "The owner must sign in: `willdo tools` has the link."
             )
         if (cause := redact(cause)) != self.error:
             log.warning("The MCP server %s is down. %s", self.name, cause)
-        return self._become(ServerState.DOWN, cause)
+        return self._set_state(ServerState.DOWN, cause)
 
-    def _become(self, state: ServerState, error: str | None) -> None:
+    def _set_state(self, state: ServerState, error: str | None) -> None:
         self.state, self.error = state, error
         self._changed.set()
         self._changed = asyncio.Event()
 
 
-def read_listing(server: ServerConnection, described: Sequence[Json]) -> ToolListing:
+def read_listing(server: ServerConnection, definitions: Sequence[Json]) -> ToolListing:
     """A tool that cannot be used is set aside, and the server's other tools stay."""
     tools: dict[str, Tool] = {}
     set_aside: dict[str, str] = {}
-    for number, one in enumerate(described, 1):
+    for number, one in enumerate(definitions, 1):
         own_name = one.get("name") if isinstance(one, dict) else None
         if not own_name or not isinstance(own_name, str):
             set_aside[f"{server.name} tool {number}"] = "It has no name."
@@ -270,17 +275,17 @@ def read_listing(server: ServerConnection, described: Sequence[Json]) -> ToolLis
     return ToolListing(tuple(tools.values()), set_aside)
 
 
-def _tool(name: str, described: JsonObject, server: ServerConnection) -> Tool:
-    if _table(described, "execution").get("taskSupport") == "required":
+def _tool(name: str, definition: JsonObject, server: ServerConnection) -> Tool:
+    if _object_at(definition, "execution").get("taskSupport") == "required":
         raise InvalidInput("It runs only as an MCP task, which willdo does not support.")
-    hints = _table(described, "annotations")
-    title = str(described.get("title") or hints.get("title") or "")
+    hints = _object_at(definition, "annotations")
+    title = str(definition.get("title") or hints.get("title") or "")
     return Tool(
         name=name,
-        description=str(described.get("description") or title).strip(),
-        parameters=normalise_schema(described.get("inputSchema")),
-        output=_output(described.get("outputSchema")),
-        handler=partial(server.call, described["name"]),
+        description=str(definition.get("description") or title).strip(),
+        parameters=normalise_schema(definition.get("inputSchema")),
+        output=_output(definition.get("outputSchema")),
+        handler=partial(server.call, definition["name"]),
         abort=server.abort,
         effect=_effect(hints),
         reads=frozenset(Reads),
@@ -289,14 +294,14 @@ def _tool(name: str, described: JsonObject, server: ServerConnection) -> Tool:
 
 
 def _output(schema: Json) -> JsonObject | None:
-    """It is only a hint for the planner, so a bad one costs nothing but itself."""
+    """An output schema is only a hint for the planner, so an invalid one is ignored."""
     with suppress(InvalidInput):
         return usable_schema(schema) if schema else None
     return None
 
 
-def _table(described: JsonObject, key: str) -> JsonObject:
-    return table if isinstance(table := described.get(key), dict) else {}
+def _object_at(definition: JsonObject, key: str) -> JsonObject:
+    return table if isinstance(table := definition.get(key), dict) else {}
 
 
 def _effect(hints: JsonObject) -> Effect:

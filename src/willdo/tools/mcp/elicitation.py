@@ -53,10 +53,10 @@ class OpenCalls:
                 question.cancel()
 
     async def elicit(self, context: object, params: ElicitRequestParams) -> ElicitResult:
-        call = CURRENT_CALL.get() or await self._asker()
+        call = CURRENT_CALL.get() or await self._guess_asking_call()
         if call is None or call not in self.calls:
             return ElicitResult(action="cancel")
-        question = asyncio.create_task(_put(params, call), context=call.variables.copy())
+        question = asyncio.create_task(_ask_person(params, call), context=call.variables.copy())
         call.questions.append(question)
         try:
             await asyncio.wait([question])
@@ -64,7 +64,7 @@ class OpenCalls:
             question.cancel()
         return ElicitResult(action="cancel") if question.cancelled() else question.result()
 
-    async def overcome(self, refusal: MCPError) -> bool:
+    async def visit_required_urls(self, refusal: MCPError) -> bool:
         """Whether the call was refused until the person had visited some pages, and they now have."""
         if refusal.code != URL_ELICITATION_REQUIRED:
             return False
@@ -74,32 +74,32 @@ class OpenCalls:
                 return False
         return bool(visits)
 
-    async def _asker(self) -> OpenCall | None:
-        """The older protocol over stdio does not say which call asks. But only the others can end."""
-        suspects, ticket = list(self.calls), object()
+    async def _guess_asking_call(self) -> OpenCall | None:
+        """The older protocol over stdio does not say which call asks, so wait for the other calls to end."""
+        candidates, ticket = list(self.calls), object()
         self._unrouted.append(ticket)
         try:
             for _ in range(_ROUTING_SECONDS * 20):
-                suspects = [call for call in suspects if call in self.calls and not call.is_asking]
-                if len(suspects) <= len(self._unrouted):
+                candidates = [call for call in candidates if call in self.calls and not call.is_asking]
+                if len(candidates) <= len(self._unrouted):
                     break
                 await asyncio.sleep(0.05)
-            if len({call.context.owner for call in suspects}) != 1:
+            if len({call.context.owner for call in candidates}) != 1:
                 return None  # A guess could show one person's question to another.
             # A server mostly asks as a call begins, so the latest calls go with the questions in their order.
-            latest = suspects[-len(self._unrouted) :]
+            latest = candidates[-len(self._unrouted) :]
             return latest[min(self._unrouted.index(ticket), len(latest) - 1)]
         finally:
             self._unrouted.remove(ticket)
 
 
-async def _put(params: ElicitRequestParams, call: OpenCall) -> ElicitResult:
+async def _ask_person(params: ElicitRequestParams, call: OpenCall) -> ElicitResult:
     if isinstance(params, ElicitRequestURLParams):
         text, form = f"{params.message}\n{params.url}", None
     else:
         text, form = params.message, params.requested_schema
-    ask = NewQuestion(kind=QuestionKind.ELICITATION, text=text, form=form, tool=call.tool)
-    answer = await call.context.caller.ask_and_hold(call.context.key, ask)
+    question = NewQuestion(kind=QuestionKind.ELICITATION, text=text, form=form, tool=call.tool)
+    answer = await call.context.caller.ask_and_hold(call.context.key, question)
     if not answer.approved:
         return ElicitResult(action="decline")
     return ElicitResult(action="accept", content=None if form is None else answer.args)

@@ -52,9 +52,9 @@ class McpServers(ToolSource):
     ) -> None:
         """`base_url` is where a browser reaches willdo, to come back from signing in."""
         self.concern = concern
-        """Given to every server's tools."""
+        """The `concern` of every server's tools."""
         self.on_removal = on_removal
-        """Takes back what was granted elsewhere to the server of this name."""
+        """Revokes what was granted elsewhere to the server of this name."""
         self._config = config
         self._base_url = base_url
         self._environment = os.environ if environment is None else environment
@@ -63,21 +63,21 @@ class McpServers(ToolSource):
         self._servers: dict[str, ServerConnection | ServerStatus] = {}
         self._entry_problems: list[str] = []
         self._closing: dict[asyncio.Task[None], ServerConnection] = {}
-        self._withdrawals: set[asyncio.Future[None]] = set()
+        self._revocations: set[asyncio.Future[None]] = set()
         self._joined: dict[tuple[str, ...], tuple[list[tuple[Tool, ...]], tuple[Tool, ...]]] = {}
 
     async def start(self) -> None:
         """Returns at once. A bad file stops nothing: `problem` says what is wrong with it."""
         self._is_running, self._stamp = True, None
-        self._follow_file()
+        self._reload_if_changed()
 
     async def stop(self) -> None:
         self._is_running = False
         self._apply({})
-        await asyncio.gather(*(one.close() for one in self._closing.values()), *self._withdrawals)
+        await asyncio.gather(*(one.close() for one in self._closing.values()), *self._revocations)
 
     def status(self) -> list[ServerStatus]:
-        self._follow_file()
+        self._reload_if_changed()
         return [_status(server) for server in self._servers.values()]
 
     async def add(self, name: str, entry: JsonObject) -> None:
@@ -85,15 +85,15 @@ class McpServers(ToolSource):
             raise InvalidInput("A server's name is up to 40 letters, digits, hyphens and single underscores.")
         self._read_entry(name, entry)
         McpConfigFile(self._config.home.mcp).add(name, entry)
-        self._follow_file()
+        self._reload_if_changed()
 
     async def remove(self, name: str) -> None:
         servers = McpConfigFile(self._config.home.mcp)
         if name in servers.entries:
-            self._withdraw_rules(name)
+            self._revoke_rules(name)
         servers.remove(name)
-        self._follow_file()
-        await asyncio.gather(*self._withdrawals)
+        self._reload_if_changed()
+        await asyncio.gather(*self._revocations)
 
     async def finish_sign_in(self, callback_url: str) -> str:
         """Takes the whole address that the browser came back to, and gives the server's name."""
@@ -122,11 +122,11 @@ class McpServers(ToolSource):
             if reason := server.listing.set_aside.get(name):
                 raise Unavailable(f"{name} cannot be used. {reason}")
 
-    async def settle(self, owner: str, seconds: float) -> None:
+    async def wait_for_startup(self, owner: str, seconds: float) -> None:
         for connection in self._connections(owner):
-            await connection.settle(seconds)
+            await connection.wait_for_startup(seconds)
 
-    def absent(self, owner: str) -> dict[str, str | None]:
+    def unavailable(self, owner: str) -> dict[str, str | None]:
         return {s.name: s.error for s in self._usable_by(owner) if s.error or s.state == "connecting"}
 
     @cached_property
@@ -139,11 +139,11 @@ class McpServers(ToolSource):
         return [server for server in self._usable_by(owner) if isinstance(server, ServerConnection)]
 
     def _usable_by(self, owner: str) -> list[ServerConnection | ServerStatus]:
-        self._follow_file()
+        self._reload_if_changed()
         settings = self._config.settings.tools
         return [server for name, server in self._servers.items() if may_use(settings, owner, name)]
 
-    def _follow_file(self) -> None:
+    def _reload_if_changed(self) -> None:
         stamp = file_stamp(self._config.home.mcp)
         if self._is_running and stamp != self._stamp:
             self._stamp, self.problem = stamp, None
@@ -156,14 +156,14 @@ class McpServers(ToolSource):
                     )
                 self._apply(servers.entries)
                 self.problem = " ".join(self._entry_problems) or None
-                self._notice_removals()
+                self._handle_removals()
             except (InvalidInput, OSError) as error:
                 self.problem = str(error)
                 log.warning("%s The servers stay as they were.", error)
 
     def _apply(self, entries: JsonObject) -> None:
         self._entry_problems = []
-        servers = {name: self._server(name, written) for name, written in entries.items()}
+        servers = {name: self._server(name, raw) for name, raw in entries.items()}
         for name, earlier in self._servers.items():
             if isinstance(earlier, ServerConnection) and servers.get(name) is not earlier:
                 self._closing[task := earlier.retire()] = earlier
@@ -171,7 +171,7 @@ class McpServers(ToolSource):
         self._servers = servers
         self._joined.clear()
 
-    def _notice_removals(self) -> None:
+    def _handle_removals(self) -> None:
         """A later server of the same name must not inherit what a removed one was allowed.
 
         The names are kept in a file, since a server may be removed while willdo is stopped.
@@ -179,22 +179,22 @@ class McpServers(ToolSource):
         record = self._config.home.mcp_names
         known = set(json.loads(read_text(record) or "[]"))
         for name in known - self._servers.keys():
-            self._withdraw_rules(name)
+            self._revoke_rules(name)
             if self.on_removal:
-                self._withdrawals.add(task := asyncio.ensure_future(self.on_removal(name)))
-                task.add_done_callback(self._withdrawals.discard)
+                self._revocations.add(task := asyncio.ensure_future(self.on_removal(name)))
+                task.add_done_callback(self._revocations.discard)
         if known != self._servers.keys():
             write_private(record, json.dumps(list(self._servers)))
 
-    def _withdraw_rules(self, name: str) -> None:
+    def _revoke_rules(self, name: str) -> None:
         if changes := settings_without_server(self._config.settings.tools, name):
             self._config.update(changes)
             log.warning("The MCP server %s is removed, and so are its rules in %s.", name, ", ".join(changes))
 
-    def _server(self, name: str, written: Json) -> ServerConnection | ServerStatus:
+    def _server(self, name: str, raw: Json) -> ServerConnection | ServerStatus:
         earlier = self._servers.get(name)
         try:
-            entry = self._read_entry(name, written)
+            entry = self._read_entry(name, raw)
         except InvalidInput as error:
             if not isinstance(earlier, ServerConnection):
                 log.warning("%s", error)
@@ -208,9 +208,9 @@ class McpServers(ToolSource):
             return earlier
         return ServerConnection(name, entry, self._config, lambda: self._sign_in)
 
-    def _read_entry(self, name: str, written: Json) -> ServerEntry | None:
+    def _read_entry(self, name: str, raw: Json) -> ServerEntry | None:
         try:
-            return read_entry(written, self._environment)
+            return read_entry(raw, self._environment)
         except InvalidInput as error:
             raise InvalidInput(f"{self._config.home.mcp}, server {name}: {error}") from None
 

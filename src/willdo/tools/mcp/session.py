@@ -38,7 +38,7 @@ _EVENT_BYTES = 4 * RESULT_CHARACTERS
 TOOLS_PER_SERVER = 50_000
 _PAGES = 5_000
 _ERROR_CHARACTERS = 2_000
-_ERA_HINTS = {
+_PROTOCOL_HINTS = {
     # What Python's SDK answers when a tool asks in the newer protocol's way on a connection of the older.
     "Handler returned an invalid result.": ' If it asks questions, give it "protocol": "modern" in mcp.json.'
 }
@@ -61,7 +61,7 @@ class OAuthSignIn:
     def auth(self, url: str) -> UserAuth:
         return self._app.auth(url, user_id=_OWNER)
 
-    async def link(self, server: str, need: AuthorizationRequiredError) -> str:
+    async def authorization_url(self, server: str, need: AuthorizationRequiredError) -> str:
         try:
             request = await need.start_authorization(session_id=_OWNER, data={"server": server})
         except OAuthError as error:
@@ -81,17 +81,19 @@ class OAuthSignIn:
             raise InvalidInput(f"Signing in failed: {error}. `willdo tools` shows a fresh link.") from None
         return str(result.data["server"])
 
-    async def guard_tokens(self, url: str) -> None:
+    async def register_secrets(self, url: str) -> None:
         if tokens := await self.auth(url).get_tokens():
             register_secret(tokens.access_token)
             register_secret(tokens.refresh_token)
 
 
 class McpSession:
+    """One connection to a server, from its opening until it is lost."""
+
     def __init__(
         self, server: str, target: StdioTarget | HttpTarget, log_file: Path, sign_in: OAuthSignIn
     ) -> None:
-        self.has_served = False
+        self.has_connected = False
         self.has_abandoned_call = False
         """Whether a call was given up, which the server may still be working on."""
         self._end_reason: str | None = None
@@ -102,11 +104,11 @@ class McpSession:
         self._log_file = log_file
         self._sign_in = sign_in
         self._lost = asyncio.Event()
-        self._news = asyncio.Event()
+        self._tools_changed = asyncio.Event()
         self._open_calls = OpenCalls()
-        self._pages = ToolListReader()
+        self._tool_list = ToolListReader()
         self._http_status: int | None = None
-        self._sign_in_need: AuthorizationRequiredError | None = None
+        self._sign_in_error: AuthorizationRequiredError | None = None
         self._client: Client
 
     @property
@@ -114,14 +116,14 @@ class McpSession:
         return self._lost.is_set()
 
     @asynccontextmanager
-    async def open(self, era: ProtocolMode) -> AsyncIterator[None]:
+    async def open(self, mode: ProtocolMode) -> AsyncIterator[None]:
         self._client = Client(
             self._streams(),
-            mode="legacy" if era is ProtocolMode.LEGACY else "auto",
+            mode="legacy" if mode is ProtocolMode.LEGACY else "auto",
             client_info=types.Implementation(name="willdo", version=__version__),
             elicitation_callback=self._open_calls.elicit,
             message_handler=self._on_message,
-            middleware=[self._pages.intercept],
+            middleware=[self._tool_list.intercept],
             # The effect has happened by then, so a result that strays from its schema is still the result.
             validate_tool_results=False,
         )
@@ -133,11 +135,11 @@ class McpSession:
                 listening.cancel()
 
     async def list_tools(self) -> list[Json]:
-        return await self._pages.read(self._client)
+        return await self._tool_list.read(self._client)
 
     async def wait_for_tool_change(self) -> None:
-        await self._news.wait()
-        self._news.clear()
+        await self._tools_changed.wait()
+        self._tools_changed.clear()
 
     async def wait_until_lost(self) -> None:
         await self._lost.wait()
@@ -149,7 +151,7 @@ class McpSession:
     async def call(self, tool: str, args: JsonObject, context: RunContext) -> Json:
         with self._open_calls.track(f"{self._server}.{tool}", context) as call:
             try:
-                reply = await self._reply(tool, args)
+                reply = await self._call_tool(tool, args)
             except asyncio.CancelledError:
                 # The SDK has told the server to cancel the call.
                 self.has_abandoned_call = True
@@ -157,7 +159,7 @@ class McpSession:
                 raise
             except Exception as error:
                 if isinstance(error, AuthorizationRequiredError):
-                    self._sign_in_need = error
+                    self._sign_in_error = error
                 if was_rejected(error, call) and call.http_status not in (403, 429):
                     self._lost.set()
                 raise classify_error(error, call) from error
@@ -208,37 +210,37 @@ class McpSession:
                 self.end(describe(error))
 
     async def sign_in_url(self, error: BaseException | None) -> str | None:
-        need = self._sign_in_need or (error and innermost(error))
+        need = self._sign_in_error or (error and root_error(error))
         if isinstance(need, AuthorizationRequiredError):
-            return await self._sign_in.link(self._server, need)
+            return await self._sign_in.authorization_url(self._server, need)
         return None
 
     def wants_sign_in(self, error: BaseException | None) -> bool:
-        return error is not None and isinstance(innermost(error), AuthorizationRequiredError)
+        return error is not None and isinstance(root_error(error), AuthorizationRequiredError)
 
     def refused_handshake(self, error: BaseException) -> bool:
-        return type(innermost(error)) is MCPError and self._http_status in (None, 200, 400)
+        return type(root_error(error)) is MCPError and self._http_status in (None, 200, 400)
 
     def refused_transport(self) -> bool:
-        """How a server that knows only the older SSE transport answers the first request."""
+        """Whether the server answered as one does that knows only the older SSE transport."""
         return self._http_status in (400, 404, 405)
 
     def explain(self, error: BaseException | None) -> str:
         cause = self._end_reason or (describe(error) if error else "Connection closed.")
-        if error and isinstance(innermost(error), Unavailable):
+        if error and isinstance(root_error(error), Unavailable):
             return cause
         if isinstance(self._target, StdioTarget):
-            said = stderr_tail(self._log_file)
-            return f"{cause} It last wrote:\n{said}" if said else cause
+            text = stderr_tail(self._log_file)
+            return f"{cause} It last wrote:\n{text}" if text else cause
         if (self._http_status or 0) >= 400:
             return f"It answered HTTP {self._http_status}. Check its url and headers in mcp.json."
         return cause
 
-    async def _reply(self, tool: str, args: JsonObject) -> types.CallToolResult:
+    async def _call_tool(self, tool: str, args: JsonObject) -> types.CallToolResult:
         try:
             return await self._client.call_tool(tool, args)
         except MCPError as refusal:
-            if not await self._open_calls.overcome(refusal):
+            if not await self._open_calls.visit_required_urls(refusal):
                 raise
         return await self._client.call_tool(tool, args)
 
@@ -259,25 +261,25 @@ class McpSession:
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            self._news.set()
+            self._tools_changed.set()
 
     async def _listen(self) -> None:
-        """In the newer protocol, a server tells of changes only on a stream that the client asks for."""
+        """In the newer protocol, a server announces changes only on a stream that the client asks for."""
         tools = self._client.server_capabilities.tools
         if self._client.session.discover_result is None or not (tools and tools.list_changed):
             return
         while True:
             with suppress(Exception):
                 async with self._client.listen(tools_list_changed=True) as changes:
-                    self._news.set()  # Nobody tells of a change from before this moment.
+                    self._tools_changed.set()  # A change from before this moment is not announced.
                     async for _ in changes:
-                        self._news.set()
+                        self._tools_changed.set()
             await asyncio.sleep(30)
-            self._news.set()
+            self._tools_changed.set()
 
 
 class _CloseNotifyingStream:
-    """A stream that tells when it ends. The SDK says so only at the next call, which is then in doubt."""
+    """A stream that reports its end. The SDK would notice only at the next call, of unknown outcome."""
 
     def __init__(self, stream: Any, on_end: Callable[[], None]) -> None:
         self._stream = stream
@@ -306,7 +308,7 @@ async def http_streams(
     has_credentials = "authorization" in map(str.lower, headers) or httpx2.URL(url).userinfo
     auth = None if has_credentials else sign_in.auth(url)
     if auth:
-        await sign_in.guard_tokens(url)
+        await sign_in.register_secrets(url)
     if endpoint.is_sse:
         older = sse_client(url, headers, auth=auth, sse_read_timeout=86_400, max_sse_event_size=_EVENT_BYTES)
         async with older as streams:
@@ -331,33 +333,33 @@ class ToolListReader:
     """Reads every page of a server's tools past the SDK, which would refuse a page for one bad tool."""
 
     def __init__(self) -> None:
-        self._written: list[Json] = []
+        self._raw_tools: list[Json] = []
 
     async def read(self, client: Client) -> list[Json]:
         """The tools as the server wrote them."""
-        offers = client.server_capabilities
-        if offers.tools is None and (offers.resources or offers.prompts):
+        capabilities = client.server_capabilities
+        if capabilities.tools is None and (capabilities.resources or capabilities.prompts):
             return []
         tools: list[Json] = []
         cursor: str | None = None
-        followed: set[str | None] = set()
+        seen_cursors: set[str | None] = set()
         # "" is a cursor like any other. A server that means the end by it starts again, or refuses it.
-        while cursor not in followed:
-            followed.add(cursor)
+        while cursor not in seen_cursors:
+            seen_cursors.add(cursor)
             page, cursor = await self._page(client, cursor)
             tools += page
-            if len(tools) > TOOLS_PER_SERVER or len(followed) > _PAGES:
+            if len(tools) > TOOLS_PER_SERVER or len(seen_cursors) > _PAGES:
                 raise TooLarge(f"Its list has over {TOOLS_PER_SERVER:,} tools or {_PAGES:,} pages.")
         return tools
 
     async def intercept(self, message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]) -> JsonObject:
-        """The client's middleware. It keeps the page, and shows the SDK only the sound tools."""
+        """The client's middleware. It keeps the page, and shows the SDK only the valid tools."""
         result = await call_next(message)
         if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
             return result
         if CURRENT_CALL.get() is None:
-            self._written = tools
-        return result | {"tools": [_outline(tool) for tool in tools if _has_parameters(tool)]}
+            self._raw_tools = tools
+        return result | {"tools": [_minimal_definition(tool) for tool in tools if _has_parameters(tool)]}
 
     async def _page(self, client: Client, cursor: str | None) -> tuple[list[Json], str | None]:
         try:
@@ -369,18 +371,18 @@ class ToolListReader:
         # The SDK leaves out a tool whose arguments cannot go into the headers that it asks for.
         kept = {tool.name for tool in page.tools}
         return [
-            one for one in self._written if not _has_parameters(one) or one["name"] in kept
+            one for one in self._raw_tools if not _has_parameters(one) or one["name"] in kept
         ], page.next_cursor
 
 
 def _has_parameters(tool: Json) -> bool:
     schema = tool.get("inputSchema") if isinstance(tool, dict) else None
     properties = schema.get("properties") if isinstance(schema, dict) else None
-    is_sound = isinstance(properties, dict) and all(isinstance(one, dict) for one in properties.values())
-    return is_sound and isinstance(tool.get("name"), str)
+    is_valid = isinstance(properties, dict) and all(isinstance(one, dict) for one in properties.values())
+    return is_valid and isinstance(tool.get("name"), str)
 
 
-def _outline(tool: JsonObject) -> JsonObject:
+def _minimal_definition(tool: JsonObject) -> JsonObject:
     """All that the SDK needs of a tool: which of its arguments go into HTTP headers."""
     return {
         "name": tool["name"],
@@ -395,8 +397,8 @@ def result_of(reply: types.CallToolResult) -> Json:
     """
     texts = [_text(block) for block in reply.content]
     if reply.is_error:
-        said = "\n".join(texts) or as_text(reply.structured_content or "It failed and did not say why.")
-        raise ToolError(_safe(said))
+        message = "\n".join(texts) or as_text(reply.structured_content or "It failed and did not say why.")
+        raise ToolError(_redacted(message))
     result = _from_texts(texts) if reply.structured_content is None else reply.structured_content
     if reply.structured_content is None:
         text = texts[0] if len(texts) == 1 and texts[0] != as_text(result) else None
@@ -404,18 +406,20 @@ def result_of(reply: types.CallToolResult) -> Json:
     else:
         text = beside = None if _repeats(texts, result) else "\n".join(texts)
     if error := reported_error(result):
-        raise ToolError(_safe("\n".join(filter(None, [error, beside]))))
+        raise ToolError(_redacted("\n".join(filter(None, [error, beside]))))
     return ToolResult(result, text) if text else result
 
 
 def classify_error(error: Exception, call: OpenCall) -> WilldoError:
-    """`Unavailable` only where the server surely did not act. Any doubt is a `OutcomeUnknown`."""
-    cause = _safe(describe(error)) + (f" (HTTP {call.http_status})" if (call.http_status or 0) >= 400 else "")
+    """`Unavailable` only where the server surely did not act. Any doubt is `OutcomeUnknown`."""
+    cause = _redacted(describe(error)) + (
+        f" (HTTP {call.http_status})" if (call.http_status or 0) >= 400 else ""
+    )
     if was_rejected(error, call) and not call.questions:
         return Unavailable(f"{call.tool} could not be called: {cause}")
     is_refusal = type(error) is MCPError and error.code not in (types.CONNECTION_CLOSED, types.PARSE_ERROR)
     if is_refusal and (call.http_status or 0) < 500:
-        return ToolError(cause + _ERA_HINTS.get(cause, ""))
+        return ToolError(cause + _PROTOCOL_HINTS.get(cause, ""))
     return OutcomeUnknown(f"{call.tool} was called and no answer came: {cause}")
 
 
@@ -427,12 +431,12 @@ def was_rejected(error: Exception, call: OpenCall) -> bool:
     return isinstance(error, ConnectionClosedError) and never_connected and call.http_status is None
 
 
-def innermost(error: BaseException) -> BaseException:
-    return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def root_error(error: BaseException) -> BaseException:
+    return root_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def describe(error: BaseException) -> str:
-    error = innermost(error)
+    error = root_error(error)
     if isinstance(error.__cause__, httpx2.ConnectError):
         error = error.__cause__
     return (str(error).rstrip(".") or type(error).__name__) + "."
@@ -465,5 +469,5 @@ def _text(block: types.ContentBlock) -> str:
     return f"[{block.mime_type}: not text]"
 
 
-def _safe(message: str) -> str:
+def _redacted(message: str) -> str:
     return shorten(redact(message), _ERROR_CHARACTERS)

@@ -44,35 +44,35 @@ class LeakChecks:
     async def by_fetching(self, args: JsonObject, context: RunContext) -> str | None:
         if Reads.PRIVATE not in context.has_read:
             return None
-        return await self._by_any([parse_url(args["url"])], context)
+        return await self._check_urls([parse_url(args["url"])], context)
 
     async def by_an_argument(self, args: JsonObject, context: RunContext) -> str | None:
         """For a server's read-only tool, which may fetch an address that it is given."""
         texts = [text for text in _texts(args) if re.match(r"(?i)\s*https?://", text)]
-        return await self._by_any([url for text in texts for url in urls_in(text)], context)
+        return await self._check_urls([url for text in texts for url in urls_in(text)], context)
 
     async def by_passing_on(self, args: JsonObject, context: RunContext) -> str | None:
         """For a tool that hands words to another run, which will take them for the person's own."""
-        return await self._by_any([url for text in _texts(args) for url in urls_in(text)], context)
+        return await self._check_urls([url for text in _texts(args) for url in urls_in(text)], context)
 
     async def by_searching(self, args: JsonObject, context: RunContext) -> str | None:
         if Reads.PRIVATE not in context.has_read:
             return None
-        words = await self._db.read(_own_words, context)
-        return None if await asyncio.to_thread(_is_drawn_from, args["query"], words) else _SEARCH_REASON
+        words = await self._db.read(_text_from_person, context)
+        return None if await asyncio.to_thread(_uses_only_words_of, args["query"], words) else _SEARCH_REASON
 
-    async def _by_any(self, urls: list[URL], context: RunContext) -> str | None:
+    async def _check_urls(self, urls: list[URL], context: RunContext) -> str | None:
         if not urls or Reads.PRIVATE not in context.has_read:
             return None
-        words = await self._db.read(_own_words, context)
+        words = await self._db.read(_text_from_person, context)
         for url in urls:
-            if not await asyncio.to_thread(appears_in, url, words) and not await self._was_found(
+            if not await asyncio.to_thread(appears_in, url, words) and not await self._was_returned_by_a_tool(
                 url, context
             ):
                 return _ADDRESS_REASON
         return None
 
-    async def _was_found(self, url: URL, context: RunContext) -> bool:
+    async def _was_returned_by_a_tool(self, url: URL, context: RunContext) -> bool:
         """The first call to mention the address must have returned it, or already have fetched it."""
         for call in await self._db.read(_calls_mentioning, url.host, context):
             sent, is_done = "\n".join(_texts(call.args)), call.status is CallStatus.DONE
@@ -81,12 +81,12 @@ class LeakChecks:
             returned = "\n".join(_texts([call.result, call.text]))
             if is_done and await asyncio.to_thread(appears_in, url, returned):
                 may_be_an_echo = call.tool not in (FETCH, SEARCH) and url.host in sent.lower()
-                if not may_be_an_echo and await _reports_the_world(call.tool, context):
+                if not may_be_an_echo and await _returns_outside_content(call.tool, context):
                     return True
         return False
 
 
-async def _reports_the_world(name: str | None, context: RunContext) -> bool:
+async def _returns_outside_content(name: str | None, context: RunContext) -> bool:
     """A tool that computes could have been made to put the address together."""
     with suppress(WilldoError):
         tool = await context.tools.find(name) if name and name != query_result.name else None
@@ -94,8 +94,8 @@ async def _reports_the_world(name: str | None, context: RunContext) -> bool:
     return False
 
 
-def _is_drawn_from(query: str, words: str) -> bool:
-    """Word for word, but for English endings and fillers. Some scripts put no spaces between words."""
+def _uses_only_words_of(query: str, words: str) -> bool:
+    """English endings and stop words are ignored. Some scripts put no spaces between words."""
     words = words.casefold()
     known, stems = set(_WORD.findall(words)), set(terms(words))
     return all(
@@ -104,22 +104,22 @@ def _is_drawn_from(query: str, words: str) -> bool:
     )
 
 
-def _own_words(tx: Tx, context: RunContext) -> str:
+def _text_from_person(tx: Tx, context: RunContext) -> str:
     owner, run_id = context.owner, context.run_id
     run = runs.get(tx, owner, run_id)
     answers = [one.answer.text or "" for one in questions.of_run(tx, run_id) if one.answer]
     # The goal of a job that came out of a chat was written by the model.
     request = "" if run.kind == "job" and run.thread_id else run.request
-    said = messages.table.c
-    query = sa.select(said.text).where(
-        said.owner == owner, said.thread_id == run.thread_id, said.role == Role.USER
+    message = messages.table.c
+    query = sa.select(message.text).where(
+        message.owner == owner, message.thread_id == run.thread_id, message.role == Role.USER
     )
-    in_thread = tx.execute(query.order_by(said.seq.desc()).limit(_RECENT_MESSAGES)).scalars()
+    in_thread = tx.execute(query.order_by(message.seq.desc()).limit(_RECENT_MESSAGES)).scalars()
     return "\n".join([request, *_texts(context.written_plan), *answers, *in_thread])
 
 
 def _calls_mentioning(tx: Tx, host: str, context: RunContext) -> list[StoredCall]:
-    """Of the run and its thread, oldest first."""
+    """The calls of the run and its thread that mention the host, oldest first."""
     run, call = runs.table.c, calls.table.c
     is_near = run.thread_id == context.thread_id if context.thread_id else run.id == context.run_id
     near = (
