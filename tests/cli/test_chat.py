@@ -132,7 +132,7 @@ async def test_a_chat_streams_is_interrupted_goes_on_and_keeps_its_history(cli, 
         terminal.types("\r")
         await terminal.sees("Again.")
     assert said(model.requests[-1])[-2:] == ["Short **one**.", "shorter"]
-    assert (willdo.home.folder / "chat-history").stat().st_mode & 0o777 == 0o600
+    assert not (willdo.home.folder / "chat-history").exists()
 
 
 async def test_an_idle_chat_hears_of_a_jobs_question_and_its_outcome(cli, willdo, model):

@@ -1,7 +1,6 @@
 """The commands for what willdo knows about a person: `memory`, `notes`, `preferences` and `erase`."""
 
 import shlex
-from urllib.parse import quote
 
 import click
 
@@ -160,13 +159,13 @@ def preferences_command(zone: str | None, **given: str | None) -> None:
 
 @click.command()
 @click.argument("kind", type=click.Choice(list(_COLLECTIONS)))
-@click.argument("whole_id", metavar="ID")
+@click.argument("item_id", metavar="ID")
 @json_option
 def erase_command(kind: str, item_id: str) -> None:
     """Erase one thing for good, by its whole id. A thread takes its ended jobs and their notices with it."""
     api = connect()
     traces = api.get("/api/traces", thread=item_id)["items"] if kind == "thread" else []
-    api.request("DELETE", f"/api/{_COLLECTIONS[kind]}/{quote(item_id, safe='')}")
+    api.request("DELETE", f"/api/{_COLLECTIONS[kind]}/{item_id}")
     show({"erased": item_id, "traces": traces}, f"Erased that {kind}.{_describe_traces(traces)}")
 
 
