@@ -1,6 +1,6 @@
 """What a plan's code finds in the sandbox. `interpreter.py` feeds it this file as text; nothing imports it.
 
-`rewriting.py` turns a plan's field accesses, date arithmetic and calls into calls of these helpers. A plan
+`rewriter.py` turns a plan's field accesses, date arithmetic and calls into calls of these helpers. A plan
 may reuse any plain name, such as `id` or `date`, so the helpers use only names that start with `_`.
 """
 

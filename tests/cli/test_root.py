@@ -1,10 +1,11 @@
+import inspect
 import subprocess
 
 import pytest
 
 from tests.support.cli import COMMAND, Cli
 from willdo import __version__
-from willdo.cli.root import COMMANDS
+from willdo.cli.root import COMMANDS, load_command
 
 SLOW_IMPORTS = {"pydantic", "rich", "prompt_toolkit", "sqlalchemy", "httpx2", "asyncio", "filelock"}
 
@@ -36,7 +37,7 @@ async def test_bare_words_go_to_the_chat_and_it_says_so(cli, model):
 
 
 async def test_everyday_commands_import_nothing_slow(cli):
-    for args in (["--help"], ["jobs"], ["status"], ["questions"]):
+    for args in (["--help"], ["jobs"], ["status"], ["tools"], ["usage"], ["setup", "--help"]):
         ran = await cli(*args, PYTHONPROFILEIMPORTTIME="1")
         imported = {line.rpartition("|")[2].strip() for line in ran.err.splitlines()}
         assert "click" in imported
@@ -70,3 +71,11 @@ def test_a_closed_pipe_is_no_traceback(alone):
     with subprocess.Popen(command, env=alone.environment, **pipes) as child:
         child.stdout.close()
         assert child.stderr.read() == b""
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_takes_the_options_that_it_declares(name):
+    command = load_command(name)
+    for one in (command, *getattr(command, "commands", {}).values()):
+        signature = inspect.signature(one.callback, follow_wrapped=False)
+        signature.bind(**{param.name: None for param in one.params if param.expose_value})
