@@ -21,15 +21,13 @@ table = sa.Table(
 def add(
     tx: Tx, owner: str, run_id: str, message_id: str, text: str, read_in_round: str | None = None
 ) -> bool:
-    return tx.insert_new(
-        table, id=message_id, owner=owner, run_id=run_id, text=text, read_in_round=read_in_round
-    )
+    return tx.insert_new(table, id=message_id, owner=owner, run_id=run_id, text=text, heard_at=read_in_round)
 
 
 def mark_read(tx: Tx, run_id: str, key: str) -> list[str]:
     """Give the unread messages to the round with this key, and return all that the round was given."""
     tx.execute(
-        table.update().where(table.c.run_id == run_id, table.c.heard_at.is_(None)).values(read_in_round=key)
+        table.update().where(table.c.run_id == run_id, table.c.heard_at.is_(None)).values(heard_at=key)
     )
     return read_in_round(tx, run_id, key)
 
