@@ -172,3 +172,20 @@ async def test_each_reply_shows_what_its_turn_changed_whatever_it_says(page, wil
     await expect(page.get_by_role("article", name="willdo").last).to_have_text(
         re.compile("^ ?Not done.*Sent!")
     )
+
+
+async def test_a_message_during_a_turn_is_shown_as_queued_and_answered_after_it(page, willdo, model):
+    release = threading.Event()
+    model.say(Turn("Paid.", hold=release), "Gladly.")
+    await say(page, "Pay the bill")
+    await eventually(lambda: model.requests)
+
+    await say(page, "thanks")
+    await expect(page.get_by_label("You, queued")).to_contain_text("thanks")
+    await page.reload()
+    await expect(page.get_by_label("You, queued")).to_contain_text("thanks")
+    release.set()
+
+    said = page.get_by_role("log").get_by_role("article")
+    await expect(said).to_contain_text(["Pay the bill", "Paid.", "thanks", "Gladly."])
+    await expect(page.get_by_label("You, queued")).to_have_count(0)
