@@ -112,7 +112,7 @@ export interface paths {
         post?: never;
         /**
          * Erase Run
-         * @description With its calls and its notice. One that has not ended is cancelled.
+         * @description Erases the run with its calls and its notice. A run that has not ended is cancelled.
          */
         delete: operations["erase_run_api_runs__run_id__delete"];
         options?: never;
@@ -557,7 +557,7 @@ export interface paths {
         put?: never;
         /**
          * List Model Names
-         * @description What that endpoint serves.
+         * @description The models that the endpoint serves.
          */
         post: operations["list_model_names_api_settings_models__tier__names_post"];
         delete?: never;
@@ -863,7 +863,7 @@ export interface paths {
         post?: never;
         /**
          * Delete Report
-         * @description Its file on this node goes too.
+         * @description The report's file on this node is deleted too.
          */
         delete: operations["delete_report_api_reports__report_id__delete"];
         options?: never;
@@ -880,7 +880,7 @@ export interface paths {
         };
         /**
          * List Skills
-         * @description All of them, by name.
+         * @description All of the person's skills, by name.
          */
         get: operations["list_skills_api_skills_get"];
         put?: never;
@@ -908,7 +908,7 @@ export interface paths {
         post?: never;
         /**
          * Remove Skill
-         * @description With all its versions, and what it has stored.
+         * @description Removes the skill with all its versions and stored values.
          */
         delete: operations["remove_skill_api_skills__name__delete"];
         options?: never;
@@ -1263,7 +1263,7 @@ export interface paths {
         };
         /**
          * Ready
-         * @description 503 while the database cannot be reached.
+         * @description 503 while the database cannot be reached or written.
          */
         get: operations["ready_ready_get"];
         put?: never;
@@ -1372,7 +1372,7 @@ export interface components {
          * AudioPart
          * @description An audio part.
          */
-        AudioPart: {
+        "AudioPart-Input": {
             /**
              * @description discriminator enum property added by openapi-typescript
              * @enum {string}
@@ -1386,6 +1386,22 @@ export interface components {
             metadata?: unknown | null;
         } & {
             [key: string]: unknown;
+        };
+        /** AudioPart */
+        "AudioPart-Output": {
+            /** Media Type */
+            media_type: string | null;
+            /** Data */
+            data: string | null;
+            /** Url */
+            url: string | null;
+            /** File Id */
+            file_id: string | null;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "audio";
         };
         /** BotView */
         BotView: {
@@ -1476,6 +1492,21 @@ export interface components {
          * @enum {string}
          */
         ChannelKind: "telegram" | "mail" | "webhook";
+        /** ChannelRequest */
+        ChannelRequest: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "mail" | "webhook";
+            /** Address */
+            address: string;
+            /**
+             * As Json
+             * @default false
+             */
+            as_json?: boolean;
+        };
         /** ChannelView */
         ChannelView: {
             /** Id */
@@ -1528,16 +1559,16 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
-        /** Delivery */
-        Delivery: {
-            /** Message */
-            message: string;
-        };
         /**
          * DeliveryStatus
          * @enum {string}
          */
         DeliveryStatus: "pending" | "sent" | "failed" | "skipped";
+        /**
+         * DeliveryTarget
+         * @enum {string}
+         */
+        DeliveryTarget: "chat" | "report";
         /** DeliveryView */
         DeliveryView: {
             /** Id */
@@ -1626,6 +1657,22 @@ export interface components {
             errorId: string;
             /** Class */
             class: string;
+        };
+        /** FilePart */
+        FilePart: {
+            /** Media Type */
+            media_type: string | null;
+            /** Data */
+            data: string | null;
+            /** Url */
+            url: string | null;
+            /** File Id */
+            file_id: string | null;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "file";
         };
         /**
          * FileSource
@@ -1716,7 +1763,7 @@ export interface components {
          * ImagePart
          * @description An image part.
          */
-        ImagePart: {
+        "ImagePart-Input": {
             /**
              * @description discriminator enum property added by openapi-typescript
              * @enum {string}
@@ -1730,6 +1777,22 @@ export interface components {
             metadata?: unknown | null;
         } & {
             [key: string]: unknown;
+        };
+        /** ImagePart */
+        "ImagePart-Output": {
+            /** Media Type */
+            media_type: string | null;
+            /** Data */
+            data: string | null;
+            /** Url */
+            url: string | null;
+            /** File Id */
+            file_id: string | null;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "image";
         };
         /** Install */
         Install: {
@@ -1751,8 +1814,8 @@ export interface components {
             error: string | null;
             trial: components["schemas"]["Trial"] | null;
         };
-        /** InstallOrder */
-        InstallOrder: {
+        /** InstallRequest */
+        InstallRequest: {
             /** Model */
             model: string;
             /** @default fast */
@@ -1767,6 +1830,11 @@ export interface components {
         JobMessage: {
             /** Text */
             text: string;
+        };
+        /** JobMessageResult */
+        JobMessageResult: {
+            /** Message */
+            message: string;
         };
         /** Link */
         Link: {
@@ -1811,6 +1879,22 @@ export interface components {
              */
             updated_at: string;
         };
+        /** MemoryExport */
+        MemoryExport: {
+            /** Preferences */
+            preferences: {
+                [key: string]: unknown;
+            };
+            /** Notes */
+            notes: string[];
+            /** Memories */
+            memories: components["schemas"]["Memory"][];
+        };
+        /** MemoryText */
+        MemoryText: {
+            /** Text */
+            text: string;
+        };
         /** MessageView */
         MessageView: {
             /** Id */
@@ -1825,9 +1909,7 @@ export interface components {
              * Attachments
              * @default []
              */
-            attachments: {
-                [key: string]: unknown;
-            }[];
+            attachments: (components["schemas"]["TextPart-Output"] | components["schemas"]["ImagePart-Output"] | components["schemas"]["AudioPart-Output"] | components["schemas"]["VideoPart-Output"] | components["schemas"]["FilePart"])[];
             /**
              * Reasoning
              * @default
@@ -1844,6 +1926,13 @@ export interface components {
             run_id: string | null;
             /** Seq */
             seq: number;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Queued For */
+            queued_for: string | null;
             /** Outcome */
             outcome: components["schemas"]["OutcomeLine"][] | null;
             /**
@@ -1999,45 +2088,6 @@ export interface components {
              *     ]
              */
             presets: components["schemas"]["Preset"][];
-        };
-        /** RunRequest */
-        RunRequest: {
-            /** Plan */
-            plan?: {
-                [key: string]: unknown;
-            } | {
-                [key: string]: unknown;
-            }[] | string | null;
-            /** Request */
-            request?: string | null;
-            /** Goal */
-            goal?: string | null;
-            /**
-             * Title
-             * @default
-             */
-            title?: string;
-            /** Task Type */
-            task_type?: string | null;
-            /** Thread Id */
-            thread_id?: string | null;
-            /**
-             * Holds Outside Content
-             * @default false
-             */
-            holds_outside_content?: boolean;
-            /** Folder */
-            folder?: string | null;
-            /**
-             * Dry Run
-             * @default false
-             */
-            dry_run?: boolean;
-            /**
-             * Rehearse
-             * @default false
-             */
-            rehearse?: boolean;
         };
         /** NewServer */
         NewServer: {
@@ -2275,7 +2325,10 @@ export interface components {
             /** Interests */
             interests: string[];
         };
-        /** Preset */
+        /**
+         * Preset
+         * @description An endpoint that setup knows by name.
+         */
         Preset: {
             /** Key */
             key: string;
@@ -2305,7 +2358,7 @@ export interface components {
             /** Instruction */
             instruction: string;
             kind: components["schemas"]["ScheduleKind"];
-            target: components["schemas"]["Target"];
+            target: components["schemas"]["DeliveryTarget"];
             /** Rule */
             rule: {
                 [key: string]: unknown;
@@ -2409,6 +2462,11 @@ export interface components {
              */
             created_at: string;
         };
+        /** ReadNotices */
+        ReadNotices: {
+            /** Ids */
+            ids?: string[] | null;
+        };
         /**
          * ReasoningMessage
          * @description A span of the agent's reasoning, materialised as a message. Stands alone
@@ -2434,22 +2492,6 @@ export interface components {
             } | null;
         } & {
             [key: string]: unknown;
-        };
-        /** Remembered */
-        Remembered: {
-            /** Preferences */
-            preferences: {
-                [key: string]: unknown;
-            };
-            /** Notes */
-            notes: string[];
-            /** Memories */
-            memories: components["schemas"]["Memory"][];
-        };
-        /** Renaming */
-        Renaming: {
-            /** Title */
-            title: string;
         };
         /** Report */
         Report: {
@@ -2565,6 +2607,45 @@ export interface components {
              */
             rehearse?: boolean;
         };
+        /** RunRequest */
+        RunRequest: {
+            /** Plan */
+            plan?: {
+                [key: string]: unknown;
+            } | {
+                [key: string]: unknown;
+            }[] | string | null;
+            /** Request */
+            request?: string | null;
+            /** Goal */
+            goal?: string | null;
+            /**
+             * Title
+             * @default
+             */
+            title?: string;
+            /** Task Type */
+            task_type?: string | null;
+            /** Thread Id */
+            thread_id?: string | null;
+            /**
+             * Holds Outside Content
+             * @default false
+             */
+            holds_outside_content?: boolean;
+            /** Folder */
+            folder?: string | null;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run?: boolean;
+            /**
+             * Rehearse
+             * @default false
+             */
+            rehearse?: boolean;
+        };
         /**
          * RunStatus
          * @enum {string}
@@ -2640,7 +2721,7 @@ export interface components {
             /** Instruction */
             instruction?: string | null;
             kind?: components["schemas"]["ScheduleKind"] | null;
-            target?: components["schemas"]["Target"] | null;
+            target?: components["schemas"]["DeliveryTarget"] | null;
             /** Plan */
             plan?: {
                 [key: string]: unknown;
@@ -2688,7 +2769,7 @@ export interface components {
             /** @default reminder */
             kind: components["schemas"]["ScheduleKind"];
             /** @default chat */
-            target: components["schemas"]["Target"];
+            target: components["schemas"]["DeliveryTarget"];
             /** Plan */
             plan: {
                 [key: string]: unknown;
@@ -2746,11 +2827,6 @@ export interface components {
              */
             created_at: string;
         };
-        /** Seen */
-        Seen: {
-            /** Ids */
-            ids?: string[] | null;
-        };
         /**
          * ServerState
          * @enum {string}
@@ -2802,7 +2878,8 @@ export interface components {
              *       "job_only": [],
              *       "users": {},
              *       "timeout": 120,
-             *       "connect_timeout": 60
+             *       "connect_timeout": 60,
+             *       "ping_seconds": 30
              *     }
              */
             tools?: components["schemas"]["ToolSettings"];
@@ -2905,40 +2982,6 @@ export interface components {
          * @enum {string}
          */
         Skip: "empty" | "unchanged";
-        /** Spending */
-        Spending: {
-            /**
-             * Model Calls
-             * @default 0
-             */
-            model_calls: number;
-            /**
-             * Input Tokens
-             * @default 0
-             */
-            input_tokens: number;
-            /**
-             * Output Tokens
-             * @default 0
-             */
-            output_tokens: number;
-            /**
-             * Cost
-             * @default 0
-             */
-            cost: number;
-            /**
-             * Day
-             * Format: date
-             */
-            day: string;
-            /** Purpose */
-            purpose: string;
-            /** Model */
-            model: string;
-            /** Background */
-            background: boolean;
-        };
         /** Status */
         Status: {
             /** Version */
@@ -3021,15 +3064,10 @@ export interface components {
             [key: string]: unknown;
         };
         /**
-         * Target
-         * @enum {string}
-         */
-        Target: "chat" | "report";
-        /**
          * TextPart
          * @description A text part.
          */
-        TextPart: {
+        "TextPart-Input": {
             /**
              * @description discriminator enum property added by openapi-typescript
              * @enum {string}
@@ -3043,6 +3081,21 @@ export interface components {
             metadata?: unknown | null;
         } & {
             [key: string]: unknown;
+        };
+        /** TextPart */
+        "TextPart-Output": {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "text";
+            /** Text */
+            text: string;
+        };
+        /** ThreadChange */
+        ThreadChange: {
+            /** Title */
+            title: string;
         };
         /** ThreadSummary */
         ThreadSummary: {
@@ -3136,13 +3189,6 @@ export interface components {
             };
             status: components["schemas"]["TierStatus"] | null;
         };
-        /** Token */
-        Token: {
-            /** Name */
-            name: string;
-            /** Token */
-            token: string;
-        };
         /**
          * Tool
          * @description A tool the agent may call.
@@ -3188,7 +3234,7 @@ export interface components {
         };
         /**
          * ToolCall
-         * @description A model's wish to use a tool, under the tool's own name (`server.tool`).
+         * @description A model's request to use a tool, under the tool's own name (`server.tool`).
          */
         "ToolCall-Output": {
             /** Id */
@@ -3218,7 +3264,7 @@ export interface components {
              */
             role: "tool";
             /** Content */
-            content: string | (components["schemas"]["TextPart"] | components["schemas"]["ImagePart"] | components["schemas"]["AudioPart"] | components["schemas"]["VideoPart"] | components["schemas"]["DocumentPart"])[];
+            content: string | (components["schemas"]["TextPart-Input"] | components["schemas"]["ImagePart-Input"] | components["schemas"]["AudioPart-Input"] | components["schemas"]["VideoPart-Input"] | components["schemas"]["DocumentPart"])[];
             /** Toolcallid */
             toolCallId: string;
             /** Error */
@@ -3298,6 +3344,12 @@ export interface components {
              * @default 60
              */
             connect_timeout?: number;
+            /**
+             * Ping Seconds
+             * @description Seconds between pings of an MCP server, and the time it has to answer one before it is restarted.
+             * @default 30
+             */
+            ping_seconds?: number;
         };
         /** ToolView */
         ToolView: {
@@ -3398,6 +3450,40 @@ export interface components {
              */
             cost: number;
         };
+        /** UsageRecord */
+        UsageRecord: {
+            /**
+             * Model Calls
+             * @default 0
+             */
+            model_calls: number;
+            /**
+             * Input Tokens
+             * @default 0
+             */
+            input_tokens: number;
+            /**
+             * Output Tokens
+             * @default 0
+             */
+            output_tokens: number;
+            /**
+             * Cost
+             * @default 0
+             */
+            cost: number;
+            /**
+             * Day
+             * Format: date
+             */
+            day: string;
+            /** Purpose */
+            purpose: string;
+            /** Model */
+            model: string;
+            /** Background */
+            background: boolean;
+        };
         /** UsageReport */
         UsageReport: {
             /**
@@ -3407,7 +3493,7 @@ export interface components {
             today: string;
             budget: components["schemas"]["BudgetSettings"];
             /** Items */
-            items: components["schemas"]["Spending"][];
+            items: components["schemas"]["UsageRecord"][];
         };
         /** UserChange */
         UserChange: {
@@ -3440,9 +3526,16 @@ export interface components {
                 [key: string]: unknown;
             } | null;
             /** Content */
-            content: string | (components["schemas"]["TextPart"] | components["schemas"]["ImagePart"] | components["schemas"]["AudioPart"] | components["schemas"]["VideoPart"] | components["schemas"]["DocumentPart"])[];
+            content: string | (components["schemas"]["TextPart-Input"] | components["schemas"]["ImagePart-Input"] | components["schemas"]["AudioPart-Input"] | components["schemas"]["VideoPart-Input"] | components["schemas"]["DocumentPart"])[];
         } & {
             [key: string]: unknown;
+        };
+        /** UserToken */
+        UserToken: {
+            /** Name */
+            name: string;
+            /** Token */
+            token: string;
         };
         /** UserView */
         UserView: {
@@ -3478,7 +3571,7 @@ export interface components {
          * VideoPart
          * @description A video part.
          */
-        VideoPart: {
+        "VideoPart-Input": {
             /**
              * @description discriminator enum property added by openapi-typescript
              * @enum {string}
@@ -3492,6 +3585,22 @@ export interface components {
             metadata?: unknown | null;
         } & {
             [key: string]: unknown;
+        };
+        /** VideoPart */
+        "VideoPart-Output": {
+            /** Media Type */
+            media_type: string | null;
+            /** Data */
+            data: string | null;
+            /** Url */
+            url: string | null;
+            /** File Id */
+            file_id: string | null;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "video";
         };
         /**
          * Wanted
@@ -3511,7 +3620,7 @@ export interface components {
             /** Instruction */
             instruction?: string | null;
             kind?: components["schemas"]["ScheduleKind"] | null;
-            target?: components["schemas"]["Target"] | null;
+            target?: components["schemas"]["DeliveryTarget"] | null;
             /** Plan */
             plan?: {
                 [key: string]: unknown;
@@ -3531,26 +3640,6 @@ export interface components {
             continues?: boolean | null;
             /** Granted */
             granted?: string[] | null;
-        };
-        /** WantedChannel */
-        WantedChannel: {
-            /**
-             * Kind
-             * @enum {string}
-             */
-            kind: "mail" | "webhook";
-            /** Address */
-            address: string;
-            /**
-             * As Json
-             * @default false
-             */
-            as_json?: boolean;
-        };
-        /** Wording */
-        Wording: {
-            /** Text */
-            text: string;
         };
         /** Write */
         Write: {
@@ -3572,44 +3661,50 @@ export interface components {
 export type ActivityMessage = components['schemas']['ActivityMessage'];
 export type Appointment = components['schemas']['Appointment'];
 export type AssistantMessage = components['schemas']['AssistantMessage'];
-export type AudioPart = components['schemas']['AudioPart'];
+export type AudioPartInput = components['schemas']['AudioPart-Input'];
+export type AudioPartOutput = components['schemas']['AudioPart-Output'];
 export type BotView = components['schemas']['BotView'];
 export type BudgetSettings = components['schemas']['BudgetSettings'];
 export type Call = components['schemas']['Call'];
 export type CallStatus = components['schemas']['CallStatus'];
 export type ChannelKind = components['schemas']['ChannelKind'];
+export type ChannelRequest = components['schemas']['ChannelRequest'];
 export type ChannelView = components['schemas']['ChannelView'];
 export type Code = components['schemas']['Code'];
 export type Context = components['schemas']['Context'];
 export type DataSource = components['schemas']['DataSource'];
-export type Delivery = components['schemas']['Delivery'];
 export type DeliveryStatus = components['schemas']['DeliveryStatus'];
+export type DeliveryTarget = components['schemas']['DeliveryTarget'];
 export type DeliveryView = components['schemas']['DeliveryView'];
 export type DeveloperMessage = components['schemas']['DeveloperMessage'];
 export type DocumentPart = components['schemas']['DocumentPart'];
 export type DownloadSize = components['schemas']['DownloadSize'];
 export type Effect = components['schemas']['Effect'];
 export type ErrorBody = components['schemas']['ErrorBody'];
+export type FilePart = components['schemas']['FilePart'];
 export type FileSource = components['schemas']['FileSource'];
 export type Firing = components['schemas']['Firing'];
 export type FiringStatus = components['schemas']['FiringStatus'];
 export type FunctionCall = components['schemas']['FunctionCall'];
 export type GivenAnswer = components['schemas']['GivenAnswer'];
 export type Health = components['schemas']['Health'];
-export type ImagePart = components['schemas']['ImagePart'];
+export type ImagePartInput = components['schemas']['ImagePart-Input'];
+export type ImagePartOutput = components['schemas']['ImagePart-Output'];
 export type Install = components['schemas']['Install'];
-export type InstallOrder = components['schemas']['InstallOrder'];
+export type InstallRequest = components['schemas']['InstallRequest'];
 export type InstallStage = components['schemas']['InstallStage'];
 export type JobMessage = components['schemas']['JobMessage'];
+export type JobMessageResult = components['schemas']['JobMessageResult'];
 export type Link = components['schemas']['Link'];
 export type LocalChoice = components['schemas']['LocalChoice'];
 export type LocalModels = components['schemas']['LocalModels'];
 export type Memory = components['schemas']['Memory'];
+export type MemoryExport = components['schemas']['MemoryExport'];
+export type MemoryText = components['schemas']['MemoryText'];
 export type MessageView = components['schemas']['MessageView'];
 export type ModelNames = components['schemas']['ModelNames'];
 export type ModelSettings = components['schemas']['ModelSettings'];
 export type ModelsView = components['schemas']['ModelsView'];
-export type RunRequest = components['schemas']['RunRequest'];
 export type NewServer = components['schemas']['NewServer'];
 export type NewUser = components['schemas']['NewUser'];
 export type Notice = components['schemas']['Notice'];
@@ -3642,22 +3737,21 @@ export type Profile = components['schemas']['Profile'];
 export type ProfileChange = components['schemas']['ProfileChange'];
 export type QuestionKind = components['schemas']['QuestionKind'];
 export type QuestionView = components['schemas']['QuestionView'];
+export type ReadNotices = components['schemas']['ReadNotices'];
 export type ReasoningMessage = components['schemas']['ReasoningMessage'];
-export type Remembered = components['schemas']['Remembered'];
-export type Renaming = components['schemas']['Renaming'];
 export type Report = components['schemas']['Report'];
 export type ReportSummary = components['schemas']['ReportSummary'];
 export type ResumeEntry = components['schemas']['ResumeEntry'];
 export type Role = components['schemas']['Role'];
 export type RunAgentInput = components['schemas']['RunAgentInput'];
 export type RunNow = components['schemas']['RunNow'];
+export type RunRequest = components['schemas']['RunRequest'];
 export type RunStatus = components['schemas']['RunStatus'];
 export type RunView = components['schemas']['RunView'];
 export type ScheduleEdit = components['schemas']['ScheduleEdit'];
 export type ScheduleKind = components['schemas']['ScheduleKind'];
 export type ScheduleStatus = components['schemas']['ScheduleStatus'];
 export type ScheduleView = components['schemas']['ScheduleView'];
-export type Seen = components['schemas']['Seen'];
 export type ServerState = components['schemas']['ServerState'];
 export type ServerStatus = components['schemas']['ServerStatus'];
 export type ServersView = components['schemas']['ServersView'];
@@ -3668,20 +3762,19 @@ export type SkillList = components['schemas']['SkillList'];
 export type SkillSummary = components['schemas']['SkillSummary'];
 export type SkillView = components['schemas']['SkillView'];
 export type Skip = components['schemas']['Skip'];
-export type Spending = components['schemas']['Spending'];
 export type Status = components['schemas']['Status'];
 export type StepOutline = components['schemas']['StepOutline'];
 export type StepStatus = components['schemas']['StepStatus'];
 export type StoredSkill = components['schemas']['StoredSkill'];
 export type SystemMessage = components['schemas']['SystemMessage'];
-export type Target = components['schemas']['Target'];
-export type TextPart = components['schemas']['TextPart'];
+export type TextPartInput = components['schemas']['TextPart-Input'];
+export type TextPartOutput = components['schemas']['TextPart-Output'];
+export type ThreadChange = components['schemas']['ThreadChange'];
 export type ThreadSummary = components['schemas']['ThreadSummary'];
 export type ThreadView = components['schemas']['ThreadView'];
 export type Tier = components['schemas']['Tier'];
 export type TierStatus = components['schemas']['TierStatus'];
 export type TierView = components['schemas']['TierView'];
-export type Token = components['schemas']['Token'];
 export type Tool = components['schemas']['Tool'];
 export type ToolCallInput = components['schemas']['ToolCall-Input'];
 export type ToolCallOutput = components['schemas']['ToolCall-Output'];
@@ -3694,15 +3787,16 @@ export type Trial = components['schemas']['Trial'];
 export type Undo = components['schemas']['Undo'];
 export type UrlSource = components['schemas']['UrlSource'];
 export type Usage = components['schemas']['Usage'];
+export type UsageRecord = components['schemas']['UsageRecord'];
 export type UsageReport = components['schemas']['UsageReport'];
 export type UserChange = components['schemas']['UserChange'];
 export type UserMessage = components['schemas']['UserMessage'];
+export type UserToken = components['schemas']['UserToken'];
 export type UserView = components['schemas']['UserView'];
 export type Version = components['schemas']['Version'];
-export type VideoPart = components['schemas']['VideoPart'];
+export type VideoPartInput = components['schemas']['VideoPart-Input'];
+export type VideoPartOutput = components['schemas']['VideoPart-Output'];
 export type Wanted = components['schemas']['Wanted'];
-export type WantedChannel = components['schemas']['WantedChannel'];
-export type Wording = components['schemas']['Wording'];
 export type Write = components['schemas']['Write'];
 export type $defs = Record<string, never>;
 export interface operations {
@@ -3725,7 +3819,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": string;
+                    "text/event-stream": unknown;
                 };
             };
             /** @description Client Error */
@@ -3758,7 +3852,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": string;
+                    "text/event-stream": unknown;
                 };
             };
             /** @description Client Error */
@@ -3979,7 +4073,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": string;
+                    "text/event-stream": unknown;
                 };
             };
             /** @description Client Error */
@@ -4076,7 +4170,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Delivery"];
+                    "application/json": components["schemas"]["JobMessageResult"];
                 };
             };
             /** @description Client Error */
@@ -4298,7 +4392,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Renaming"];
+                "application/json": components["schemas"]["ThreadChange"];
             };
         };
         responses: {
@@ -4365,7 +4459,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Seen"];
+                "application/json": components["schemas"]["ReadNotices"];
             };
         };
         responses: {
@@ -4407,7 +4501,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": string;
+                    "text/event-stream": unknown;
                 };
             };
             /** @description Client Error */
@@ -4964,7 +5058,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["InstallOrder"];
+                "application/json": components["schemas"]["InstallRequest"];
             };
         };
         responses: {
@@ -5817,7 +5911,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Wording"];
+                "application/json": components["schemas"]["MemoryText"];
             };
         };
         responses: {
@@ -5856,7 +5950,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Remembered"];
+                    "application/json": components["schemas"]["MemoryExport"];
                 };
             };
             /** @description Client Error */
@@ -5910,7 +6004,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Wording"];
+                "application/json": components["schemas"]["MemoryText"];
             };
         };
         responses: {
@@ -6062,7 +6156,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["WantedChannel"];
+                "application/json": components["schemas"]["ChannelRequest"];
             };
         };
         responses: {
@@ -6349,7 +6443,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Token"];
+                    "application/json": components["schemas"]["UserToken"];
                 };
             };
             /** @description Client Error */
@@ -6444,7 +6538,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Token"];
+                    "application/json": components["schemas"]["UserToken"];
                 };
             };
             /** @description Client Error */
