@@ -66,8 +66,7 @@ def load(path: Path) -> list[Phrase]:
 
 def _from_json(line: str) -> Phrase:
     row = json.loads(line)
-    expect = None if row["kind"] == "other_language" else row["expect"]
-    return Phrase(row["text"], datetime.fromisoformat(row["now"]), row["tz"], expect)
+    return Phrase(row["text"], datetime.fromisoformat(row["now"]), row["tz"], row["expect"])
 
 
 def _from_batch(lines: list[str]) -> Iterator[Phrase]:

@@ -96,6 +96,15 @@ def test_the_tables_of_phrases_are_read_without_a_model():
             assert when.read_request(f"remind me {lead} {phrase}", now=now, zone="UTC").ok, phrase
 
 
+def test_each_row_of_the_table_of_languages_means_one_rule():
+    table = (ROOT / "docs/schedule-phrases.md").read_text().split("| Chinese |\n")[1].split("\n\n")[0]
+    now = datetime(2027, 1, 13, 8, tzinfo=UTC)
+    for row in table.splitlines()[1:]:
+        readings = [when.read_request(phrase, now=now, zone="UTC") for phrase in row.split("|")[2:-1]]
+        assert [one.language for one in readings if one.ok] == ["de", "fr", "es", "zh"], row
+        assert len({one.rule for one in readings}) == 1, row
+
+
 async def test_the_api_pages_first_request_works(willdo):
     [body] = re.findall(r"-d '(.*)'", (ROOT / "docs/api.md").read_text())
 

@@ -9,7 +9,7 @@ from tests.support.client import eventually
 from tests.support.process import Process
 
 NOW = "2027-01-15T10:00:00-05:00"
-GERMAN = "Erinnere mich jeden Sonntag um 9 Uhr an die Pflanzen"
+ITALIAN = "Ricordami ogni domenica alle 9 di annaffiare le piante"
 READ = json.dumps({"rule": {"weekdays": ["sun"]}})
 
 
@@ -28,12 +28,12 @@ async def test_when_reads_a_phrase_in_the_homes_zone_and_asks_the_model_only_if_
     (tmp_path / "config.toml").write_bytes(b'\xef\xbb\xbfTimezone = "america/new_york"\r\n')
     cli = Cli(tmp_path, model.environment)
     sure = await cli("when", "every other Tuesday", "--now", NOW, "--count", 2, "--json")
-    unsure = await cli("when", GERMAN, "--no-model", "--json", status=1)
+    unsure = await cli("when", ITALIAN, "--no-model", "--json", status=1)
     assert sure.json["fires"] == ["2027-01-19T09:00:00-05:00", "2027-02-02T09:00:00-05:00"]
     assert (unsure.json["ok"], model.requests) == (False, [])
 
     model.say(READ)
-    assert "Sun 2027-01-17 09:00" in (await cli("when", GERMAN, "--now", NOW)).out
+    assert "Sun 2027-01-17 09:00" in (await cli("when", ITALIAN, "--now", NOW)).out
     assert not (tmp_path / "willdo.db").exists()
 
 
@@ -75,9 +75,9 @@ async def test_a_plan_is_scheduled_run_and_managed_from_the_terminal(cli, tmp_pa
 
 async def test_a_rule_from_the_model_is_confirmed_at_the_terminal_or_left_waiting(cli, model):
     model.say(READ, READ)
-    assert "questions approve" in (await cli("schedules", "add", GERMAN, status=3)).err
+    assert "questions approve" in (await cli("schedules", "add", ITALIAN, status=3)).err
 
-    async with cli.terminal("schedules", "add", GERMAN) as terminal:
+    async with cli.terminal("schedules", "add", ITALIAN) as terminal:
         await terminal.sees("Every Sunday")
         terminal.types("y\r")
         await terminal.sees("active")

@@ -151,14 +151,23 @@ async def test_words_that_do_not_compile_are_finished_in_the_form(page, willdo):
     assert (schedule["rule"]["weekdays"], schedule["rule"]["times"]) == (["tue"], ["19:00"])
 
 
+async def test_words_with_two_readings_are_scheduled_by_choosing_one(page, willdo):
+    await visit(page, "schedules")
+    await page.get_by_label("What and when").fill("remind me every day at 7 to stretch")
+    await press(page, "Every day at 19:00")
+    await sees(page, "Scheduled:")
+    [schedule] = (await willdo.get("/api/schedules"))["items"]
+    assert (schedule["title"], schedule["rule"]["times"]) == ("Stretch", ["19:00"])
+
+
 async def test_the_model_reads_words_only_when_asked(page, willdo, model):
     await visit(page, "schedules")
-    await page.get_by_label("What and when").fill("erinnere mich jeden Montag um 9 Uhr ans Gießen")
+    await page.get_by_label("What and when").fill("ricordami ogni lunedì alle 9 di annaffiare")
     await expect(page.get_by_role("button", name="Ask the model")).to_be_visible()
     assert model.requests == []
 
     rule = {"weekdays": ["mon"], "times": ["09:00"]}
-    model.say(json.dumps({"title": "Gießen", "instruction": "Gießen", "kind": "reminder", "rule": rule}))
+    model.say(json.dumps({"instruction": "Annaffiare", "kind": "reminder", "rule": rule}))
     await press(page, "Ask the model")
     await sees(page, "Every Monday")
     await press(page, "Schedule")

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.schedules.scheduler import Scheduler
 from tests.support.client import eventually
 from tests.support.scripted_model import Turn
@@ -55,19 +57,60 @@ async def test_an_instruction_that_leans_on_the_conversation_is_written_out(will
 
 
 async def test_a_rule_from_the_model_is_confirmed_once_across_a_restart(willdo, scheduler, model):
-    german = "Erinnere mich jeden Sonntag an die Pflanzen"
-    model.say(*[calling("schedule", request=german), json.dumps({"rule": {"weekdays": ["sun"]}})] * 2)
-    denied = await willdo.chat(german)
+    italian = "Ricordami ogni domenica alle 9 di annaffiare le piante"
+    model.say(*[calling("schedule", request=italian), json.dumps({"rule": {"weekdays": ["sun"]}})] * 2)
+    denied = await willdo.chat(italian)
     await willdo.answer(await willdo.question(), approved=False)
     assert "not scheduled" in (await willdo.run_when(denied.run_id))["answer"]
 
-    asked = await willdo.chat(german)
+    asked = await willdo.chat(italian)
     assert [one["status"] for one in await scheduler.all()] == ["unconfirmed"]
     await willdo.restart()
     await willdo.answer(await willdo.question(), approved=True)
 
     assert "Every Sunday" in (await willdo.run_when(asked.run_id))["answer"]
     assert ([one["status"] for one in await scheduler.all()], len(model.requests)) == (["active"], 4)
+
+
+async def test_an_unsure_reminder_is_a_question_whose_choices_are_its_readings(willdo, scheduler, model):
+    asked = await willdo.chat("remind me every day at 7 to take the pill")
+    question = await willdo.question()
+    morning, evening = "Every day at 07:00: Take the pill", "Every day at 19:00: Take the pill"
+    assert (question["options"], await scheduler.all()) == ([morning, evening, "None of these"], [])
+
+    await willdo.restart()
+    await willdo.answer(question, text=evening)
+    assert "When: Every day at 19:00" in (await willdo.run_when(asked.run_id))["answer"]
+
+    typed = await willdo.chat("remind me tomorrow at 7 to call")
+    await willdo.answer(await willdo.question(), text="7am")
+    assert "at 07:00" in (await willdo.run_when(typed.run_id))["answer"]
+
+    declined = await willdo.chat("remind me every day at 7 to stretch")
+    await willdo.answer(await willdo.question(), text="None of these")
+    assert "not scheduled" in (await willdo.run_when(declined.run_id))["answer"]
+    assert ([one["status"] for one in await scheduler.all()], model.requests) == (["active"] * 2, [])
+
+
+async def test_a_request_in_german_needs_no_model_and_is_confirmed_in_german(willdo, scheduler, model):
+    reply = await willdo.chat("Erinnere mich jeden Sonntag um 9 Uhr an die Pflanzen")
+    assert reply.text.startswith("Geplant.")
+    assert "Wann: Jeden Sonntag um 09:00" in reply.text
+    assert ([one["description"] for one in await scheduler.all()], model.requests) == (
+        ["Jeden Sonntag um 09:00"],
+        [],
+    )
+
+
+@pytest.mark.parametrize("request_", ["make it 8 instead", "remind me every day at 8am to take the pill"])
+async def test_an_edit_makes_no_second_schedule(willdo, scheduler, model, request_):
+    await willdo.chat("remind me every day at 9am to take the pill")
+    change = calling("change_schedule", schedule="pill", when="every day at 8am")
+    model.say(calling("schedule", request=request_), change)
+
+    assert "Changed." in (await willdo.chat("make it 8 instead")).text
+    assert "change_schedule" in model.requests[1]["messages"][-1]["content"]
+    assert [one["description"] for one in await scheduler.all()] == ["Every day at 08:00"]
 
 
 async def test_schedules_are_listed_changed_and_cancelled_from_chat(willdo, scheduler, model):

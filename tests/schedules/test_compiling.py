@@ -11,7 +11,7 @@ from willdo.schedules.compiling import Compiler
 
 NOW = datetime.fromisoformat("2027-01-14T21:00:00+00:00")
 ZONE = "Pacific/Auckland"
-GERMAN = "Erinnere mich jeden Sonntag um 9 Uhr an die Pflanzen"
+ITALIAN = "Ricordami ogni domenica alle 9 di annaffiare le piante"
 SUNDAYS = {"weekdays": ["sun"], "times": ["09:00"]}
 WHOLE = {"title": "Pflanzen", "instruction": "Pflanzen gießen", "kind": "reminder", "rule": SUNDAYS}
 
@@ -36,7 +36,7 @@ def _as_text(reply):
 
 @pytest.fixture
 def compile(tmp_path):
-    async def compile(model, request=GERMAN, conversation=""):
+    async def compile(model, request=ITALIAN, conversation=""):
         return await Compiler(model, Prompts(tmp_path)).compile(request, NOW, ZONE, conversation)
 
     return compile
@@ -90,7 +90,7 @@ async def test_the_json_is_found_however_the_model_wraps_it(compile, reply):
         ({"rule": {"weekdays": [7], "times": ["09:00"]}}, "weekdays"),
         ({"rule": {"times": ["09:00"]}, "day": "sunday"}, "day"),
         ({"when": "every day at 09:00", "only": "Sundays"}, "only"),
-        ({"when": "jeden Sonntag um 9 Uhr"}, "English"),
+        ({"when": "ogni domenica alle 9"}, "English"),
         ({"rule": {"every": 0, "unit": "hour"}}, "every"),
         ({"rule": {"at": "2020-01-01T09:00"}}, "passed"),
     ],
@@ -106,7 +106,7 @@ async def test_a_bad_reply_gets_one_retry_with_the_reason_and_is_never_widened(c
 
 async def test_an_endpoint_that_fails_gets_no_retry(compile):
     reading = await compile(model := Saying(ModelError("It cannot be reached."), WHOLE))
-    assert (reading.ok, len(model.requests), reading.instruction) == (False, 1, GERMAN)
+    assert (reading.ok, len(model.requests), reading.instruction) == (False, 1, ITALIAN)
     assert "cannot be reached" in reading.reason
 
 
@@ -117,8 +117,8 @@ async def test_the_model_may_say_that_there_is_no_schedule(compile):
 
 async def test_what_the_model_leaves_out_falls_back(compile):
     reading = await compile(Saying({"title": 3, "target": "fax", "rule": {"every": 5, "unit": "minutes"}}))
-    assert (reading.instruction, reading.target) == (GERMAN, "chat")
-    assert GERMAN.startswith(reading.title)
+    assert (reading.instruction, reading.target) == (ITALIAN, "chat")
+    assert ITALIAN.startswith(reading.title)
     assert reading.to_json(1, NOW)["fires"] == ["2027-01-15T10:05:00+13:00"]
 
 

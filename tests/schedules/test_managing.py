@@ -8,7 +8,7 @@ from tests.support.client import Client, eventually
 from tests.support.scripted_model import Turn
 from willdo.store import people, tokens, usage
 
-GERMAN = "Erinnere mich jeden Sonntag um 9 Uhr an die Pflanzen"
+ITALIAN = "Ricordami ogni domenica alle 9 di annaffiare le piante"
 READ = json.dumps({"instruction": "Pflanzen gießen", "kind": "reminder", "rule": {"weekdays": ["sun"]}})
 
 
@@ -26,7 +26,7 @@ async def test_a_schedule_keeps_its_own_zone_and_is_shown_in_the_persons(willdo,
 
 async def test_a_rule_from_the_model_is_not_live_until_it_is_approved(willdo, scheduler, model):
     model.say(READ, READ)
-    kept, dropped = await scheduler.add(GERMAN), await scheduler.add(GERMAN)
+    kept, dropped = await scheduler.add(ITALIAN), await scheduler.add(ITALIAN)
     about_dropped, about_kept = await willdo.questions()
     assert (kept["status"], about_kept["kind"]) == ("unconfirmed", "approval")
     assert "Every Sunday at 09:00" in about_kept["text"] and "response_format" not in model.requests[0]
@@ -59,10 +59,10 @@ async def test_a_preview_stores_nothing_and_asks_the_model_only_on_request(willd
     assert (await preview(rule={"days": [-1]}))["ok"]
     assert "weekdays" in (await preview(rule={"weekdays": [7]}))["reason"]
     assert "zone" in (await preview(request="every Monday", zone="Mars", use_model=True))["reason"]
-    assert ((await preview(request=GERMAN))["unsure"], model.requests) == (True, [])
+    assert ((await preview(request=ITALIAN))["unsure"], model.requests) == (True, [])
 
     model.say(Turn(reasoning=f"I think it is {READ}"))
-    assert (await preview(request=GERMAN, use_model=True))["source"] == "model"
+    assert (await preview(request=ITALIAN, use_model=True))["source"] == "model"
     assert await scheduler.all() == []
 
 

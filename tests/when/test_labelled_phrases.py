@@ -15,10 +15,11 @@ def test_labelled_phrases_are_read_rightly_or_listed_as_misses(path):
         assert phrase.verdict() == KNOWN_MISSES.get(phrase.text, "right"), phrase.text
 
 
-def test_every_phrase_of_the_open_set_is_right():
-    assert [phrase.text for phrase in load(PHRASES / "open.jsonl") if phrase.verdict() != "right"] == []
+def test_every_english_phrase_of_the_open_set_is_right():
+    english = load(PHRASES / "open.jsonl")[:-12]
+    assert [phrase.text for phrase in english if phrase.verdict() != "right"] == []
 
 
-def test_other_languages_are_left_to_a_model():
-    foreign = load(PHRASES / "open.jsonl")[-12:]
-    assert [phrase.text for phrase in foreign if not phrase.read().unsure] == []
+def test_other_languages_are_read_rightly_or_left_to_a_model():
+    for phrase in load(PHRASES / "open.jsonl")[-12:]:
+        assert phrase.verdict() == "right" or phrase.read().unsure, phrase.text

@@ -80,4 +80,5 @@ def test_reading_never_raises_and_what_it_accepts_fires():
         reading = read_request(" ".join(words), now=now, zone="America/Santiago")
         shown = reading.to_json(1, now)
         assert reading.reason != FAULT, words
+        assert all(choice.ok for choice in reading.choices), words
         assert shown["fires"] and shown["title"] if reading.ok else shown["reason"], words

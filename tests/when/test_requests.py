@@ -156,9 +156,9 @@ def test_what_no_model_could_mend_is_refused(text, reason):
         "remind me every day until the build passes",
         "every week and a half remind me to mow",
         "remind me at 9, no wait, make it 10",
-        "morgen um 14:30 den Zahnarzt anrufen",
+        "domani alle 14:30 chiama il dentista",
         "remind me at 5pm " + "1," * 900,
-        "remind me " + "a week from " * 90 + "today",
+        "remind me " + "a week from " * 120 + "today",
     ],
     ids=lambda text: text[:50],
 )

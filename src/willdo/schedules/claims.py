@@ -8,7 +8,6 @@ from willdo.core.errors import Conflict
 from willdo.core.faults import explain
 from willdo.core.messages import Message, Role
 from willdo.core.values import Record, derived_id, new_id
-from willdo.schedules.views import moment_in_words
 from willdo.store import firings, messages, notices, runs, schedules, threads
 from willdo.store.database import Tx
 from willdo.store.firings import Firing, FiringStatus
@@ -16,6 +15,7 @@ from willdo.store.notices import NewNotice
 from willdo.store.runs import Order
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Task
 from willdo.when import Rule, next_fire
+from willdo.when.translation import moment_in_words
 
 FIRING = "firing"
 """The kind of run that a task or plan fires as."""

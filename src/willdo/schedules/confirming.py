@@ -1,4 +1,7 @@
-"""A rule that the model wrote goes live only when the person has said yes to it."""
+"""A reading that is not sure goes live only when the person has said yes to it, or chosen it."""
+
+import re
+from collections.abc import Sequence
 
 from willdo.core.calls import Ask, QuestionKind
 from willdo.core.values import derived_id
@@ -10,9 +13,11 @@ from willdo.store.questions import Question
 from willdo.store.runs import Order, Run, RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus
 from willdo.tools.tool import Audience, Context
-from willdo.when import Rule, next_fire
+from willdo.when import Rule, describe, next_fire, read_request
+from willdo.when.translation import translate
 
 _KEY = "confirm"
+_CLOCK_TIME = re.compile(r"\d\d?(?::\d\d)? ?(?:[ap]m)?", re.I)
 
 
 class Confirmations(Kind):
@@ -31,8 +36,32 @@ class Confirmations(Kind):
 
 
 def question_about(schedule: Schedule, zone: str) -> Ask:
-    text = f"The model read your request like this. Schedule it?\n\n{in_words(schedule, zone)}"
-    return Ask(kind=QuestionKind.APPROVAL, text=text)
+    heading = translate("The model read your request like this. Schedule it?", schedule.task.language)
+    return Ask(kind=QuestionKind.APPROVAL, text=f"{heading}\n\n{in_words(schedule, zone)}")
+
+
+async def choose(drafts: Sequence[Schedule], context: Context) -> Schedule | None:
+    """Raises `Waiting` until the person has said which of the readings they mean, if any."""
+    language = drafts[0].task.language
+    offered = {
+        f"{describe(Rule.from_json(one.rule), context.zone.key, language)}: {one.task.title}": one
+        for one in drafts
+    }
+    options = (*offered, translate("None of these", language))
+    question = Ask(text=translate("Which do you mean?", language), options=options)
+    answer = await context.caller.ask(f"{context.key}/choose", question)
+    numbered = {str(number): one for number, one in enumerate(offered.values(), 1)}
+    said = (answer.text or "").strip()
+    return (offered | numbered).get(said) or _at_clock_time(said, drafts, context)
+
+
+def _at_clock_time(said: str, drafts: Sequence[Schedule], context: Context) -> Schedule | None:
+    """The answer may be typed as "7pm", where only one of the readings is at that time."""
+    now, zone = context.clock(), context.zone
+    rule = read_request(said, now=now, zone=zone).rule if _CLOCK_TIME.fullmatch(said) else None
+    clocks = [moment.astimezone(zone).time() for moment in (rule.at if rule else ())]
+    fitting = [one for one in drafts if one.next_due and one.next_due.astimezone(zone).time() in clocks]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def ask_to_confirm(tx: Tx, schedule: Schedule, zone: str) -> Schedule:

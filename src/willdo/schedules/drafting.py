@@ -13,6 +13,7 @@ from willdo.store.schedules import Notify, ScheduleKind, Skip, Target, Task
 from willdo.tools.tool import Audience, Toolbox
 from willdo.when import Reading
 from willdo.when.phrase.task import title_of
+from willdo.when.request import language_of
 
 _ONLY_IF = re.compile(r"\b(?:(?:tell|alert|notify|warn|ping) me|let me know|only) (?:if|when)\b", re.I)
 
@@ -65,6 +66,8 @@ def as_read(reading: Reading, wanted: Wanted) -> Wanted:
 
 async def drafted(before: Task, wanted: Wanted, tools: Toolbox) -> Task:
     given = {name: value for name, value in wanted if name in Task.model_fields and value is not None}
+    if wanted.request:
+        given["language"] = language_of(wanted.request)
     if wanted.watch:
         given = _watching(wanted.watch, given.get("instruction", before.instruction)) | given
     elif wanted.plan and not before.plan:

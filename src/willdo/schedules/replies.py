@@ -38,8 +38,14 @@ def read_reply(reply: Reply, parsed: Reading, now: datetime) -> Reading:
         return reading
     if written.get("rule", {}) is None:
         return replace(reading, reason=shorten(_words(written.get("reason")), 300) or parsed.reason)
-    rule = rule_from(_rule_of(written), now, parsed.zone)
-    return replace(reading, rule=rule, understood=rule.to_json(), source="model", unsure=False, reason="")
+    given = _rule_of(written)
+    try:
+        rule = rule_from(given, now, parsed.zone)
+    except InvalidInput as error:
+        raise InvalidInput(f"{error}{' Write `when` in plain English.' * isinstance(given, str)}") from None
+    return replace(
+        reading, rule=rule, understood=rule.to_json(), source="model", unsure=False, reason="", choices=()
+    )
 
 
 def rule_from(given: Json, now: datetime, zone: str) -> Rule:

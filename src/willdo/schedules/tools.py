@@ -12,7 +12,7 @@ from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.messages import ToolCall
 from willdo.core.values import Json, JsonObject, derived_id
 from willdo.schedules.compiling import Compiler
-from willdo.schedules.confirming import question_about, settle
+from willdo.schedules.confirming import choose, question_about, settle
 from willdo.schedules.drafting import Wanted
 from willdo.schedules.naming import LIVE, chosen, match
 from willdo.schedules.service import Schedules
@@ -23,13 +23,15 @@ from willdo.store.paging import Slice
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
 from willdo.tools.tool import Audience, Bookkeeping, Context, Effect, Prominence, Reads, Tool
 from willdo.tools.web.leaks import Leaks
-from willdo.when import Kind, read_request
-from willdo.when.request import may_be_plain_reminder
+from willdo.when import Kind, Reading, read_request
+from willdo.when.request import is_edit, language_of, may_be_plain_reminder
+from willdo.when.translation import translate
 
 _Handler = Callable[[Schedules, JsonObject, Context], Awaitable[JsonObject]]
 
 LISTED = 40
 _CONVERSATION_MESSAGES = 12
+_TRY_AGAIN = "Say it another way, or use the form."
 _TEXT = {"type": "string"}
 _WHICH = {"type": "string", "description": "Its id, or words of its title"}
 _KEYWORDS = "reminder remind schedule alarm timer recurring watch"
@@ -96,8 +98,13 @@ async def _make(service: Schedules, args: JsonObject, context: Context) -> JsonO
         f"{context.key}/draft", lambda: _draft(service, without_time_of_day(args["request"]), context)
     )
     if isinstance(draft, str):
-        return {"ok": False, "message": f"That is not scheduled. {draft}"}
-    new = Schedule.model_validate(draft)
+        return _refusal(draft, args["request"])
+    if isinstance(draft, list):
+        new = await choose([Schedule.model_validate(one) for one in draft], context)
+    else:
+        new = Schedule.model_validate(draft)
+    if not new:
+        return _refusal(_TRY_AGAIN, args["request"])
     schedule: Schedule | None = await service.tracked(context, new.id, lambda tx: service.add(tx, new))
     if schedule and schedule.status is ScheduleStatus.UNCONFIRMED:
         question = question_about(schedule, context.zone.key)
@@ -105,24 +112,46 @@ async def _make(service: Schedules, args: JsonObject, context: Context) -> JsonO
         decide = partial(settle, owner=context.owner, schedule_id=new.id, approved=bool(answer.approved))
         schedule = await service.tracked(context, new.id, decide)
     if not schedule:
-        return {"ok": False, "message": "That is not scheduled. Say it another way, or use the form."}
+        return _refusal(_TRY_AGAIN, args["request"])
     return _confirmation("Scheduled.", schedule, context)
 
 
 async def _draft(service: Schedules, request: str, context: Context) -> Json:
-    """The schedule as JSON, or why there is none."""
+    """The schedule as JSON, a list of them to choose from, or why there is none."""
     said_at, conversation = await service.db.read(_setting, context)
     if _lost_its_time(request, context, said_at):
         request = context.request
-    compiler = Compiler(context.model, context.prompts, f"{context.key}/compile")
-    reading = await compiler.compile(request, said_at, context.zone.key, conversation)
+    reading = read_request(request, now=said_at, zone=context.zone)
+    # Between plain alternatives, a model could only guess what the person can say with one tap.
+    if len(reading.choices) < 2 or reading.leans_on_conversation:
+        compiler = Compiler(context.model, context.prompts, f"{context.key}/compile")
+        reading = replace(
+            await compiler.compile(request, said_at, context.zone.key, conversation), choices=()
+        )
+    if context.audience is Audience.CHAT and is_edit(context.request):
+        await service.db.read(_check_not_a_copy, request, reading, context)
+
+    async def drafted(one: Reading) -> JsonObject:
+        schedule = await service.draft(context.owner, Wanted(request=request), one, said_at)
+        asker = context.run_id if schedule.status is ScheduleStatus.UNCONFIRMED else None
+        place = {"id": derived_id(context.run_id, context.key)[:12], "thread_id": context.thread_id}
+        return schedule.model_dump(mode="json") | place | {"run_id": asker}
+
     try:
-        schedule = await service.draft(context.owner, Wanted(request=request), reading, said_at)
+        return [await drafted(one) for one in reading.choices] or await drafted(reading)
     except (InvalidInput, NotFound) as error:
         return str(error)
-    asker = context.run_id if schedule.status is ScheduleStatus.UNCONFIRMED else None
-    place = {"id": derived_id(context.run_id, context.key)[:12], "thread_id": context.thread_id}
-    return schedule.model_dump(mode="json") | place | {"run_id": asker}
+
+
+def _check_not_a_copy(tx: Tx, request: str, reading: Reading, context: Context) -> None:
+    """A model may answer "make it 8 instead" with a second schedule. The error sends it to the first."""
+    for one in schedules.listed(tx, context.owner, Slice(limit=LISTED), *LIVE).items:
+        is_meant = is_edit(request) or one.task.title.casefold() == reading.title.casefold()
+        if is_meant and one.thread_id == context.thread_id:
+            raise InvalidInput(
+                f"The person is changing a schedule, so none was added. Use change_schedule: the latest "
+                f"that fits is {one.id} ({one.task.title})."
+            )
 
 
 def _lost_its_time(request: str, context: Context, said_at: datetime) -> bool:
@@ -184,5 +213,14 @@ async def _cancel(service: Schedules, args: JsonObject, context: Context) -> Jso
     return {"id": schedule_id, "message": f"Cancelled: {title}"}
 
 
+def _refusal(reason: str, request: str) -> JsonObject:
+    language = language_of(request)
+    return {
+        "ok": False,
+        "message": f"{translate('That is not scheduled.', language)} {translate(reason, language)}",
+    }
+
+
 def _confirmation(heading: str, schedule: Schedule, context: Context) -> JsonObject:
+    heading = translate(heading, schedule.task.language)
     return {"id": schedule.id, "message": f"{heading}\n\n{in_words(schedule, context.zone.key)}"}

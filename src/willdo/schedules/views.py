@@ -13,6 +13,7 @@ from willdo.store.database import Tx
 from willdo.store.firings import Firing
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, Task
 from willdo.when import Rule, describe, next_fire
+from willdo.when.translation import moment_in_words, translate
 
 FIRES_SHOWN = 5
 
@@ -50,7 +51,7 @@ def view_of(tx: Tx, schedule: Schedule, zone: str) -> ScheduleView:
     return ScheduleView(
         **dict(schedule.task),
         **{name: value for name, value in schedule if name in ScheduleView.model_fields},
-        description=describe(Rule.from_json(schedule.rule), zone),
+        description=describe(Rule.from_json(schedule.rule), zone, schedule.task.language),
         fires=list(islice(coming(schedule, zone), FIRES_SHOWN)),
         zone=schedule.rule["zone"],
         question_id=asked[0].id if asked else None,
@@ -82,14 +83,15 @@ def coming(schedule: Schedule, zone: str) -> Iterator[datetime]:
 def in_words(schedule: Schedule, zone: str, fires: int = 3) -> str:
     """Made from what is stored, so that it cannot promise what will not happen."""
     task, rule = schedule.task, Rule.from_json(schedule.rule)
-    times = "; ".join(map(moment_in_words, islice(coming(schedule, zone), fires)))
+    language = task.language
+    times = "; ".join(moment_in_words(due, language) for due in islice(coming(schedule, zone), fires))
     what = "Watch" if task.skip_when and task.kind is ScheduleKind.PLAN else task.kind.capitalize()
-    lines = [f"{what}: {task.instruction}", f"When: {describe(rule, zone)}"]
-    return "  \n".join([*lines, f"Next: {times}"] if times and len(rule.at) != 1 else lines)
-
-
-def moment_in_words(moment: datetime) -> str:
-    return f"{moment:%a} {moment.day} {moment:%b %Y, %H:%M}{f':{moment:%S}' if moment.second else ''}"
+    lines = {
+        what: task.instruction,
+        "When": describe(rule, zone, language),
+        "Next": times * (len(rule.at) != 1),
+    }
+    return "  \n".join(f"{translate(label, language)}: {text}" for label, text in lines.items() if text)
 
 
 def zone_of(tx: Tx, owner: str, config: Config) -> str:

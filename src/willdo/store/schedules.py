@@ -87,6 +87,8 @@ class Task(Record):
     """Each firing sees the schedule's thread, where otherwise it sees only the last result."""
     granted: tuple[str, ...] = ()
     """Tools that its firings may call without asking."""
+    language: str = "en"
+    """The code of the language that it was asked for in, and is described in."""
 
 
 class Schedule(Record):

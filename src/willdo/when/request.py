@@ -7,16 +7,17 @@ from typing import Any
 from willdo.core.errors import InvalidInput
 from willdo.core.zones import find_zone
 from willdo.when.firing import fires
+from willdo.when.phrase.accounting import find_schedule
+from willdo.when.phrase.language import ENGLISH
 from willdo.when.phrase.message import Message
-from willdo.when.phrase.parse import Parse
-from willdo.when.phrase.plain import asks_nothing_else
-from willdo.when.phrase.said import Unsure
+from willdo.when.phrase.resolve import resolve, understood
 from willdo.when.phrase.task import Kind, Target, read_task, title_of
-from willdo.when.phrase.tokens import tokenize
+from willdo.when.phrase.timing import Timing, Unsure
 from willdo.when.rule import Rule
 from willdo.when.sentence import describe
 
 MAX_REQUEST = 2000
+MOST_CHOICES = 4
 FAULT = "The parser failed on this wording, which is a bug in willdo. Say it another way."
 _GRAMMAR_FAULTS = (ValueError, LookupError)
 """Every chat turn comes through here, so a fault in the grammar must cost only this reading."""
@@ -40,8 +41,11 @@ class Reading:
     leans_on_conversation: bool = False
     """The instruction needs what was said before, as in "do that every Friday"."""
     plain_reminder: bool = False
-    """The text asks for a reminder and nothing else, so a chat may schedule it with no model."""
+    """The text asks for a reminder and nothing else, so chat needs no model to set it or offer choices."""
     source: str = "parser"
+    choices: tuple["Reading", ...] = ()
+    """Where it is unsure: what the words could mean, each with its own rule and instruction."""
+    language: str = ENGLISH
 
     @property
     def ok(self) -> bool:
@@ -54,7 +58,7 @@ class Reading:
 
     @property
     def description(self) -> str:
-        return describe(self.rule, self.zone) if self.rule else ""
+        return describe(self.rule, self.zone, self.language) if self.rule else ""
 
     def to_json(self, count: int, now: datetime) -> dict[str, Any]:
         """With the next `count` fire times after `now`, in the person's zone."""
@@ -67,7 +71,7 @@ class Reading:
                 "unsure": self.unsure,
                 **task,
                 "rule": self.understood,
-            }
+            } | ({"choices": [one.to_json(count, now) for one in self.choices]} if self.choices else {})
         return {
             "ok": True,
             "fires": [
@@ -92,8 +96,7 @@ def read_request(text: str, *, now: datetime, zone: str | tzinfo) -> Reading:
     except InvalidInput as error:
         return replace(reading, reason=str(error))
     try:
-        parse = Parse(Message(text, tokenize(text)), local_now)
-        return _with_task(_with_rule(Reading(str(local_now.tzinfo)), parse), parse)
+        return _read(Message(text), local_now)
     except _GRAMMAR_FAULTS:
         return replace(reading, reason=FAULT, unsure=True, title=title_of(text), instruction=text.strip())
 
@@ -101,29 +104,49 @@ def read_request(text: str, *, now: datetime, zone: str | tzinfo) -> Reading:
 def may_be_plain_reminder(text: str) -> bool:
     """Many times quicker than reading it, and never false for a plain reminder."""
     try:
-        return len(text) <= MAX_REQUEST and Message(text, tokenize(text)).ask is not None
+        return len(text) <= MAX_REQUEST and Message(text).ask is not None
     except _GRAMMAR_FAULTS:
         return False
 
 
-def _with_rule(reading: Reading, parse: Parse) -> Reading:
+def is_edit(text: str) -> bool:
+    """Whether the words change or stop something, as "make it 8 instead" does."""
+    return len(text) <= MAX_REQUEST and Message(text).is_edit
+
+
+def language_of(text: str) -> str:
+    """The code of the language to answer in."""
+    message = Message(text[:MAX_REQUEST])
+    if message.is_english or message.ask is not None:
+        return message.language
     try:
-        rule = parse.rule()
+        find_schedule(message)
+    except (Unsure, InvalidInput, *_GRAMMAR_FAULTS):
+        return ENGLISH  # A word or two may only look like a language that is known.
+    return message.language
+
+
+def _read(message: Message, now: datetime, timing: Timing | None = None) -> Reading:
+    """With a `timing`, it reads one of the meanings of an unsure message."""
+    reading = Reading(str(now.tzinfo), language=message.language)
+    try:
+        timing = timing or find_schedule(message)
+        rule = resolve(timing, now)
+        reading = replace(reading, rule=rule, understood=rule.to_json())
     except Unsure as doubt:
-        return replace(reading, reason=str(doubt), unsure=True, understood=parse.understood())
+        choices = _choices(message, now, doubt.readings)
+        timing = timing or next(iter(doubt.readings), None)
+        partial = choices[0].understood if choices else understood(timing) if timing else {}
+        reading = replace(reading, reason=str(doubt), unsure=True, understood=partial, choices=choices)
     except InvalidInput as error:
-        return replace(reading, reason=str(error), understood=parse.understood())
+        reading = replace(reading, reason=str(error))
     except OverflowError:
-        return replace(reading, reason="That is too far away. Choose a time in the next hundred years.")
-    return replace(reading, rule=rule, understood=rule.to_json())
-
-
-def _with_task(reading: Reading, parse: Parse) -> Reading:
-    message = parse.message
-    if not parse.used and not message.ask:
-        return replace(reading, title=title_of(message.text), instruction=message.text.strip())
-    task = read_task(message, parse.used)
-    complete = reading.ok and task.kind is Kind.REMINDER and not task.leans_on_conversation
+        reading = replace(reading, reason="That is too far away. Choose a time in the next hundred years.")
+    if not timing and message.ask is None:
+        return replace(
+            reading, title=title_of(message.text), instruction=message.text.strip(), language=ENGLISH
+        )
+    task = read_task(message, timing.places if timing else frozenset())
     return replace(
         reading,
         title=title_of(task.instruction),
@@ -131,5 +154,14 @@ def _with_task(reading: Reading, parse: Parse) -> Reading:
         kind=task.kind,
         target=task.target,
         leans_on_conversation=task.leans_on_conversation,
-        plain_reminder=complete and asks_nothing_else(message, parse.used),
+        plain_reminder=task.stands_alone and (reading.ok or len(reading.choices) > 1),
     )
+
+
+def _choices(message: Message, now: datetime, timings: tuple[Timing, ...]) -> tuple[Reading, ...]:
+    readings = [_read(message, now, timing) for timing in timings[:MOST_CHOICES]]
+    if len(readings) == 1:
+        # Its own variants would look like a full choice, though all of them leave the doubtful words out.
+        return tuple(one for one in readings if one.ok)
+    by_rule = {one.rule: one for reading in readings for one in reading.choices or [reading] if one.rule}
+    return tuple(by_rule.values())[:MOST_CHOICES]

@@ -1,10 +1,11 @@
 """RRULE text (RFC 5545) into a rule's fields. What a rule cannot hold is rejected."""
 
 import re
-from datetime import datetime
+from datetime import date, datetime, tzinfo
 from typing import Any
 
 from willdo.core.errors import InvalidInput
+from willdo.core.zones import find_zone
 
 PLAIN_PARTS = {
     "FREQ": "unit",
@@ -19,13 +20,17 @@ PLAIN_PARTS = {
 OTHER_PARTS = ("BYDAY", "BYYEARDAY", "BYHOUR", "BYMINUTE", "BYSECOND", "WKST")
 STEPS = {"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600}
 MAX_LENGTH = 2000
+PROPERTIES = "DTSTART|DTEND|DTSTAMP|DURATION|RRULE|EXRULE|EXDATE|RDATE"
+REMARKS = "SUMMARY|DESCRIPTION|LOCATION|UID|STATUS|SEQUENCE|TRANSP|CREATED|LAST-MODIFIED"
 
 
-def rrule_fields(given: dict[str, Any]) -> dict[str, Any]:
-    """Replace `rrule` by the fields that it stands for. DTSTART and EXDATE lines may come with it."""
+def rrule_fields(given: dict[str, Any], zone: str) -> dict[str, Any]:
+    """Replace `rrule`, which may be a whole event, by the fields that it stands for and by `extra_dates`."""
     others = {name: value for name, value in given.items() if name != "rrule"}
     try:
-        parts, found = _read_lines(str(given["rrule"]))
+        parts, found = _read_event(str(given["rrule"]), str(given.get("zone", zone)))
+        if not parts:
+            return others | found
         found |= {PLAIN_PARTS[name]: value for name, value in parts.items() if name in PLAIN_PARTS}
         found |= _day_fields(parts)
         if "times" not in others or parts.keys() & {"BYHOUR", "BYMINUTE"}:
@@ -34,32 +39,82 @@ def rrule_fields(given: dict[str, Any]) -> dict[str, Any]:
         raise InvalidInput(f"The RRULE cannot be used: {str(error)[:120]}.") from error
     if twice := (others.keys() & found.keys()) - {"zone"}:
         raise InvalidInput(f"`{min(twice)}` is given both in the RRULE and beside it. Leave one out.")
+    if found.get("exceptions") and (len(found.get("times", ())) > 1 or parts["FREQ"] in STEPS):
+        raise InvalidInput("EXDATE can skip a whole day, but not one of a day's times. Leave it out.")
     if "nth" in found and (len(found.get("times", ())) > 1 or parts["FREQ"] in (*STEPS, "DAILY")):
         raise InvalidInput("BYSETPOS can pick among days, not among times. List the times that you want.")
     return others | found
 
 
-def _read_lines(text: str) -> tuple[dict[str, str], dict[str, Any]]:
+def summary_of(text: str) -> str:
+    """What a pasted event is called, if it says."""
+    try:
+        return str(_event(text)[0].get("SUMMARY", "")).strip()
+    except ValueError:
+        return ""
+
+
+def _read_event(text: str, zone: str) -> tuple[dict[str, str], dict[str, Any]]:
+    """The RRULE's parts, and the fields that the event's other lines give."""
+    event, line = _event(text)
+    found: dict[str, Any] = {}
+    start = event["DTSTART"].dt if "DTSTART" in event else None
+    if isinstance(start, datetime) and start.tzinfo:
+        zone = found["zone"] = find_zone(getattr(start.tzinfo, "key", None) or str(start.tzinfo)).key
+    elif start and "TZID" in event["DTSTART"].params:
+        zone = found["zone"] = find_zone(event["DTSTART"].params["TZID"]).key
+    own = find_zone(zone)
+    extra = [_local(moment, own) for moment, _ in event.rdates]
+    if not line:
+        if not start:
+            raise ValueError("it needs DTSTART, or a rule such as FREQ=WEEKLY;BYDAY=MO")
+        return {}, found | {
+            "at": [one if "T" in one else f"{one}T09:00" for one in (_local(start, own), *extra)]
+        }
+    if "FREQ" not in (parts := _read_parts(line)):
+        raise ValueError("it needs FREQ, as in FREQ=WEEKLY;BYDAY=MO")
+    found |= {"start": start and _local(start, own), "extra_dates": extra}
+    found["exceptions"] = [_local(moment, own)[:10] for moment in event.exdates]
+    return parts, {name: value for name, value in found.items() if value}
+
+
+def _event(text: str) -> tuple[Any, str]:
+    """The one event, and its RRULE as it was written, since icalendar would drop a repeated part."""
+    from icalendar import Component
+
     if len(text) > MAX_LENGTH:
         raise ValueError(f"it is over {MAX_LENGTH} characters")
-    parts: dict[str, str] = {}
-    found: dict[str, Any] = {}
-    for line in text.split():
-        head, _, value = line.upper().rpartition(":")
-        if head.startswith("DTSTART"):
-            zone = re.search(r"(?i)TZID=([^;:]+)", line)
-            found["start"] = value
-            found |= {"zone": zone[1]} if zone else {"zone": "UTC"} if value.endswith("Z") else {}
-        elif head.startswith("EXDATE"):
-            days = [datetime.fromisoformat(day).date().isoformat() for day in value.split(",")]
-            found["exceptions"] = found.get("exceptions", []) + days
-        elif head in ("", "RRULE") and not parts:
-            parts = _read_parts(value)
-        else:
-            raise ValueError(f"{line!r} is not supported; give one RRULE, with DTSTART and EXDATE if needed")
-    if "FREQ" not in parts:
-        raise ValueError("it needs FREQ, as in FREQ=WEEKLY;BYDAY=MO")
-    return parts, found
+    # A chat box may have turned the line breaks into spaces.
+    text = re.sub(rf"\s+(?=(?:{PROPERTIES}|BEGIN|END|{REMARKS})[:;]|FREQ=)", "\n", text.strip(), flags=re.I)
+    text = re.sub(
+        r"(?im)^(?=FREQ=|(?:INTERVAL|COUNT|UNTIL|WKST|BY\w+)=)", "RRULE:", re.sub(r"\r?\n[ \t]", "", text)
+    )
+    # A zone is known by its name. icalendar would keep a pasted definition for every later request.
+    text = re.sub(r"(?is)BEGIN:VTIMEZONE.*?END:VTIMEZONE\s*", "", text)
+    if "BEGIN:VEVENT" not in text.upper():
+        text = f"BEGIN:VEVENT\n{text}\nEND:VEVENT"
+    events = Component.from_ical(text).walk("VEVENT")
+    lines = re.findall(
+        r"(?im)^RRULE:(.*?)\s*$",
+        text[text.upper().index("BEGIN:VEVENT") :].upper().partition("END:VEVENT")[0],
+    )
+    if (
+        len(events) != 1
+        or len(lines) > 1
+        or "EXRULE" in events[0]
+        or isinstance(events[0].get("DTSTART"), list)
+    ):
+        raise ValueError("give one event, with one DTSTART, one RRULE and no EXRULE")
+    for name, problem in events[0].errors:
+        if name != "RRULE":
+            raise ValueError(f"{name or 'a line'} cannot be read: {problem}")
+    return events[0], "".join(lines)
+
+
+def _local(moment: date, zone: tzinfo) -> str:
+    if isinstance(moment, datetime) and moment.tzinfo:
+        moment = moment.astimezone(zone).replace(tzinfo=None)
+    return moment.isoformat()
 
 
 def _read_parts(line: str) -> dict[str, str]:
@@ -77,7 +132,9 @@ def _day_fields(parts: dict[str, str]) -> dict[str, Any]:
     by_day = parts.get("BYDAY", "")
     if by_day:
         found["nth_weekdays" if re.search(r"\d", by_day) else "weekdays"] = by_day
-    strides_weeks = parts["FREQ"] == "WEEKLY" and parts.get("INTERVAL", "1") != "1"
+    # Outlook starts weeks on Sunday, which only matters where Sunday is one of several days.
+    is_unmoved = parts.get("WKST") == "SU" and not ("SU" in by_day and "," in by_day)
+    strides_weeks = parts["FREQ"] == "WEEKLY" and parts.get("INTERVAL", "1") != "1" and not is_unmoved
     if parts.get("WKST", "MO") != "MO" and (strides_weeks or parts.keys() & {"BYWEEKNO", "BYSETPOS"}):
         raise ValueError("weeks start on Monday here, so leave WKST out")
     if parts["FREQ"] == "YEARLY" and "BYMONTHDAY" in parts and "BYMONTH" not in parts:

@@ -75,6 +75,14 @@ class Rule:
     def picks_days(self) -> bool:
         return bool(self.weekdays or self.nth_weekdays or self.days or self.dates or self.nth)
 
+    @property
+    def clamped_days(self) -> tuple[int, ...]:
+        """The days of the month, if the fields say "these, or the last day of a month that is too short"."""
+        last, *days = self.days or (0,)
+        in_order = self.nth == tuple(range(1, len(days) + 1)) and self.within is Unit.MONTH
+        fits = last == -1 and in_order and not self.weekdays and days and days[0] > 0 and days[-1] > 28
+        return tuple(days) if fits else ()
+
     def _plain(self, value: object) -> Any:
         match value:
             case Span() | NthWeekday() | Unit():

@@ -5,6 +5,7 @@ from datetime import date, datetime, tzinfo
 
 from willdo.when.parts import (
     ALL_WEEK,
+    LONGEST_MONTH,
     MONTHS,
     WEEKDAYS,
     WEEKEND,
@@ -15,18 +16,25 @@ from willdo.when.parts import (
     Unit,
     clock_text,
 )
+from willdo.when.phrase.language import ENGLISH
 from willdo.when.rule import Rule
+from willdo.when.translation import in_language
 from willdo.when.zones import day_end, day_start
 
 POSITIONS = ("first", "second", "third", "fourth", "fifth")
 
 
-def describe(rule: Rule, zone: str | tzinfo | None = None) -> str:
-    """The sentence names the rule's zone, unless that is `zone`, the reader's own."""
-    if rule.at:
+def describe(rule: Rule, zone: str | tzinfo | None = None, language: str = ENGLISH) -> str:
+    """The sentence names the rule's zone, unless that is `zone`, the reader's own.
+
+    A rule that is beyond the everyday forms of `language` is described in English.
+    """
+    if language != ENGLISH and (translated := in_language(rule, language)):
+        clauses = [translated]
+    elif rule.at:
         clauses = [" and ".join(f"on {_moment(moment, rule)}" for moment in rule.at)]
     else:
-        clauses = [_cron(rule.cron) if rule.cron else _repeat(rule), *_limits(rule)]
+        clauses = [_cron(rule.cron) if rule.cron else _repeat(rule), *_skipped_months(rule), *_limits(rule)]
     sentence = ", ".join(clauses) + ("" if str(zone) == rule.zone else f" ({rule.zone})")
     return sentence[0].upper() + sentence[1:]
 
@@ -38,8 +46,26 @@ def date_text(day: date) -> str:
 def _cron(cron: str) -> str:
     from cronsim.explain import explain
 
-    meaning = explain(cron.upper())
+    meaning = explain(cron.upper()).replace("31th", "31st")
     return f"cron {cron} ({meaning[0].lower()}{meaning[1:]})"
+
+
+def _skipped_months(rule: Rule) -> list[str]:
+    """The months that lack a day that the rule names."""
+    days, months = () if rule.nth else rule.days, rule.months or tuple(range(1, 13))
+    if rule.cron:
+        from cronsim import CronSim
+
+        line = CronSim(rule.cron, datetime.fromisoformat("2000-01-01"))
+        # A step or a range of days, such as */2, names no day of its own.
+        names_days = line.day_and and not {"*", "/", "-"} & set(rule.cron.split()[2])
+        days, months = tuple(line.days) * names_days, tuple(sorted(line.months))
+    last = max(days, default=0)
+    short = [month for month in months if last > LONGEST_MONTH[month - 1] - (month == 2)]
+    if not short or len(months) == 1:
+        return []
+    verb = "skips" if len(days) == 1 else f"skips the {_ordinal(last)} in"
+    return [f"which {verb} {_listed(map(_month, short))}{' outside leap years' * (last == 29)}"]
 
 
 def _repeat(rule: Rule) -> str:
@@ -90,6 +116,8 @@ def _picked_days(rule: Rule) -> str:
         period = f"of {_month(rule.months[0])}" + ("" if strided else " every year")
     if rule.nth_weekdays:
         return f"the {_listed(map(_nth_weekday, rule.nth_weekdays))} {period}"
+    if rule.clamped_days:
+        return f"{_month_days(rule.clamped_days)} {period} (or the last day of a shorter month)"
     if rule.nth:
         among = f" among {_month_days(rule.days)}" if rule.days else ""
         positions = _listed(map(_position, _from_the_front(rule.nth)))

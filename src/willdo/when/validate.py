@@ -8,11 +8,11 @@ from typing import Any
 from willdo.core.errors import InvalidInput
 from willdo.core.zones import find_zone
 from willdo.when.days import HORIZON, HORIZON_YEARS
-from willdo.when.firing import ONE_SECOND, daily_slots, next_fire
+from willdo.when.firing import ONE_SECOND, daily_slots, fires, next_fire
 from willdo.when.parts import DAY_SECONDS, DEFAULT_TIME, LONGEST_MONTH, MONTHS, Unit
 from willdo.when.rrule import rrule_fields
 from willdo.when.rule import Rule
-from willdo.when.values import read_field, read_fields, whole
+from willdo.when.values import MAX_ITEMS, read_field, read_fields, whole
 from willdo.when.zones import day_start, whole_second
 
 MAX_COUNT = 10_000
@@ -36,7 +36,8 @@ def read_rule(data: Mapping[str, Any], *, now: datetime, zone: str | tzinfo) -> 
         raise InvalidInput('A rule is a JSON object, such as {"weekdays": ["mon"], "times": ["09:00"]}.')
     given = {name: value for name, value in data.items() if value not in (None, "", [], ())}
     if from_rrule := "rrule" in given:
-        given = rrule_fields(given)
+        given = rrule_fields(given, str(zone))
+    extra_dates = given.pop("extra_dates", ()) if from_rrule else ()
     own_zone = find_zone(str(given.pop("zone", zone)))
     count = given.pop("count", None)
     values = read_fields(given, own_zone)
@@ -48,8 +49,12 @@ def read_rule(data: Mapping[str, Any], *, now: datetime, zone: str | tzinfo) -> 
     rule = _with_start(_with_defaults(Rule(str(own_zone), **values), now), now)
     _check_values(rule)
     if count is not None:
-        # RRULE counts from its start; a person counts from now.
-        rule = _ending_after(count, rule, rule.start - ONE_SECOND if from_rrule and rule.start else now)
+        # RRULE counts from its start, with the excepted days; a person counts the fires from now.
+        since = rule.start - ONE_SECOND if from_rrule and rule.start else now
+        counted = replace(rule, exceptions=()) if from_rrule else rule
+        rule = replace(rule, until=_ending_after(count, counted, since).until)
+    if extra_dates:
+        rule = _with_extra_dates(rule, extra_dates, now)
     if next_fire(rule, now) is None:
         raise InvalidInput(_why_never(rule, now))
     return rule
@@ -165,6 +170,19 @@ def _ending_after(count: object, rule: Rule, since: datetime) -> Rule:
         if (last := whole_second(fire)) > since + HORIZON:
             raise InvalidInput(f"{wanted} times would take over {HORIZON_YEARS} years. Leave `count` out.")
     return replace(rule, until=last or rule.until)
+
+
+def _with_extra_dates(rule: Rule, extra: list[str], now: datetime) -> Rule:
+    """A rule cannot both repeat and hold single dates, so all of its fires become single dates."""
+    if not rule.until or len(listed := fires(rule, now, MAX_ITEMS)) == MAX_ITEMS:
+        raise InvalidInput(
+            "RDATE needs an RRULE that ends. Add COUNT or UNTIL, or schedule those dates apart."
+        )
+    clock = (rule.times or (DEFAULT_TIME,))[0]
+    moments = [fire.isoformat() for fire in listed] + [
+        one if "T" in one else f"{one}T{clock}" for one in extra
+    ]
+    return Rule(rule.zone, **read_fields({"at": moments}, rule.tzinfo))
 
 
 def _why_never(rule: Rule, now: datetime) -> str:

@@ -2326,6 +2326,8 @@ export interface components {
              * @default false
              */
             unsure: boolean;
+            /** Choices */
+            choices: components["schemas"]["Preview"][];
         };
         /** PreviewRequest */
         PreviewRequest: {
@@ -2715,6 +2717,11 @@ export interface components {
              * @default []
              */
             granted: string[];
+            /**
+             * Language
+             * @default en
+             */
+            language: string;
             /** Id */
             id: string;
             status: components["schemas"]["ScheduleStatus"];

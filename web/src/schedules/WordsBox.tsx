@@ -31,9 +31,13 @@ export function WordsBox() {
 
   async function add() {
     const reading = modelled ?? (await read(request));
-    if (!reading.ok) return openForm();
-    const { rule, title, instruction, kind, target } = reading;
-    const body = modelled ? { request, rule, title, instruction, kind, target } : { request };
+    return reading.ok ? save(modelled) : openForm();
+  }
+
+  /** With no reading chosen, the server reads the words itself. */
+  async function save(chosen?: Preview) {
+    const { rule, title, instruction, kind, target } = chosen ?? {};
+    const body = { request, rule, title, instruction, kind, target };
     toast(`Scheduled: ${(await api.post("/api/schedules", { body })).description}`);
     setWords("");
   }
@@ -60,6 +64,12 @@ export function WordsBox() {
         </p>
       </div>
       <div class="row">
+        {shown?.request === request &&
+          shown.choices.map((choice) => (
+            <Button key={choice.description} icon="calendar" onClick={() => save(choice)}>
+              {choice.description}
+            </Button>
+          ))}
         <Button icon="sliders" onClick={openForm}>
           {shown && !shown.ok ? "Finish in the form" : "Use the form"}
         </Button>

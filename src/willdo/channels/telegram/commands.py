@@ -10,12 +10,13 @@ from willdo.runs.jobs import active_jobs
 from willdo.runs.kind import with_outcome
 from willdo.runs.service import Runs
 from willdo.runs.turns import Turns
-from willdo.schedules.views import ScheduleView, moment_in_words, view_of, zone_of
+from willdo.schedules.views import ScheduleView, view_of, zone_of
 from willdo.store import runs, schedules
 from willdo.store.channels import Channel
 from willdo.store.database import Tx
 from willdo.store.paging import Slice
 from willdo.store.schedules import ScheduleStatus
+from willdo.when.translation import moment_in_words
 
 MENU = {
     "jobs": "What is going on in the background",

@@ -119,7 +119,10 @@ def _with_model(exits: ExitStack) -> Compile:
 
 def _say_meaning(result: Json, phrase: str) -> None:
     if not result["ok"]:
-        return note(result["reason"], fg="red")
+        note(result["reason"], fg="red")
+        for choice in result.get("choices", ()):
+            note(f"  It could be: {choice['description']} ({choice['title']})")
+        return
     say(result["description"], bold=True)
     for fire in map(datetime.fromisoformat, result["fires"]):
         say(f"  {fire:%a %Y-%m-%d %H:%M:%S %z}")
@@ -127,4 +130,3 @@ def _say_meaning(result: Json, phrase: str) -> None:
         say(f"{result['kind'].capitalize()}: {result['instruction']}")
     if result["source"] == "model":
         note("The parser was unsure, so this is the model's reading.", fg="yellow")
-    return None

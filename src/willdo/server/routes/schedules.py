@@ -60,6 +60,8 @@ class Preview(Record):
     reason: str = ""
     unsure: bool = False
     """The model might read it."""
+    choices: list["Preview"] = Field(default_factory=list)
+    """Where it is unsure, what the words could mean. Post the `rule` and `instruction` of one."""
 
 
 def routes(service: Schedules) -> APIRouter:

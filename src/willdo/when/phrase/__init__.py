@@ -1,5 +1,6 @@
-"""English into a rule. The parser is sure only when it can account for every time-like word.
+"""Words into a rule.
 
-`parse` runs the stages: `tokens`; the clause grammar that `runs` lists; `ownership`, which tells the
-schedule's times from the task's; `leftovers`; and `assemble`. `intent` and `task` read the other words.
+`tokens` puts any known language into one vocabulary, `grammar` and `runs` find the words about time,
+`ownership` decides which of them are the schedule, `accounting` checks that nothing about time is left over,
+`resolve` makes the rule, and `task` is what remains.
 """

@@ -1,154 +1,148 @@
-"""Grammar of one time on the clock, or a range of two: "7.30pm", "quarter to five", "9 to 5"."""
+"""Which half of the day an hour is in. Only the words about time decide, and never the task's nouns."""
 
-from willdo.when.phrase.amounts import UNITS_AFTER_A_NUMBER, number
-from willdo.when.phrase.cursor import Cursor, attempt
-from willdo.when.phrase.halves import in_day_part
-from willdo.when.phrase.said import Clock
-from willdo.when.phrase.tokens import Kind, Token
-from willdo.when.phrase.vocabulary import MONTH_NUMBERS, TIME_WORDS, words
+from collections.abc import Sequence
+from datetime import time
+from itertools import pairwise, product
 
-AT = ("at about|around|exactly|approx|roughly|precisely|like|say|~?", "around|round about?", "say")
-TO = "to|-|until|through"
-MEASURES = words("percent per dollar euro pound degree mph km kg mile st street avenue ave road rd lane main")
-NOT_PLURAL = words(
-    "as is its this his us yes thanks cheers please unless plus always tomorrows lets works suits"
-)
+from willdo.core.errors import InvalidInput
+from willdo.when.parts import DAY_SECONDS, clock_at
+from willdo.when.phrase.message import Message
+from willdo.when.phrase.timing import PART_HOURS, Clock, Timing, Unsure
 
-
-@attempt
-def clock(c: Cursor, *, bare: bool) -> Clock | None:
-    first = c.peek()
-    spoken = _relative_to_hour(c, bare)
-    found = spoken or _noon_or_midnight(c) or _digits(c)
-    if not found:
-        return None
-    marked = c.take("oclock|ish", "o ' clock", "o clock")
-    glued = c.peek().start == c.peek(-1).end
-    half = c.pick({"am": 0, "pm": 12} | ({"a": 0, "p": 12} if glued else {}))
-    if half is not None:
-        found, marked = _with_meridiem(found, half), True
-    elif bare and glued and first.kind is Kind.NUMBER and c.take("h"):
-        found, marked = found._replace(exact=True), True
-    elif found.exact and (first.kind is Kind.CLOCK or len(first.typed) == 4):
-        marked |= c.take("h|hour")
-    if part := _own_day_part(c):
-        found, marked = in_day_part(found, part), True
-    if c.take("after the clocks go back"):
-        found = found._replace(fold=1)
-    last = c.peek(-1)
-    if marked or last.kind not in (Kind.NUMBER, Kind.DECIMAL) or spoken:
-        return found
-    return found if bare and not _is_counted(c) else None
+NOON = DAY_SECONDS // 2
+MOST_OPEN_HOURS = 10
+LEAD_TIME = 3 * 3600
 
 
-def _with_meridiem(found: Clock, half: int) -> Clock:
-    """13am stays impossible, as hour 99, for the assembler to refuse."""
-    if found.hour > 12:
-        return found if half else found._replace(hour=99)
-    return found._replace(hour=found.hour % 12 + half, exact=True)
-
-
-def _is_counted(c: Cursor) -> bool:
-    """Whether the number just read counts or names something, as in "3 options" or "10 Downing Street"."""
-    after = c.peek()
+def candidates(clock: Clock) -> list[int]:
+    """Seconds from midnight, the usual meaning first. The small hours of a night run into the next day."""
+    hour = clock.hour
+    if hour is None:
+        return [PART_HOURS[clock.part] * 3600]
+    twelve = clock.half in ("am", "pm")
     if (
-        after.word in UNITS_AFTER_A_NUMBER
-        or after.word in ("time", "x")
-        or {after.word, c.peek(1).word} & MEASURES
+        clock.minute > 59
+        or clock.second > 59
+        or (hour, clock.minute) > (24, 0)
+        or (hour > 12 and clock.half == "am")
     ):
-        return True
-    if after.word in MONTH_NUMBERS:
-        return c.peek(1).kind not in (Kind.NUMBER, Kind.ORDINAL)
-    looks_plural = after.word.endswith("s") and not after.word.endswith(("ss", "'s", "us"))
-    return after.is_plain_word and looks_plural and after.word not in NOT_PLURAL
+        raise InvalidInput(f"There is no such time as {hour}:{clock.minute:02}{clock.half * twelve}.")
+    rest = (clock.minute - clock.early) * 60 + clock.second
+    early, late = (hour % 12 * 3600 + rest + half for half in (0, NOON))
+    if twelve or hour > 12 or hour == 0 or (clock.half == "24" and not clock.part):
+        said = (late if clock.half == "pm" else early) if twelve else hour * 3600 + rest
+        if (clock.part == "morning" and said > NOON) or (clock.part == "afternoon" and said < NOON):
+            raise Unsure(f"{clock_at(said):%H:%M} is not in the {clock.part}.")
+        overnight = clock.part in ("evening", "night") and said < NOON // 2
+        return [said + DAY_SECONDS if overnight or said < 0 else said]
+    match clock.part:
+        case "morning":
+            return [late if early < 0 else early]
+        case "noon":
+            return [early if hour == 11 else late]
+        case "evening" | "night" if hour == 12 or (clock.part == "night" and hour < 5):
+            return [early + DAY_SECONDS]
+        case "afternoon" | "evening" | "night":
+            return [late]
+    if clock.half == "h":
+        return [hour * 3600 + rest]
+    return [late] if hour == 12 else [early, late] if hour >= 7 else [late, early]
 
 
-@attempt
-def _digits(c: Cursor) -> Clock | None:
-    token = c.token(Kind.CLOCK, Kind.DECIMAL, Kind.NUMBER)
-    fields = _fields(token, c) if token else None
-    if not token or not fields:
-        return None
-    hour, *rest = map(int, fields)
-    military = "h" in token.word if token.kind is Kind.CLOCK else token.value >= 1000
-    exact = hour > 12 or fields[0].startswith("0") or military
-    minute, second = [*rest, 0, 0][:2]
-    return Clock(hour, minute, second, exact)
+def exactly(seconds: int) -> Clock:
+    return Clock(seconds // 3600 % 24, seconds // 60 % 60, seconds % 60, "24")
 
 
-def _fields(token: Token, c: Cursor) -> list[str] | None:
-    if token.kind is not Kind.NUMBER:
-        fields = token.word.replace("h", ":").replace(".", ":").split(":")
-        return fields if 0 < len(fields[0]) <= 2 and len(fields[1]) == 2 else None
-    if token.typed.isdigit() and len(token.typed) > 2:
-        plausible = len(token.typed) == 4 or (len(token.typed) == 3 and token.value % 100 in (15, 30, 45))
-        return [token.typed[:-2], token.typed[-2:]] if plausible or c.sees("am|pm") else None
-    if token.value > 24 and not c.sees("am|pm|oclock"):
-        return None
-    return [token.typed if token.typed.isdigit() else str(token.value), str(_spoken_minutes(c, token) or 0)]
+def on_24_hours(timing: Timing) -> Timing:
+    """The other languages use the 24-hour clock unless they name a part of the day, and put the day first."""
 
+    def read(clock: Clock | None) -> Clock | None:
+        return clock and clock._replace(half=clock.half or "h")
 
-@attempt
-def _spoken_minutes(c: Cursor, hour: Token) -> int | None:
-    """Seven thirty, seven oh five, 7 30 pm."""
-    least = 1 if c.take("oh|o") else 10
-    minutes = c.token(Kind.NUMBER)
-    if not minutes or not least <= minutes.value < 60:
-        return None
-    return minutes.value if (hour.typed.isalpha() and minutes.typed.isalpha()) or c.sees("am|pm") else None
-
-
-def _noon_or_midnight(c: Cursor) -> Clock | None:
-    if c.take("12|twelve|12:00? oclock? noon", "mid day", "high noon"):
-        return Clock(12)
-    return Clock(0) if c.take("12|twelve|12:00? oclock? midnight", "mid night") else None
-
-
-@attempt
-def _relative_to_hour(c: Cursor, bare: bool) -> Clock | None:
-    """Half past six, quarter to five, ten past noon, half six; but "9 to 5" is a range."""
-    may_count_down = not c.peek().typed.isdigit() or (bare and c.peek(-1).word == "at")
-    minutes = part_of_hour(c)
-    if minutes is None:
-        return None
-    before = (
-        may_count_down
-        and minutes in (5, 10, 15, 20, 25)
-        and c.take("to|until|of" if c.peek(-1).word == "quarter" else "to|until")
+    return timing.but(
+        times=tuple(map(read, timing.times)),
+        window=timing.window and tuple(map(read, timing.window)),
+        start_time=read(timing.start_time),
+        until_time=read(timing.until_time),
+        days=tuple(day._replace(otherwise=None) for day in timing.days),
     )
-    if not before and not c.take("past|after") and c.peek(-1).word != "half":
-        return None
-    hour = _noon_or_midnight(c) or (_digits(c) if c.peek().kind is Kind.NUMBER else None)
-    if not hour or hour.minute or c.peek().word in UNITS_AFTER_A_NUMBER:
-        return None
-    return hour._replace(early=minutes) if before else hour._replace(minute=minutes)
 
 
-@attempt
-def part_of_hour(c: Cursor) -> int | None:
-    minutes = 15 if c.take("a? quarter") else 30 if c.take("half") else number(c)
-    c.take("minute")
-    return minutes if minutes is not None and minutes < 60 else None
+def waking(timing: Timing, message: Message) -> Timing:
+    """ "Wake me at 6" is in the morning. An alarm with a purpose may be for either half of the day."""
+    if len(timing.times) != 1 or len(options := candidates(timing.times[0])) == 1:
+        return timing
+    hour, is_alarm = timing.times[0].hour, message.asking_word == "alarm"
+    if is_alarm and hour in (5, 6, 7) and "to" in message.words:
+        raise _which_half(timing)
+    if (message.asking_word == "wake-me" and hour in (4, 5, 6, 7)) or (is_alarm and hour in (5, 6, 7)):
+        return timing.but(times=(exactly(min(options)),))
+    return timing
 
 
-@attempt
-def _own_day_part(c: Cursor) -> str | None:
-    found = c.take("in the morning|afternoon|evening|night", "at night")
-    return c.peek(-1).word if found and not c.peek(-1).plural else None
+def check_half_of_day(timing: Timing, own_times: list[Clock]) -> None:
+    """The task's own time may point to the other half of the day, as in "at 5:30 for my 7am flight"."""
+    if len(timing.times) != 1 or len(options := candidates(timing.times[0])) == 1:
+        return
+    other = options[1]
+    for own in own_times:
+        if own.part in ("morning", "evening", "night") and own.hour is None:
+            points = 5 * 3600 <= other < NOON if own.part == "morning" else other > NOON
+        else:
+            points = own.half in ("am", "pm") and 0 <= candidates(own)[0] - other <= LEAD_TIME
+        if points:
+            raise _which_half(timing)
 
 
-@attempt
-def clock_range(c: Cursor, *, between: bool = False) -> tuple[Clock, Clock] | None:
-    at = c.at
-    opens = _digits(c) if c.peek(1).word == "to" and c.peek().kind is Kind.NUMBER else clock(c, bare=True)
-    if not opens or not c.take(f"{TO}|and" if between else TO):
-        return None
-    closes = clock(c, bare=True)
-    if not closes:
-        return None
-    digital = all(token.word not in TIME_WORDS for token in c.tokens[at : c.at])
-    if digital and (opens.exact or closes.exact):
-        # One end on the 24-hour clock puts the other on it: 10:00 to 23:30.
-        opens = opens._replace(exact=opens.exact or opens.hour > 6)
-        closes = closes._replace(exact=closes.exact or (closes.hour > 9 and c.peek(-1).kind is Kind.CLOCK))
-    return opens, closes
+def _which_half(timing: Timing) -> Unsure:
+    [clock] = timing.times
+    readings = (timing.but(times=(exactly(one),)) for one in candidates(clock))
+    return Unsure(f"Is that {clock.hour}am or {clock.hour}pm?", *readings)
+
+
+def seconds_of_times(timing: Timing) -> list[int]:
+    """A list runs forward through the day, and as many times come out as went in."""
+    clocks = list(timing.times)
+    if any(clock.half == "24" for clock in clocks):
+        clocks = [clock._replace(half=clock.half or "24") if clock.colon else clock for clock in clocks]
+    options = [candidates(clock) for clock in clocks]
+    usual = tuple(one[0] for one in options)
+    open_hours = [clock.hour for clock, one in zip(clocks, options, strict=True) if len(one) > 1]
+    if not open_hours:
+        return list(usual)
+    if len(open_hours) > MOST_OPEN_HOURS:
+        raise Unsure("Those times could be in either half of the day. Use am and pm, or the 24-hour clock.")
+    forward = [choice for choice in product(*options) if _runs_forward(choice)]
+    # In "8 and 10pm", the "pm" may be meant for both.
+    shares_pm = len(clocks) == 2 and clocks[1].half == "pm" and usual[0] < NOON
+    if len(forward) == 1:
+        return list(forward[0])
+    if usual in forward and not shares_pm and (7 not in open_hours or len(clocks) > 1):
+        return list(usual)
+    hour = 7 if 7 in open_hours else open_hours[0]
+    readings = (timing.but(times=tuple(map(exactly, choice))) for choice in forward or [usual])
+    raise Unsure(f"Is that {hour}am or {hour}pm?", *readings)
+
+
+def window_of(timing: Timing) -> tuple[time, time]:
+    assert timing.window
+    first, last = timing.window
+    opens, closes = ([one % DAY_SECONDS for one in candidates(clock)] for clock in timing.window)
+    if len(opens) > 1 and last.half == "24" and first.colon:
+        opens = [min(opens)]
+    if len(closes) > 1 and first.half == "24" and last.colon:
+        closes = [min(closes)]
+    if len(opens) > 1:
+        before = [one for one in opens if one < closes[0]] if len(closes) == 1 else []
+        if len(before) == 1:
+            opens = before
+        elif (before and opens[0] < NOON) or first.hour in (5, 6):
+            readings = (timing.but(window=(exactly(one), last)) for one in opens)
+            raise Unsure(f"Does it begin at {first.hour}am or {first.hour}pm?", *readings)
+    if last.hour == 12 and not (last.half or last.part or (last.colon and first.half == "24")):
+        closes.append(closes[0] - NOON)
+    return clock_at(opens[0]), clock_at(min(closes, key=lambda one: (one - opens[0] - 1) % DAY_SECONDS))
+
+
+def _runs_forward(seconds: Sequence[int]) -> bool:
+    return all(earlier < later for earlier, later in pairwise(seconds))

@@ -1,48 +1,59 @@
-"""Whether a text is English. The parser never guesses from the digits of another language."""
+"""The tables in `languages/`, which turn each language's words into the grammar's."""
 
-from willdo.when.phrase.tokens import Kind, Token
-from willdo.when.phrase.vocabulary import TIME_WORDS, words
+import re
+import tomllib
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
-ENGLISH = words("""
-    the to me my and of for at on with that this it is i you please remind every from until about up out if
-    our your we send check run call take tell need can what next last after before cron timer alarm reminder
-""")
-FOREIGN = words("""
-    um uhr jeden jede jedem täglich morgen heute mich mir erinnere erinnern bitte und der das den dem ich zu
-    minuten stunden stunde tagen montag dienstag mittwoch donnerstag freitag samstag sonntag abends morgens
-    alle januar februar juni juli oktober dezember nach bis ein eine zum zur für
-    el los las del que cada todos todas mañana hoy minutos minuto horas hora días día recuérdame recuerdame
-    lunes martes miércoles jueves viernes sábado domingo por para una en de la y septiembre octubre noviembre
-    le les des du moi tous toutes chaque demain dans heures heure rappelle à lundi mardi mercredi jeudi
-    vendredi samedi dimanche une soir matin septembre octobre novembre décembre
-    às amanhã lembre lembra todo toda dia daqui feira ogni giorno domani ricordami tra fra minuti ore il di
-    elke iedere om uur herinner het een maandag dinsdag woensdag donderdag vrijdag zaterdag zondag
-    varje påminn mig kl klockan imorgon att minuter hver og klokken przypomnij jutro codziennie godzinie za mi
-    saat dakika sonra setiap besok jam pukul ingatkan saya menit kal baje mujhe yaad roz
-    joka klo huomenna muistuta zítra každý minden holnap mâine fiecare
-""")
-# Spelled alike in several languages, so they are no evidence of English.
-SHARED = words(
-    "am pm min minute minutes april august september november december weekend mon mar sec jan feb"
-)
+ENGLISH = "en"
+CODES = (ENGLISH, "de", "fr", "es", "zh")
+HAN = "\u4e00-\u9fff"
+_PLAIN_MARKS = dict(zip("\u2019\u2018\u2013\u2014\u2212。、¿¡", "''---.,  ", strict=True))
+"""Quotes, dashes and stops that Unicode's own normal form leaves as they are."""
+_ENTRY_WORD = re.compile(rf"[{HAN}]|(?:[dlmj]|qu)'|[ap]\.m|[^\W\d{HAN}]+(?:'\w+)?|\d+|\S")
 
 
-def is_english(tokens: list[Token]) -> bool:
-    said = [token for token in tokens if token.kind is Kind.WORD]
-    foreign = sum(token.typed in FOREIGN or _has_foreign_letters(token.typed) for token in tokens)
-    english = sum(
-        (token.word in ENGLISH or token.word in TIME_WORDS)
-        and token.typed not in FOREIGN
-        and (token.typed not in SHARED or not foreign)
-        for token in said
-    )
-    notation = any(token.kind in (Kind.CRON, Kind.RRULE) for token in tokens)
-    return english > foreign or (not foreign and (notation or not said or _has_short_unit(said)))
+@dataclass(frozen=True)
+class Language:
+    code: str
+    numbers: dict[str, str]
+    phrases: dict[tuple[str, ...], str]
+    """Words as they are written, to the grammar's words. `#` carries a number across."""
+    beginnings: frozenset[tuple[str, ...]]
+    words: frozenset[str]
+    sentences: dict[str, str]
+    """How a schedule is confirmed."""
 
 
-def _has_foreign_letters(typed: str) -> bool:
-    return not typed.isascii() and any(letter.isalpha() and not letter.isascii() for letter in typed)
+@cache
+def language(code: str) -> Language:
+    table = tomllib.loads((Path(__file__).parent / "languages" / f"{code}.toml").read_text("utf-8"))
+    phrases = {
+        tuple(_ENTRY_WORD.findall(written)): meaning
+        for meaning, spellings in table["words"].items()
+        for written in fold(spellings).split("|")
+    }
+    numbers = {
+        word: str(number)
+        for first, words in table["numbers"].items()
+        for number, spellings in enumerate(fold(words).split(), int(first))
+        for word in spellings.split("|")
+    }
+    beginnings = frozenset(phrase[:size] for phrase in phrases for size in range(1, len(phrase) + 1))
+    words = frozenset(numbers).union(*phrases)
+    return Language(code, numbers, phrases, beginnings, words, table.get("sentences", {}))
 
 
-def _has_short_unit(said: list[Token]) -> bool:
-    return said[0].word == "in" or said[-1].word in ("h", "m", "s")
+def fold(text: str) -> str:
+    """In lower case and without accents. Each character stays one character, so places are kept."""
+    if text.isascii():
+        return text.lower()
+    return "".join(_PLAIN_MARKS.get(one) or _base_letter(one) for one in text)
+
+
+def _base_letter(character: str) -> str:
+    if unicodedata.category(character) == "No":
+        return character  # "½" must not become "1".
+    return unicodedata.normalize("NFKD", character)[0].lower()[0]

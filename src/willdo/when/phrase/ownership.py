@@ -1,260 +1,348 @@
-"""Whose a time is: the schedule's, or the task's ("the Friday report", "that the shop shuts at 5")."""
+"""Which words about time are the schedule, and which are the task's own.
 
-from collections import defaultdict
-from enum import Enum, auto
+The schedule is what leads the request: the words beside "remind me", or else at the very start. Any other
+time must be inside the task by the sentence's structure, or be unable to change the schedule. Otherwise the
+reading is unsure. No noun of the task takes any part in this.
+"""
 
-from willdo.when.phrase import surroundings as signs
+from willdo.when.parts import Unit
+from willdo.when.phrase.grammar import ADVERBS
 from willdo.when.phrase.message import Message
-from willdo.when.phrase.patterns import DAILY
-from willdo.when.phrase.runs import Clause, Run, gather
-from willdo.when.phrase.said import LIMITS
-from willdo.when.phrase.tokens import Kind
-from willdo.when.phrase.vocabulary import DAY_PARTS, DOUBTFUL, FREQUENCIES, WEEKDAY_NUMBERS, words
-
-TASK_PREPOSITIONS = words("for about of to since by before after than re regarding dated called named")
-ASKING_ABOUT = words("what which when where who how")
-NO_ERRANDS = (
-    "explain|suggest|convert|calculate|translate|define",
-    "remember|note that|my|i",
-    "see you",
-    "talk at|tomorrow|later",
+from willdo.when.phrase.patterns import words
+from willdo.when.phrase.runs import Run, merged, timing_of
+from willdo.when.phrase.timing import LIMITS, TWO_SCHEDULES, Length, Slot, Timing, Unsure
+from willdo.when.phrase.word_classes import (
+    ASKING_NOUNS,
+    ASKING_VERBS,
+    BREAKS,
+    CLOSED_CLASS,
+    COPULAS,
+    COURTESIES,
+    DETERMINERS,
+    ENDS,
+    FRAME,
+    LINKS,
+    OWNING,
+    PARTS,
+    PLACING,
+    SENTENCE_ENDS,
+    SUBJECTS,
+    WANTING,
+    is_about_time,
 )
-OUTLOOKS = words("""
-    forecast weather calendar agenda plan plans schedule events meetings meals menu outlook deadlines due
-    appointments tasks priorities goals bookings shifts rota groceries
-""")
+
+ADDING = words("and then again or also")
 
 
-class Claim(Enum):
-    FIRM = auto()  # the schedule's, so it must fit with the rest
-    LIKELY = auto()  # the schedule's if it fits, else the task's
-    OPEN = auto()  # could be either, so the parser is sure only if it makes no difference
-    TASK = auto()
-
-
-def sort_clauses(clauses: list[Clause], message: Message) -> dict[Claim, list[Run]]:
-    claims: dict[Claim, list[Run]] = defaultdict(list)
-    if any(clause.said.lead and signs.follows_ask(clause.start, message) for clause in clauses):
-        # "Ten minutes before my 3pm call" is counted from the task's own time.
-        claims[Claim.FIRM].append(clauses)
-        return claims
-    free, runs = [], []
-    for clause in clauses:
-        chained = any(run[0].end == clause.start for run in claims[Claim.TASK][-1:])
-        if chained and signs.is_bare_modifier([clause], message) and not clause.said.repeats:
-            claims[Claim.TASK].append([clause])  # the 10am Monday review
-        elif claim := _clause_claim(clause, message):
-            claims[claim].append([clause])
+def choose_schedule(message: Message, runs: list[Run]) -> Timing:
+    leading = _leading(message, runs)
+    others = [run for run in runs if run not in leading]
+    only_limits = all(clause.said <= LIMITS | {"period"} for run in leading for clause in run.clauses)
+    if only_limits and others:
+        return _without_lead(message, runs, leading)
+    timing = timing_of(message, *leading)
+    for run in others:
+        if run.start < leading[0].start:
+            _check_earlier(message, timing, run)
         else:
-            free.append(clause)
-    for run in gather(free, message.tokens, across=clauses):
-        owned = _owned_by_preposition(run, message)
-        claims[Claim.TASK].append(run[:owned])
-        runs += [run[owned:]] if run[owned:] else []
-    anchors = [run for run in runs if _is_anchored(run, message)]
+            timing = _with_later(message, timing, run)
+    return timing
+
+
+def _leading(message: Message, runs: list[Run]) -> list[Run]:
+    """The runs that nothing but courtesies parts from "remind me", or else from the start."""
+    framing = {at for at, word in enumerate(message.words) if word in FRAME - SENTENCE_ENDS}
+    framing |= {at for run in runs for at in range(run.start, run.end)}
+    if (ask := message.ask) is not None:
+        first, last = ask, ask + 1
+        wanting = WANTING if message[ask] in ASKING_NOUNS else words("i need want to be you")
+        while first and (first - 1 in framing or message[first - 1] in wanting):
+            first -= 1
+        while last in framing or (
+            message[last] in ("for", "in", "again", "?") and _goes_on(message, last, framing)
+        ):
+            last += 1
+        # In "my flight is at 9, remind me at 6", the first time ends a phrase that is not the request's.
+        begins = first if message[first - 1] in SENTENCE_ENDS | {""} else message.end_of(first)
+        if beside := [run for run in runs if begins <= run.start < ask or ask < run.start < last]:
+            return beside
+    end = next(
+        (at for at, word in enumerate(message.words) if at not in framing and word not in FRAME), len(message)
+    )
+    return [run for run in runs if run.start < end and message[run.end] not in COPULAS]
+
+
+def _goes_on(message: Message, at: int, framing: set[int]) -> bool:
+    return message[at + 1] == "for" if message[at] == "in" else at + 1 in framing
+
+
+def _check_earlier(message: Message, timing: Timing, run: Run) -> None:
+    """A time before the request may be the one that is meant: "Friday is bin day, remind me at 9"."""
+    added = merged(message, run.clauses)
+    both = added and timing.joined(added)
+    rest_of_sentence = message.words[run.end : message.end_of(run.end, SENTENCE_ENDS)]
+    opens = message.opening(message.start_of(run.start, SENTENCE_ENDS)) == run.start
+    is_told = (SUBJECTS | COPULAS) & set(rest_of_sentence)
+    if opens and added and (added.start or (added.recurs and not is_told)):
+        raise _whose(message, run, timing, both or added)
+    lacks_day = Slot.DAY in timing.open_slots and timing.unit is not Unit.DAY and not timing.is_interval
+    if added and lacks_day and (added.days or added.recurs or added.period):
+        raise _whose(message, run, timing, timing.joined(added.but(times=())) or added)
+
+
+def _with_later(message: Message, timing: Timing, run: Run) -> Timing:
+    added = merged(message, run.clauses)
+    both = added and timing.joined(added)
+    if _comes_on_top(message, run):
+        if both and added and added.said <= LIMITS and message[run.end] in ENDS:
+            return both
+        raise Unsure(f'"{message.written(run.start, run.end - 1)}" comes on top. {TWO_SCHEDULES}')
+    if _is_set_apart(message, run):
+        return timing_of(message, Run(min(timing.places), max(timing.places) + 1, (timing,)), run)
+    if _is_inside_task(message, run, timing):
+        return timing
+    if not added:
+        if timing.open_slots - {Slot.LIMIT}:
+            raise _whose(message, run, timing)
+        return timing
+    if both and _completes(message, timing, added, run):
+        # "Evening walk every day at 7" is at 19:00, and is still an evening walk.
+        return (
+            both.but(places=added.places)
+            if message[min(timing.places)] in PARTS and _is_weak(message, timing)
+            else both
+        )
+    if (
+        _is_weak(message, timing)
+        or _is_afterthought(message, timing, run)
+        or _may_repeat(message, timing, added, run)
+    ):
+        raise _whose(message, run, timing, both or added)
+    if both and _could_change(timing, added):
+        raise _whose(message, run, timing, both)
+    return timing
+
+
+def _comes_on_top(message: Message, run: Run) -> bool:
+    before = run.start - 1 - (message[run.start - 1] == "the")
+    asks_again = any(message[at] in ASKING_VERBS and at != message.ask for at in (run.start - 1, run.end))
+    return (message[before] in ADDING or asks_again) and not message.is_subordinate(run.start)
+
+
+def _is_weak(message: Message, timing: Timing) -> bool:
+    """A bare word at the start may describe the task, as in "Friday report every Monday"."""
+    return message.ask is None and len(timing.places) == 1 and not message.ends_phrase(max(timing.places) + 1)
+
+
+def _completes(message: Message, timing: Timing, added: Timing, run: Run) -> bool:
+    """Hours need an interval. In "tomorrow dentist 3pm", the task is too bare to have a time of its own."""
+    if message[run.end] not in FRAME | {""}:
+        return False
+    if timing.window and not timing.is_interval:
+        return added.is_interval
+    task = message.words[max(timing.places) + 1 : run.start]
+    is_bare = len(task) <= 3 and not (CLOSED_CLASS - {":"} | {"me"}) & set(task)
+    adds_time = timing.recurs and added.said == {"times"}
+    return message.ask is None and message.is_english and is_bare and (adds_time or _is_weak(message, timing))
+
+
+def _is_afterthought(message: Message, timing: Timing, run: Run) -> bool:
+    """It comes hard on the schedule's heels, or in a later phrase that has no subject of its own."""
+    between = message.words[max(timing.places) + 1 : run.start]
+    is_close = 0 < len(between) < 3 and not (LINKS | ASKING_VERBS) & set(between) and message[run.end] == ","
+    phrase = message.words[message.start_of(run.start) : run.start]
+    is_later_phrase = bool(BREAKS & set(between[2:])) and not (SUBJECTS | COPULAS | LINKS) & set(phrase)
+    return is_close or is_later_phrase
+
+
+def _may_repeat(message: Message, timing: Timing, added: Timing, run: Run) -> bool:
+    """A repeat is the task's after a second verb or a new thing: "to set up a backup every night"."""
+    if timing.recurs:
+        return added.per > max(len(timing.times), 1) and added.unit is timing.unit
+    if not added.recurs or timing.delay:
+        return False
+    same_days = added.days and timing.days and added.days[0].weekdays == timing.days[0].weekdays
+    task = message.words[max(timing.places) + 2 : run.start]
+    is_soon = bool(timing.days) and timing.days[0].within is Unit.DAY
+    return bool(same_days) or (
+        is_soon and not (words("to a an about") | SUBJECTS | COPULAS) & set(task) and message[run.end] in ENDS
+    )
+
+
+def _could_change(timing: Timing, added: Timing) -> bool:
+    """Whether a run in the task would make sense as a part of the schedule."""
+    slots = timing.open_slots
+    if added.said <= LIMITS | {"zone"}:
+        if added.length and not timing.is_interval and _is_over_at_once(timing, added.length):
+            return False
+        return Slot.LIMIT in slots or (Slot.DAY in slots and bool(added.length or added.until))
+    if added.recurs and not timing.recurs:
+        day = timing.days[0] if timing.days else None
+        natural = day and (Unit.YEAR if day.month else Unit.MONTH if day.day or day.nth else Unit.WEEK)
+        return Slot.REPEAT in slots and (not natural or added.unit in (natural, None))
+    if (
+        timing.recurs
+        and not timing.is_interval
+        and added.said == {"days"}
+        and added.days[0].within is Unit.DAY
+    ):
+        return bool(added.days[0].shift)
+    if added.window or added.minutes:
+        return timing.is_interval
+    if added.times and not added.days:
+        return Slot.CLOCK in slots or (timing.has_hour and not added.has_hour)
+    if added.period:
+        return Slot.DAY in slots or not timing.recurs
+    if added.is_interval:
+        return not timing.has_hour
+    is_open = Slot.DAY in slots or (
+        Slot.REPEAT in slots and not (timing.recurs and added.days and not added.unit)
+    )
+    return bool(added.days or added.months or added.weeks) and is_open
+
+
+def _is_over_at_once(timing: Timing, length: Length) -> bool:
+    """As a limit it would leave no repeat, as in "every Sunday plan meals for the next 7 days"."""
+    days = {Unit.DAY: 1, Unit.WEEK: 7}.get(length.unit, 31) * length.amount
+    is_weekly = timing.recurs and [len(day.weekdays) for day in timing.days] == [1]
+    return bool(length.unit.seconds) or days <= (7 if is_weekly else 1)
+
+
+def _without_lead(message: Message, runs: list[Run], limits: list[Run]) -> Timing:
+    """`limits` lead the request but cannot be all of its schedule, as "starting in May" cannot."""
+    runs = [run if run in limits else _without_duration(run) for run in runs]
+    free = [run for run in runs if run in limits or not _is_inside_task(message, run, None)]
+    if free == limits:
+        free = [*limits, _last_resort(message, runs[-1])]
+    timing = timing_of(message, *free)
+    for run in free:
+        if run not in limits and _may_end_the_task(message, run, timing):
+            rest = tuple(clause for one in free for clause in one.clauses if clause is not run.clauses[0])
+            raise _whose(message, run, timing, *filter(None, [merged(message, rest) if rest else None]))
+    if (
+        len(free) > 1
+        and not _is_set_apart(message, free[-1])
+        and not _belong_together(message, timing, *free[:2])
+    ):
+        raise _whose(message, free[-1], timing, timing_of(message, free[0]))
     for run in runs:
-        others = [clause for other in runs if other is not run for clause in other]
-        claims[Claim.FIRM if run in anchors else _run_claim(run, message, others, bool(anchors))].append(run)
-    return claims
+        if run not in free:
+            timing = _with_described(message, timing, run)
+    return timing
 
 
-def _clause_claim(clause: Clause, message: Message) -> Claim | None:
-    """For the clauses that are judged alone, whatever stands beside them."""
-    before, after, said = message[clause.start - 1], message[clause.end], clause.said
-    if signs.describes_a_noun(clause, message):
-        # "A daily summary" asks for a repeat, where "the weekly report" only names the report.
-        wanted = message[clause.start - 2].word in ("me", "us", "like", "want", "need", "get")
-        if before.word in ("a", "an") and (wanted or message[clause.start].word in FREQUENCIES):
-            return Claim.LIKELY
-        return (
-            Claim.OPEN
-            if before.word in ("a", "the") and not (after.is_content or after.is_time_like)
-            else Claim.TASK
-        )
-    if said.lasting and said.lasting.unit.seconds:
-        return Claim.LIKELY
-    if said.total and before.is_content and after.word in ("every", "daily"):
-        return Claim.OPEN
-    return None
-
-
-def _owned_by_preposition(run: Run, message: Message) -> int:
-    """How many of the run's clauses belong to a preposition of the task, as in "tickets for Friday at 8"."""
-    start = run[0].start
-    before, first = message[start - 1].word, message[start].word
-    if first == "every" or run[0].said.cron or (before == "for" and _is_set_for(start, message)):
-        return 0
-    outlook = first in ("of", "for") and run[0].said.during and before in OUTLOOKS
-    is_due = before == "due" and not run[0].said.repeats
-    told_then_asked = signs.follows_its_verb(start, message) and message[run[0].end].word == ","
-    if not (
-        outlook or is_due or told_then_asked or (before in TASK_PREPOSITIONS and first not in signs.LEADERS)
+def _last_resort(message: Message, run: Run) -> Run:
+    """ "Check if the site is up every hour" has nothing else that could be its schedule."""
+    timing, before = timing_of(message, run), message[run.start - 1]
+    ends = message[run.end] in FRAME | {""} and before not in OWNING | DETERMINERS
+    is_booked = before == "for" and message[message.opening(0)] == "schedule"
+    is_reported = bool(
+        {"that", *SUBJECTS - {"it", "there"}} & set(message.words[message.start_of(run.start) : run.start])
+    )
+    if (
+        timing.cron
+        or timing.rrule
+        or is_booked
+        or (ends and (timing.recurs or timing.delay) and not is_reported)
     ):
-        return 0
-    seen = run[0].said.slots
-    for index, clause in enumerate(run[1:], 1):
-        timed_later = any(later.said.has_time for later in run[index:])
-        opens_anew = (clause.said.repeats and not clause.said.parts) or message[clause.start].word == "every"
-        if index > 1 and "on" in clause.said.slots & seen and run[index - 1].said.clocks and not timed_later:
-            return index - 1  # about Saturday | at 5pm today
-        if clause.start > run[index - 1].end or opens_anew or clause.said.slots & (seen | {"delay"}):
-            return index
-        seen |= clause.said.slots
-    return len(run)
+        return run
+    raise _whose(message, run, timing)
 
 
-def _is_set_for(start: int, message: Message) -> bool:
-    earlier = set(message.words(start - 8, start))
-    return signs.follows_ask(start, message) or bool(
-        {"schedule", "set", "queue"} & earlier and "to" not in earlier
-    )
-
-
-def _is_anchored(run: Run, message: Message) -> bool:
-    """Beside "remind me", or opening the request."""
-    if _is_noise(run, message) or all(clause.said.past for clause in run):
+def _may_end_the_task(message: Message, run: Run, timing: Timing) -> bool:
+    """As in "list bills due until Friday every day", or in "watch Saturday Night Live"."""
+    if _is_set_apart(message, run):
         return False
-    start = run[0].start
-    return (
-        signs.follows_ask(start, message)
-        or message[start - 1].word == "me"
-        or signs.opens_request(run, message)
+    goes_on = message.is_english and not message.ends_phrase(run.end)
+    names_thing = goes_on and (run.is_one_word or (message[run.end - 1].isdigit() and not timing.recurs))
+    first = run.clauses[0]
+    return first.said <= LIMITS or (first.said == {"period"} and timing.recurs) or names_thing
+
+
+def _belong_together(message: Message, timing: Timing, one: Run, other: Run) -> bool:
+    between = message.words[one.end : other.start]
+    if not message.is_english:
+        return message[other.start] in PLACING and len(between) <= 3
+    return timing.recurs or (len(between) <= 3 and "to" not in between)
+
+
+def _with_described(message: Message, timing: Timing, run: Run) -> Timing:
+    """With no "remind me" before it, "my Friday routine" or "a daily check" may say when, too."""
+    both = timing.joined(run.clauses[0].but(places=frozenset()))
+    if both and _is_also_a_word(message, run) and Slot.DAY in timing.open_slots and not timing.recurs:
+        raise _whose(message, run, timing, both)
+    if not both or timing.recurs or (message.ask is not None and message.ask < run.start):
+        return timing
+    is_new = message[run.start] in ADVERBS and message[run.start - 1] not in DETERMINERS - {"a", "an"}
+    if is_new and message[run.start - 1] == "a" and not timing.days:
+        return both
+    is_heading = message[message.opening(0)] in DETERMINERS and message.end_of(run.end) < min(timing.places)
+    if (is_new and Slot.REPEAT in timing.open_slots) or (is_heading and both != timing):
+        raise _whose(message, run, timing, both)
+    return timing
+
+
+def _without_duration(run: Run) -> Run:
+    """In "stretch for 10 minutes every day", the minutes are the task's."""
+    first, *rest = run.clauses
+    is_short = (first.length and first.length.unit.seconds) or (
+        first.needs_company and (first.delay or first.days)
     )
+    if rest and is_short and not (first.length and any(clause.is_interval for clause in rest)):
+        return Run(min(rest[0].places), run.end, tuple(rest))
+    return run
 
 
-def _is_noise(run: Run, message: Message) -> bool:
-    """What is more often not a time when it stands alone: "sat", "movie night", "1/2", "with dinner"."""
-    first = message[run[0].start]
-    if len(run) > 1 or run[0].end - run[0].start > 1:
-        return all(clause.said.slots in ({"hint"}, {"thereafter"}) for clause in run)
-    bare_part = first.word in DAY_PARTS and first.word not in ("noon", "midnight") and not first.plural
-    doubtful = first.typed in DOUBTFUL or (first.kind is Kind.DATE and len(first.word) < 4)
-    return message[run[0].start - 1].word != "me" and (
-        bare_part or doubtful or run[0].said.slots in ({"hint"}, {"thereafter"})
-    )
+def _is_set_apart(message: Message, run: Run) -> bool:
+    before = run.start - 1 - (message[run.start - 1] in ("just", "please", "but"))
+    return message[before] in BREAKS and message[run.end] in ENDS | COURTESIES
 
 
-def _run_claim(run: Run, message: Message, others: list[Clause], anchored: bool) -> Claim:
-    start, slots = run[0].start, {slot for clause in run for slot in clause.said.slots}
-    stated = signs.is_stated(run, message)
-    if _is_noise(run, message):
-        return (
-            Claim.TASK
-            if slots <= {"parts", "hint", "thereafter"} or message[run[0].end].is_content
-            else Claim.OPEN
-        )
-    if "past" in slots:
-        return Claim.TASK if others else Claim.FIRM
-    if stated and message.ask and start < message.ask.start:
-        return _background_claim(slots, message, others)
-    if signs.stands_apart(run, message) or (message.ask and start < message.ask.start and "repeats" in slots):
-        return Claim.FIRM
-    if stated and signs.follows_its_verb(start, message) and not _outlasts_its_verb(run, message, others):
-        return Claim.TASK
-    if not others:
-        return Claim.TASK if _is_only_mentioned(run, message, slots) else Claim.FIRM
-    if message[start - 1].word == "again" or ("repeats" in slots and start < others[0].start and not stated):
-        return Claim.FIRM
-    if anchored and _dates_the_task(run, message, others, slots):
-        return Claim.OPEN
-    if slots <= LIMITS:
-        return _limit_claim(run, message, others)
-    if anchored:
-        return _tail_claim(run, message, others, slots)
-    weak = stated or signs.is_bare_modifier(run, message) or signs.follows_event(start, message)
-    return Claim.LIKELY if weak else Claim.FIRM
-
-
-def _is_only_mentioned(run: Run, message: Message, slots: set[str]) -> bool:
-    """The one time in a request is the schedule, unless it is asked about, told or booked."""
-    start = run[0].start
-    opening = message.opening(message.start_of(start))
-    earlier = message.words(opening.at, start)
-    if not message.ask and opening.sees(*NO_ERRANDS):
-        return True
-    if slots & {"repeats", "delay"}:
+def _is_inside_task(message: Message, run: Run, lead: Timing | None) -> bool:
+    first, before = message[run.start], message[run.start - 1]
+    if _is_set_apart(message, run):
         return False
-    if set(earlier) & ASKING_ABOUT and signs.is_stated(run, message):
+    if message.is_subordinate(run.start):
+        return not (lead and lead.recurs and run.clauses[0].said & {"excepted", "start", "count"})
+    if first in PLACING - {"this", "next", "last"}:
+        is_address = run.end - run.start == 2 and message[run.end - 1].isdigit() and message.is_name(run.end)
+        return bool(lead) and is_address
+    before_noun, is_simple = not message.ends_phrase(run.end), len(run.clauses) == 1
+    if first in DETERMINERS - {"this"} and before_noun and is_simple:
         return True
-    is_told = "me" not in earlier and {"saying", "i", "i'll", "i'm", "we"} & set(earlier[2:])
-    is_listed = opening.sees("list|show|add|put") and signs.follows_event(start, message)
-    return not message.ask and bool(is_told or is_listed or signs.is_arranged(start, message))
-
-
-def _dates_the_task(run: Run, message: Message, others: list[Clause], slots: set[str]) -> bool:
-    """In "every evening, look up the surf for the next 3 days" the days are hardly the schedule's."""
-    start = run[0].start
-    if message.ask or message[start - 1].word in OUTLOOKS or message[start].word in ("this", "next", "of"):
+    # The order of words in other languages is only trusted once the request has a schedule.
+    if not (message.is_english or lead):
         return False
-    if slots == {"repeats", "weekdays"}:
-        return any(clause.said.stride == DAILY for clause in others)
-    if slots == {"lasting", "consecutive"}:
-        return signs.is_looked_up(start, message) and not any(clause.said.interval for clause in others)
-    return slots <= {"months", "seasons", "during"}
-
-
-def _outlasts_its_verb(run: Run, message: Message, others: list[Clause]) -> bool:
-    """What is the schedule even straight after a verb: "check that the site is up every hour"."""
-    said, start = run[0].said, run[0].start
-    if said.delay or said.interval or message[start].word in ("every", *FREQUENCIES):
+    if _is_also_a_word(message, run):
         return True
-    return not others and (
-        message[start - 1].word == "up" or (message[start - 1].word == "due" and said.repeats)
+    if before in OWNING and first not in DETERMINERS - {"the", "this"}:
+        return True
+    if _is_described(message, run.start) and (before_noun or (before in DETERMINERS and is_simple)):
+        return True
+    if not lead or not run.is_one_word or not (message.is_english or lead.times):
+        return False
+    ends_compound = first in PARTS and before not in CLOSED_CLASS and not is_about_time(before)
+    return ends_compound or (before_noun and message.is_english and before != ",")
+
+
+def _is_also_a_word(message: Message, run: Run) -> bool:
+    """A weekday's abbreviation that goes with the next word, as in "buy sun cream"."""
+    is_short = run.is_one_word and message.written(run.start, run.start).lower() in ("sun", "sat", "wed")
+    return is_short and message[run.start - 1] not in DETERMINERS and not message.ends_phrase(run.end)
+
+
+def _is_described(message: Message, at: int) -> bool:
+    """It follows "the", "my" or a possessive, with at most one word between."""
+
+    def owns(word: str) -> bool:
+        return word in DETERMINERS - {"that", "this"} or word.endswith(("'s", "'"))
+
+    is_between_nouns = message[at - 1] not in CLOSED_CLASS and message[at + 1] not in CLOSED_CLASS
+    return owns(message[at - 1]) or (owns(message[at - 2]) and is_between_nouns)
+
+
+def _whose(message: Message, run: Run, *readings: Timing) -> Unsure:
+    quoted = message.written(run.start, run.end - 1)[:60]
+    return Unsure(
+        f'Is "{quoted}" part of the schedule, or of the task? If of the task, put it in quotes.', *readings
     )
-
-
-def _background_claim(slots: set[str], message: Message, others: list[Clause]) -> Claim:
-    """A time in what is told first. In "the bins go out every Tuesday, remind me at 7pm" it is wanted."""
-    assert message.ask
-    covered = {at for clause in others for at in range(clause.start, clause.end)}
-    rest = [message[at] for at in range(message.ask.stop, len(message.tokens)) if at not in covered]
-    has_own_task = any(token.is_content for token in rest)
-    if "repeats" in slots and not has_own_task and all(not clause.said.on for clause in others):
-        return Claim.LIKELY
-    if not others and message[message.ask.stop].word == "then":
-        return Claim.FIRM
-    return Claim.OPEN if others else Claim.TASK
-
-
-def _tail_claim(run: Run, message: Message, others: list[Clause], slots: set[str]) -> Claim:
-    """A time inside the task's words, where the request has already given one."""
-    start = run[0].start
-    if "repeats" in slots:
-        bare = signs.is_bare_modifier(run, message) or (message[start].plural and run[-1].end == start + 1)
-        is_told = signs.is_stated(run, message) or signs.may_be_the_tasks(start, message)
-        is_set_up = signs.follows_event(start, message) and not all(one.said.has_time for one in others)
-        return Claim.OPEN if bare or is_told or is_set_up else Claim.LIKELY
-    if signs.is_stated(run, message) or signs.follows_event(start, message):
-        return Claim.TASK
-    # In "each morning, list my meetings today", today moves with each firing.
-    deictic = slots & {"on", "during"} and message[start].word not in signs.LEADERS - {"for"}
-    if deictic and not message.ask and any(clause.said.repeats for clause in others):
-        return Claim.TASK
-    has_purpose = "for" in message.words(start - 4, start) and "on" in slots
-    # With no "at" or "on", it may end a name: "John 3:16", "Taco Tuesday".
-    is_lone = run[-1].end == start + 1 and message[start - 1].is_content
-    ends_a_name = is_lone and (message[start].kind is Kind.CLOCK or message[start].word in WEEKDAY_NUMBERS)
-    doubtful = (
-        has_purpose
-        or ends_a_name
-        or signs.is_bare_modifier(run, message)
-        or signs.lacks_a_link(start, message)
-    )
-    return Claim.OPEN if doubtful or signs.may_be_the_tasks(start, message) else Claim.LIKELY
-
-
-def _limit_claim(run: Run, message: Message, others: list[Clause]) -> Claim:
-    said, start = run[0].said, run[0].start
-    if said.zone:
-        return Claim.OPEN
-    if not any(clause.said.repeats for clause in others) or (
-        said.lasting and message[start - 1].word in OUTLOOKS
-    ):
-        return Claim.TASK
-    if message[start].word == "from" and said.start:
-        dated = len(run) > 1 or (said.start.days and said.start.days.month)
-        return Claim.FIRM if dated else Claim.TASK if message[start - 1].word.endswith("s") else Claim.OPEN
-    if said.lasting or (said.until and not said.until.days):
-        return Claim.LIKELY
-    counts_the_task = said.total and len(run) == 1 and run[0].end - start < 3
-    return Claim.OPEN if counts_the_task or signs.follows_its_verb(start, message) else Claim.FIRM

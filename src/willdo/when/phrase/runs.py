@@ -1,168 +1,174 @@
-"""Finding every clause in a text, and gathering those that stand together into runs."""
+"""Finding the stretches of a message that speak of time, and what each says as a whole."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from datetime import date
-from functools import reduce
-from operator import or_
+import re
+from typing import NamedTuple
 
-from willdo.when.phrase import (
-    beside,
-    counted,
-    daytime,
-    hours,
-    limits,
-    occasions,
-    places,
-    repeats,
-    sets,
-    skips,
+from willdo.when.phrase.grammar import ADVERBS, GRAMMAR
+from willdo.when.phrase.message import Message
+from willdo.when.phrase.patterns import Parser, words
+from willdo.when.phrase.timing import PART_HOURS, TWO_SCHEDULES, Timing, Unsure
+from willdo.when.phrase.word_classes import (
+    CLOSED_CLASS,
+    DAY_WORDS,
+    DETERMINERS,
+    ENDS,
+    FRAME,
+    LINKS,
+    PARTS,
+    PLACING,
+    is_about_time,
 )
-from willdo.when.phrase.cursor import Cursor
-from willdo.when.phrase.halves import settle_times
-from willdo.when.phrase.said import DAY_SLOTS, Clock, Said, Unsure
-from willdo.when.phrase.tokens import Token
-from willdo.when.phrase.vocabulary import words
 
-# At each place the clause that reads the most wins, and among equals the earliest here.
-GRAMMAR = (
-    repeats.notation,
-    repeats.open_ended,
-    repeats.thereafter,
-    repeats.every_length,
-    repeats.frequency,
-    repeats.every_date,
-    repeats.on_weekdays,
-    occasions.part_of_today,
-    occasions.on_dates,
-    occasions.day_of_later_period,
-    counted.counted_days,
-    beside.shifted_days,
-    beside.working_day_beside,
-    beside.weekend_roll,
-    sets.week_numbers,
-    hours.delay,
-    daytime.day_parts,
-    daytime.time_hint,
-    daytime.times_of_day,
-    hours.window,
-    hours.past_the_hour,
-    limits.lasting,
-    limits.total,
-    occasions.during,
-    occasions.month_range,
-    occasions.season,
-    limits.start,
-    limits.until,
-    skips.only,
-    skips.also,
-    skips.exceptions,
-    places.zone,
-)
-GLUE = words(", and - ( ) then also please sharp sometime ; only just again say like about : ~")
-# How far into a clause its first time-like word can be, as in "with the last one being on Friday".
-REACH = 6
-HINTS = (
-    words("""
-    time timezone tz once half couple last penultimate working alternate odd even end start starting now
-    forever indefinitely going further until fail clock new boxing valentine's valentines then thereafter
-    afterwards after m t tu x first here breakfast lunch dinner supper bed bedtime lunchtime dinnertime
-    teatime overnight total
-""")
-    | places.ABBREVIATIONS.keys()
-    | places.AMBIGUOUS
-)
-OPENERS = words("""
-    at on in from for the this next a an another after around round between during throughout over all only
-    just but though and not never except skip skipping bar minus save exclude omit omitting apart aside other
-    with leave leaving unless if when or until through up ending ends stop stopping stops finishing finish
-    starts begin begins as kicking kick repeat repeating do total max maximum later earlier coming of mid high
-    top bottom iso calendar cron crontab rrule using per including incl even say us without previous early
-    late before
-""")
+GLUE = words(", - : ( ) and on at of please only say both")
+HEDGES = words("like exactly maybe say")
+Clauses = tuple[Timing, ...]
 
 
-@dataclass(frozen=True)
-class Clause:
+class Run(NamedTuple):
+    """Clauses about time that stand side by side."""
+
     start: int
     end: int
-    said: Said
-    after_and: bool = False
+    clauses: Clauses
+
+    @property
+    def is_one_word(self) -> bool:
+        return self.end - self.start == 1
 
 
-Run = list[Clause]
-
-
-def find_clauses(tokens: list[Token], today: date) -> list[Clause]:
-    cursor, found = Cursor(tokens, today), []
-    hints = [token.is_time_like or token.word in HINTS for token in tokens]
-    at = 0
-    while at < len(tokens):
-        could_open = hints[at] or (tokens[at].word in OPENERS and any(hints[at : at + REACH + 1]))
-        could_open = could_open or any(token.word in ("time", "timezone") for token in tokens[at : at + 4])
-        clause = _longest_clause(cursor, at) if could_open else None
-        if clause:
-            found.append(clause)
-        at = clause.end if clause else at + 1
-    return found
-
-
-def _longest_clause(cursor: Cursor, at: int) -> Clause | None:
-    best = None
-    for rule in GRAMMAR:
-        cursor.at = at
-        said = rule(cursor)
-        if said and cursor.at > (best.end if best else at):
-            best = Clause(at, cursor.at, said)
-    return best
-
-
-def gather(clauses: list[Clause], tokens: list[Token], *, across: list[Clause]) -> list[Run]:
-    """Clauses with only glue between them, or a length of time from among `across`."""
-    lengths = {at for clause in across if clause.said.lasting for at in range(clause.start, clause.end)}
-    runs: list[Run] = []
-    end = 0
-    for clause in clauses:
-        between = {tokens[at].word for at in range(end, clause.start) if at not in lengths}
-        if runs and between <= GLUE:
-            runs[-1].append(replace(clause, after_and="and" in {*between, tokens[clause.start].word}))
+def find_runs(message: Message) -> list[Run]:
+    parser, runs, at = Parser(GRAMMAR, message.words), list[Run](), 0
+    longest: dict[int, Clauses] = {}
+    for start in reversed(range(len(message))):
+        longest[start] = _longest_run(message, parser, start, longest)
+    while at < len(message):
+        clauses = longest[at]
+        is_thing = message[at - 1] in DETERMINERS and message.written(at, at).lower() not in DAY_WORDS
+        if is_thing and clauses[1:] and message[min(clauses[1].places)] in PLACING:
+            clauses = clauses[:1]  # In "get some sun at 3pm", the first is a thing.
+        if clauses and _stands(message, run := Run(at, max(clauses[-1].places) + 1, clauses)):
+            runs.append(run)
+            at = run.end
         else:
-            runs.append([clause])
-        end = clause.end
+            at += 1
     return runs
 
 
-def combine(clauses: Iterable[Clause]) -> list[Said]:
-    """What the clauses say together: one thing, or several where "and" joins days that each have a time."""
-    groups: list[list[Said]] = [[]]
-    clauses = sorted(clauses, key=lambda clause: clause.start)
-    for index, clause in enumerate(clauses):
-        has_time = any(said.has_time or said.delay for said in groups[-1])
-        if clause.after_and and has_time and any(c.said.has_time or c.said.delay for c in clauses[index:]):
-            groups.append([])
-        groups[-1].append(clause.said)
-    wholes = [reduce(or_, group, Said()) for group in groups]
-    return [reduce(_join, wholes)] if any(said.repeats for said in wholes) or _share_days(wholes) else wholes
+def timing_of(message: Message, *runs: Run) -> Timing:
+    if timing := merged(message, tuple(clause for run in runs for clause in run.clauses)):
+        return timing
+    quoted = " … ".join(message.written(run.start, run.end - 1) for run in runs)[:120]
+    raise Unsure(f'The times in "{quoted}" disagree. {TWO_SCHEDULES}')
 
 
-def _share_days(wholes: list[Said]) -> bool:
-    return sum(bool(said.slots & DAY_SLOTS) for said in wholes) <= 1 and not any(s.delay for s in wholes)
+def merged(message: Message, clauses: Clauses) -> Timing | None:
+    """What follows an "and" is first put together by itself, so "Monday at 9 and Friday at 5" disagrees."""
+    groups = [clauses[0]]
+    for clause in clauses[1:]:
+        begins = min(clause.places)
+        if "and" in message.words[begins - 2 : begins] and message[begins - 1] in GLUE:
+            groups.append(clause)
+        elif joined := groups[-1].joined(clause):
+            groups[-1] = joined
+        else:
+            return None
+    whole: Timing | None = groups[0]
+    for group in groups[1:]:
+        if whole and group.times and whole.times and group.days and not whole.days:
+            return None
+        whole = whole and whole.joined(group, listed=True)
+    return whole
 
 
-def _join(first: Said, second: Said) -> Said:
-    """One rule has one set of days and one set of times, so only one of the two may differ."""
-    times = [settle_times(said) for said in (first, second)]
-    clocks = tuple(Clock(time.hour, time.minute, time.second) for time in sorted({*times[0], *times[1]}))
-    first, second = (
-        replace(said, clocks=clocks, parts=(), hint="", total=said.total * (said.total > 1))
-        for said in (first, second)
+def _longest_run(message: Message, parser: Parser, start: int, later: dict[int, Clauses]) -> Clauses:
+    """Of runs that reach equally far, the one whose clauses agree, and then the one with the fewest."""
+    notation = message.tokens[start].notation
+    if message[start] in HEDGES and start - 1 == message.ask and (hedged := later.get(start + 1)):
+        return (hedged[0].but(places=hedged[0].places | {start}), *hedged[1:])
+    options = []
+    for end, clause in ({start + 1: notation} if notation else parser.matches("clause", start)).items():
+        following = end
+        while not later.get(following) and following < end + 3 and message[following] in GLUE:
+            following += 1
+        rest = later.get(following, ())
+        ends_phrase = bool(rest) or message.ends_phrase(end)
+        if not (_ends_the_task(message, start) or _begins_the_task(message, clause, start, end, ends_phrase)):
+            options.append((clause.but(places=frozenset(range(start, following if rest else end))), *rest))
+    reach = max((max(run[-1].places) for run in options), default=0)
+    options = [run for run in options if max(run[-1].places) == reach]
+    if len(options) > 1:
+        options.sort(key=lambda run: (not merged(message, run), len(run), -len(run[0].places)))
+    return options[0] if options else ()
+
+
+def _ends_the_task(message: Message, start: int) -> bool:
+    """Its first word goes with the word before it, as in "date night", "do PT" or "put the oven on"."""
+    first, before = message[start], message[start - 1]
+    if (
+        before in FRAME | {""}
+        or start - 1 == message.ask
+        or is_about_time(before.removesuffix("'s"))
+        or not message.is_english
+    ):
+        return False
+    is_particle = first == "on" and message[start + 1] in ("today", "tomorrow")
+    is_noun = first in PART_HOURS.keys() - {"noon", "midnight"} and before not in CLOSED_CLASS
+    return (
+        is_particle
+        or is_noun
+        or (first.startswith("zone:") and before not in CLOSED_CLASS | {"exactly", "sharp"})
     )
-    days = [{slot: getattr(said, slot) for slot in said.slots & DAY_SLOTS} for said in (first, second)]
-    if days[0] == days[1] or not days[1] or not (days[0] or first.repeats):
-        return first | second
-    if times[0] == times[1] and first.weekdays and not first.nth and not second.nth:
-        lone = [day.weekday for day in second.on if day.weekday is not None and not day.day]
-        weekdays = tuple(sorted({*first.weekdays, *second.weekdays, *lone}))
-        if len(lone) == len(second.on) and days[1].keys() <= {"weekdays", "on"} and "stride" not in days[0]:
-            return replace(first, weekdays=weekdays) | replace(second, weekdays=(), on=())
-    raise Unsure("It gives different times for different days. Make a schedule for each.")
+
+
+def _begins_the_task(message: Message, clause: Timing, start: int, end: int, ends_phrase: bool) -> bool:
+    """Its last word describes or counts the next one, as in "Monday's list" or "in 3 boxes"."""
+    last, following = message[end - 1], message[end]
+    if following == "'s" or (message[start] in ("a", "an") and last in ADVERBS and end == start + 2):
+        return True
+    if clause.delay and clause.needs_company:
+        lacks_unit = message[end - 2] == "in" and following not in LINKS | FRAME | {""}
+        return lacks_unit or following in ("of", "before", "after") or not message.is_english
+    if ends_phrase:
+        return False
+    if last.endswith("'s") or (
+        clause.zone and len(message.written(start, end - 1)) == 2 and not message[end + 1]
+    ):
+        return True
+    clock = clause.times[-1] if clause.times else clause.start_time or clause.until_time
+    if not clock or clock.half == "h":
+        return False
+    if (
+        last.isdecimal()
+        and (clock.minute or clock.early)
+        and len(last) < 3
+        and re.fullmatch(r"\w+[^s]s", following)
+    ):
+        return True
+    is_introduced = message[end - 2] in ("and", "until", "at", "from") or clock.half in ("am", "pm")
+    return clock.bare and not is_introduced and not (clock.colon and message[start - 1] in DAY_WORDS)
+
+
+def _stands(message: Message, run: Run) -> bool:
+    """Words such as "3 times" or a bare "9" are no schedule alone, unless they are set apart."""
+    first, before, after = run.clauses[0], message[run.start - 1], message[run.end]
+    is_greeting = message[run.start] in PARTS and run.end == 1 and after in ("!", ".")
+    is_number = first.times and first.times[0].bare and message[run.start].replace(".", "").isdigit()
+    follows_noun = before not in FRAME | {"", "for"} and run.start - 1 != message.ask
+    if is_greeting or (is_number and follows_noun and message[run.start + 1] != "h"):
+        return False
+    if not all(clause.needs_company for clause in run.clauses):
+        return True
+    beside_ask = message.ask in (run.start - 1 - (before == "for"), run.end)
+    if first.delay or first.days:
+        ends_note = (
+            0 < first.delay < 3600 and message[run.start] != "in" and message.opening(run.end) == len(message)
+        )
+        heads_note = run.start == 0 and after == ":"
+        return (beside_ask and message.ends_phrase(run.end)) or (
+            message.ask is None and (ends_note or heads_note)
+        )
+    if first.times:
+        return not message.is_english if first.times[0].half == "h" else beside_ask and after != "of"
+    names_zone = first.zone and message[run.start] == "in" and message[run.end - 1] == "time"
+    is_apart = before in ENDS - {""} and after in ENDS
+    return is_apart or beside_ask or bool(first.window or names_zone) or len(run.clauses) > 1
