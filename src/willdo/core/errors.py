@@ -37,6 +37,11 @@ class Forbidden(WilldoError):
 class Unavailable(WilldoError):
     """Something that willdo depends on cannot be reached now."""
 
+    def __init__(self, message: str, *, needs_a_person: bool = False) -> None:
+        super().__init__(message)
+        self.needs_a_person = needs_a_person
+        """It will not come back by itself, as when a server is disabled, so waiting is no use."""
+
 
 class ModelError(WilldoError):
     """A model gave no usable reply."""

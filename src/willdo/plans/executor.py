@@ -5,6 +5,7 @@ Within a round, each step starts as soon as no earlier step can change its resul
 
 import ast
 import asyncio
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,12 +25,14 @@ from willdo.plans.interpreter import Interpreter
 from willdo.plans.outcomes import ErrorKind, History, StepOutcome, not_done
 from willdo.plans.plan import Node, Plan, Step, as_literal, graph_of, plan_lines
 from willdo.plans.planner import BackgroundLoader, PlannerBackground, write_plan
+from willdo.plans.rewriter import is_page
 from willdo.plans.rounds import MAX_REPLANS, MAX_ROUNDS, Round
 from willdo.plans.steps import PlanState, StepRun
 from willdo.tools.tool import Audience, Bookkeeping, RunContext, Tool, Visibility, tool
 
 REPLAN_NOTICE = "A step failed, so the model saw the errors and planned again."
 _REPORT_BYTES = 16_000
+_MORE_PAGES = re.compile(r"next(_?(page|cursor|token|offset)|$)|has_?(more|next)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,11 @@ async def plan_and_answer(
     executed, replanned = await _run_rounds(plan, load_background, history, context)
     outcome = replace(await asyncio.to_thread(_plan_result, executed, context), replanned=replanned)
     caveats = [REPLAN_NOTICE] * replanned + [f"Not done:\n{outcome.error}"] * (not outcome.ok) + missing
+    caveats += (unread := _unread_pages(executed))
     results = partial(digest, executed.plan, executed.outcomes, history.writes)
     if not answer:
         report = await asyncio.to_thread(results, min(await context.model.window() // 2, _REPORT_BYTES))
-        notes = [*left_out_notice(report), *[REPLAN_NOTICE] * replanned, *missing]
+        notes = [*left_out_notice(report), *[REPLAN_NOTICE] * replanned, *missing, *unread]
         return replace(outcome, report="\n".join([report.text, *notes]))
     if outcome.error and not history.calls and any(one.stop for one in executed.outcomes.values()):
         return replace(
@@ -175,6 +179,19 @@ async def publish_graph(state: PlanState, ended: Mapping[str, StepOutcome]) -> d
     nodes = await asyncio.to_thread(graph_of, state.plan, state.history.read_only)
     _emit_plan(state.plan, nodes, ended, state.context)
     return nodes
+
+
+def _unread_pages(executed: ExecutedPlan) -> list[str]:
+    """A model may go through the first page of a search as if that were all of it."""
+    nodes = (node for step in executed.plan.steps if step.has_python for node in ast.walk(step.tree))
+    if not any(isinstance(node, ast.For | ast.comprehension) or syntax.called_name(node) == "len" for node in nodes):
+        return []
+    last = {call.tool: call.result for one in executed.outcomes.values() for call in one.calls if call.tool}
+    return [
+        f"{tool} had more pages than were read, so rows may have been missed."
+        for tool, result in last.items()
+        if is_page(result) and any(value and _MORE_PAGES.match(name) for name, value in result.items())
+    ]
 
 
 async def _run_rounds(

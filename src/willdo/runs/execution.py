@@ -180,6 +180,7 @@ class Execution:
             request=run.request,
             has_read=journal.has_read,
             is_rehearsal=run.rehearsal,
+            execution=run.execution,
         )
         context = handler.extend(run, context)
         return context
@@ -267,7 +268,8 @@ class RetryingToolbox:
         try:
             return await retry_outages(lambda: self.tools.find(name))
         except Unavailable as error:
-            self.journal.wait_out(error)
+            if not error.needs_a_person:
+                self.journal.wait_out(error)
             raise
 
     async def all(self) -> Sequence[Tool]:

@@ -11,7 +11,7 @@ from willdo.store.schedules import Schedule
 from willdo.when import Rule, describe, fires, to_rrule
 
 DATES_LISTED = 100
-"""Of a rule that no RRULE can say."""
+"""How many fire times are listed of a rule that no RRULE can express."""
 
 
 def calendar_of(schedules: Iterable[Schedule], now: datetime) -> bytes:

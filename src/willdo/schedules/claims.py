@@ -1,4 +1,4 @@
-"""Accounting for due times. Each becomes one row, in the transaction that delivers it or queues its run."""
+"""Claiming due times. Each becomes one row, in the transaction that delivers a reminder or queues a run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from willdo.core.errors import Conflict, explain
 from willdo.core.messages import Message, Role
 from willdo.core.values import Record, derived_id, new_id
-from willdo.schedules.views import moment_in_words
 from willdo.store import firings, messages, notices, runs, schedules, threads
 from willdo.store.database import Tx
 from willdo.store.firings import Firing, FiringStatus
@@ -15,6 +14,7 @@ from willdo.store.notices import NewNotice
 from willdo.store.runs import NewRun
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, ScheduleTask
 from willdo.when import Rule, next_fire
+from willdo.when.translation import moment_in_words
 
 FIRING = "firing"
 """The kind of run that a task or plan fires as."""
@@ -28,7 +28,7 @@ _SECOND = timedelta(seconds=1)
 class FiringSpec(Record):
     due: datetime
     task: ScheduleTask
-    """As it was when it fired, so that an edit cannot change a run that is replayed."""
+    """The task as it was when it fired, so that an edit cannot change a run that is replayed."""
     lateness: str | None = None
 
 
@@ -36,7 +36,7 @@ class FiringSpec(Record):
 class _Account:
     schedule: Schedule
     firings: Sequence[Firing]
-    """Oldest first. Only the last can run."""
+    """The firings, oldest first. Only the last can run."""
     next_due: datetime | None
 
 
@@ -111,7 +111,7 @@ def _account(schedule: Schedule, now: datetime, grace: timedelta) -> _Account:
 
 
 def _due_times(rule: Rule, first: datetime, now: datetime) -> list[datetime]:
-    """From the first to the latest, which is found by halving however many lie between."""
+    """The due times from the first to the latest. The latest is found by bisection."""
     dues = [first]
     while (due := next_fire(rule, dues[-1])) and due <= now:
         if len(dues) == MISSES_LISTED:
@@ -171,7 +171,7 @@ def _order(schedule: Schedule, firing: Firing, run_id: str) -> NewRun:
 
 
 def reminder_id(firing: Firing) -> str:
-    """The id of its notice."""
+    """The id of the reminder's notice."""
     return derived_id(firing.schedule_id, firing.due.isoformat())
 
 

@@ -1,4 +1,8 @@
-"""A request becomes a reading: by the parser where it is sure, and otherwise by the model."""
+"""A request becomes a reading: by the parser where that is sure, and otherwise by the model.
+
+The model is asked for the timing in plain English, which the parser then reads: a small model can translate,
+and cannot fill in a rule's fields. Those are accepted too, for prompts that ask for them.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -24,7 +28,7 @@ class Compiler:
     key: str = "compile"
 
     async def compile(self, request: str, now: datetime, zone: str, conversation: str = "") -> Reading:
-        """Never fails: without a rule, the reading holds what was understood and the reason."""
+        """This never fails. Without a rule, the reading holds what was understood and the reason."""
         parsed = read_request(request, now=now, zone=zone)
         if not (parsed.unsure or (parsed.ok and parsed.leans_on_conversation and conversation)):
             return parsed

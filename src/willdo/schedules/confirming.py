@@ -1,4 +1,7 @@
-"""A rule that the model wrote goes live only when the person has said yes to it."""
+"""A reading that is not sure goes live only when the person has said yes to it, or chosen it."""
+
+import re
+from collections.abc import Sequence
 
 from willdo.core.calls import NewQuestion, QuestionKind
 from willdo.core.values import derived_id
@@ -10,9 +13,11 @@ from willdo.store.questions import Question
 from willdo.store.runs import NewRun, Run, RunStatus
 from willdo.store.schedules import Schedule, ScheduleStatus
 from willdo.tools.tool import Audience, RunContext
-from willdo.when import Rule, next_fire
+from willdo.when import Rule, describe, next_fire, read_request
+from willdo.when.translation import translate
 
 _KEY = "confirm"
+_CLOCK_TIME = re.compile(r"\d\d?(?::\d\d)? ?(?:[ap]m)?", re.I)
 
 
 class Confirmations(RunHandler):
@@ -31,12 +36,36 @@ class Confirmations(RunHandler):
 
 
 def question_about(schedule: Schedule, zone: str) -> NewQuestion:
-    text = f"The model read your request like this. Schedule it?\n\n{in_words(schedule, zone)}"
-    return NewQuestion(kind=QuestionKind.APPROVAL, text=text)
+    heading = translate("The model read your request like this. Schedule it?", schedule.task.language)
+    return NewQuestion(kind=QuestionKind.APPROVAL, text=f"{heading}\n\n{in_words(schedule, zone)}")
+
+
+async def choose(drafts: Sequence[Schedule], context: RunContext) -> Schedule | None:
+    """Raises `Waiting` until the person has said which of the readings they mean, if any."""
+    language = drafts[0].task.language
+    offered = {
+        f"{describe(Rule.from_json(one.rule), context.zone.key, language)}: {one.task.title}": one
+        for one in drafts
+    }
+    options = (*offered, translate("None of these", language))
+    question = NewQuestion(text=translate("Which do you mean?", language), options=options)
+    answer = await context.caller.ask(f"{context.key}/choose", question)
+    numbered = {str(number): one for number, one in enumerate(offered.values(), 1)}
+    said = (answer.text or "").strip()
+    return (offered | numbered).get(said) or _at_clock_time(said, drafts, context)
+
+
+def _at_clock_time(said: str, drafts: Sequence[Schedule], context: RunContext) -> Schedule | None:
+    """The answer may be typed as "7pm", where only one of the readings is at that time."""
+    now, zone = context.clock(), context.zone
+    rule = read_request(said, now=now, zone=zone).rule if _CLOCK_TIME.fullmatch(said) else None
+    clocks = [moment.astimezone(zone).time() for moment in (rule.at if rule else ())]
+    fitting = [one for one in drafts if one.next_due and one.next_due.astimezone(zone).time() in clocks]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def ask_to_confirm(tx: Tx, schedule: Schedule, zone: str) -> Schedule:
-    """Its run begins by waiting, so that the question commits with the schedule."""
+    """The run begins by waiting, so that its question commits with the schedule."""
     ask = question_about(schedule, zone)
     order = NewRun(
         owner=schedule.owner,
@@ -53,7 +82,7 @@ def ask_to_confirm(tx: Tx, schedule: Schedule, zone: str) -> Schedule:
 
 
 def settle(tx: Tx, owner: str, schedule_id: str, approved: bool) -> Schedule | None:
-    """The schedule as the answer leaves it, if it is left."""
+    """Returns the schedule as the answer leaves it, or `None` if the answer removed it."""
     schedule = schedules.find(tx, owner, schedule_id, lock=True)
     if not schedule or schedule.status is not ScheduleStatus.UNCONFIRMED:
         return schedule
@@ -64,7 +93,7 @@ def settle(tx: Tx, owner: str, schedule_id: str, approved: bool) -> Schedule | N
 
 
 def activate(tx: Tx, schedule: Schedule) -> Schedule:
-    """It goes on from now. If all its due times have passed meanwhile, it is simply late."""
+    """The schedule goes on from now. If all its due times have passed meanwhile, it is simply late."""
     return schedules.change(
         tx,
         schedule,

@@ -13,12 +13,13 @@ from willdo.store.schedules import DeliveryTarget, Notify, ScheduleKind, Schedul
 from willdo.tools.tool import Audience, Toolbox
 from willdo.when import Reading
 from willdo.when.phrase.task import title_of
+from willdo.when.request import language_of
 
 _ONLY_IF = re.compile(r"\b(?:(?:tell|alert|notify|warn|ping) me|let me know|only) (?:if|when)\b", re.I)
 
 
 class Wanted(Record):
-    """What is left out comes from `request`, or stays as it was."""
+    """A field that is left out comes from `request`, or stays as it was."""
 
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
@@ -32,7 +33,7 @@ class Wanted(Record):
     kind: ScheduleKind | None = None
     target: DeliveryTarget | None = None
     plan: JsonObject | list[JsonObject] | str | None = None
-    """Its JSON, or the text of a plan file. An empty text takes the plan away."""
+    """The plan's JSON, or the text of a plan file. An empty text removes the plan."""
     from_run: str | None = Field(default=None, max_length=100)
     """Keep the plan of this run."""
     watch: str | None = Field(default=None, min_length=1, max_length=2_000)
@@ -65,6 +66,8 @@ def as_read(reading: Reading, wanted: Wanted) -> Wanted:
 
 async def drafted(before: ScheduleTask, wanted: Wanted, tools: Toolbox) -> ScheduleTask:
     given = {name: value for name, value in wanted if name in ScheduleTask.model_fields and value is not None}
+    if wanted.request:
+        given["language"] = language_of(wanted.request)
     if wanted.watch:
         given = _watching(wanted.watch, given.get("instruction", before.instruction)) | given
     elif wanted.plan and not before.plan:

@@ -1,4 +1,4 @@
-"""The firing of a task or a plan: look, stop if there is nothing new, then replay the plan or think."""
+"""The run of a firing: check for news, replay the plan or ask the model, and tell the person the outcome."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -144,7 +144,7 @@ def _excerpt(value: Json, characters: int) -> str:
 
 
 def _before(tx: Tx, run: Run) -> FiringMemo | None:
-    """What the last firing that worked left. Before the first, the schedule's making stands in for it."""
+    """What the last successful firing left. Before the first, the schedule's creation stands in."""
     if schedule := schedules.find(tx, run.owner, run.schedule_id or ""):
         return firings.last_kept(tx, schedule.id) or FiringMemo(due=schedule.created_at)
     return None

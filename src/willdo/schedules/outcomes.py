@@ -24,7 +24,7 @@ _IDS = re.compile(r"\b[0-9a-f]{12,}\b")
 
 
 def record_outcome(tx: Tx, run: Run, config: Config) -> None:
-    """In the transaction that ends the run."""
+    """Called in the transaction that ends the run."""
     if not (schedule := schedules.find(tx, run.owner, run.schedule_id or "", lock=True)):
         return
     spec, outcome = FiringSpec.model_validate(run.spec), outcome_of(tx, run.id)
@@ -47,7 +47,7 @@ def record_outcome(tx: Tx, run: Run, config: Config) -> None:
 
 
 def _tell(tx: Tx, run: Run, text: str, seen: bool = False, report: str | None = None) -> None:
-    """Under the heading stands whether the firing was late, and how many due times it stands for."""
+    """Under its heading, the notice says whether the firing was late, and how many due times it covers."""
     spec, (heading, _, body) = FiringSpec.model_validate(run.spec), text.partition("\n\n")
     timing = " ".join(filter(None, [spec.lateness, passed_over(tx, run.schedule_id or "", spec.due)]))
     notify(tx, run, "\n\n".join(filter(None, [heading, timing, body])), seen=seen, report=report)

@@ -38,12 +38,18 @@ def read_reply(reply: Reply, parsed: Reading, now: datetime) -> Reading:
         return reading
     if written.get("rule", {}) is None:
         return replace(reading, reason=shorten(_words(written.get("reason")), 300) or parsed.reason)
-    rule = rule_from(_rule_of(written), now, parsed.zone)
-    return replace(reading, rule=rule, understood=rule.to_json(), source="model", unsure=False, reason="")
+    given = _rule_of(written)
+    try:
+        rule = rule_from(given, now, parsed.zone)
+    except InvalidInput as error:
+        raise InvalidInput(f"{error}{' Write `when` in plain English.' * isinstance(given, str)}") from None
+    return replace(
+        reading, rule=rule, understood=rule.to_json(), source="model", unsure=False, reason="", choices=()
+    )
 
 
 def rule_from(given: Json, now: datetime, zone: str) -> Rule:
-    """From a rule's fields, or from words that the parser is sure of."""
+    """A rule from its fields, or from words that the parser is sure of."""
     if not isinstance(given, str):
         return read_rule(given, now=now, zone=zone)
     reading = read_request(given, now=now, zone=zone)
@@ -64,7 +70,7 @@ def _rule_of(written: JsonObject) -> Json:
 
 
 def _last_object(text: str) -> JsonObject | None:
-    """The last, since a model that thinks aloud writes its drafts first."""
+    """The last JSON object, since a model that thinks aloud writes its drafts first."""
     text, found, end = text[-_SEARCHED_CHARACTERS:], None, 0
     while opening := _OPENING.search(text, end):
         try:

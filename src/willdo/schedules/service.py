@@ -85,7 +85,7 @@ class Schedules:
         return await self.db.write(self._add_and_ask, await self.draft(owner, wanted, reading, now))
 
     async def draft(self, owner: str, wanted: Wanted, reading: Reading, said_at: datetime) -> Schedule:
-        """Checked and ready to be added. A rule from the model leaves it unconfirmed."""
+        """A schedule that is checked and ready to add. A rule from the model leaves it unconfirmed."""
         if not reading.rule:
             raise NotUnderstood(reading)
         task = await self._task(
@@ -106,7 +106,7 @@ class Schedules:
         )
 
     def add(self, tx: Tx, schedule: Schedule) -> Schedule:
-        """Once for each id."""
+        """Add a schedule, once for each id."""
         if schedules.holds_at_least(tx, schedule.owner, MOST_SCHEDULES):
             raise TooLarge(f"A person can have {MOST_SCHEDULES:,} schedules. Delete some first.")
         return schedule if schedules.add(tx, schedule) else schedules.get(tx, schedule.owner, schedule.id)
@@ -164,7 +164,7 @@ class Schedules:
         return rehearse(tx, schedules.get(tx, owner, schedule_id))
 
     def delete(self, tx: Tx, owner: str, schedule_id: str) -> Schedule:
-        """Its firing in progress is cancelled, and so is a question about it."""
+        """The schedule's firing in progress is cancelled, and so is a question about it."""
         schedule = schedules.get(tx, owner, schedule_id)
         if schedule.run_id:
             with suppress(NotFound):

@@ -1,4 +1,7 @@
-"""Sleeps until the next due time, then claims what is due. Any number of nodes may run one."""
+"""Sleeps until the next due time and claims what is due, and puts schedules right after a wrong clock.
+
+Any number of nodes may run a ticker.
+"""
 
 import asyncio
 from contextlib import suppress

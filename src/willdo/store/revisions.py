@@ -13,7 +13,7 @@ from typing import Protocol
 import sqlalchemy as sa
 
 from willdo.core import limits
-from willdo.core.errors import TooLarge
+from willdo.core.errors import Conflict, TooLarge
 from willdo.core.redaction import redact
 from willdo.core.values import Json, Record, derived_id, shorten
 from willdo.store import runs
@@ -82,6 +82,8 @@ class Author(Protocol):
     def run_id(self) -> str: ...
     @property
     def key(self) -> str: ...
+    @property
+    def execution(self) -> int | None: ...
 
 
 class Undoable(ABC):
@@ -127,7 +129,14 @@ def tracking(tx: Tx, author: Author | None, thing: Undoable, name: str) -> Itera
 
 
 def record(tx: Tx, author: Author, thing: Undoable, name: str, before: Json, after: Json) -> None:
-    """Only a run's first change to a thing needs a copy, since a run is undone as a whole."""
+    """Only a run's first change to a thing needs a copy, since a run is undone as a whole.
+
+    Every change that a tool makes to willdo's own things is recorded here, so this is also where a run that
+    was cancelled or taken over is kept from making one.
+    """
+    run = runs.get(tx, author.owner, author.run_id)
+    if author.execution and (run.status, run.execution) != (runs.RunStatus.RUNNING, author.execution):
+        raise Conflict("The run was cancelled or taken over, so this change was not made.")
     place = {"owner": author.owner, "run_id": author.run_id, "kind": thing.kind, "name": name}
     marks = {"before": thing.fingerprint(before), "after": thing.fingerprint(after)}
     is_change = marks["before"] != marks["after"]

@@ -87,6 +87,8 @@ class ScheduleTask(Record):
     """Each firing sees the schedule's thread, where otherwise it sees only the last result."""
     granted: tuple[str, ...] = ()
     """The tools that the firings may call without asking."""
+    language: str = "en"
+    """The code of the language in which the schedule was asked for, and is described."""
 
 
 class Schedule(Record):

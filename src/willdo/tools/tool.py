@@ -167,6 +167,8 @@ class RunContext:
     """The plan that the person gave, if the run has one. It counts as their own words."""
     client_context: tuple[str, ...] = ()
     """What the client says of itself, such as a terminal's current folder."""
+    execution: int | None = None
+    """The number of the run's execution. Only the latest may change willdo's own things."""
     is_rehearsal: bool = False
     """The caller makes no write. A composite tool that stores something itself must not either."""
 

@@ -2379,6 +2379,8 @@ export interface components {
              * @default false
              */
             unsure: boolean;
+            /** Choices */
+            choices: components["schemas"]["Preview"][];
         };
         /** PreviewRequest */
         PreviewRequest: {
@@ -2796,6 +2798,11 @@ export interface components {
              * @default []
              */
             granted: string[];
+            /**
+             * Language
+             * @default en
+             */
+            language: string;
             /** Id */
             id: string;
             status: components["schemas"]["ScheduleStatus"];

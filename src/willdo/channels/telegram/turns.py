@@ -12,7 +12,8 @@ from willdo.runs.handler import with_outcome
 from willdo.runs.jobs import active_jobs
 from willdo.runs.service import Runs
 from willdo.runs.turns import ChatInput, Turns, accept_turn, turn_spec
-from willdo.schedules.views import ScheduleView, moment_in_words, view_of, zone_of
+from willdo.schedules.views import ScheduleView, view_of, zone_of
+from willdo.when.translation import moment_in_words
 from willdo.store import channels, deliveries, runs, schedules
 from willdo.store.channels import Channel
 from willdo.store.database import Tx

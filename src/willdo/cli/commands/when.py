@@ -117,7 +117,10 @@ def _model_compiler(exits: ExitStack) -> Compile:
 
 def _print_meaning(result: Json, phrase: str) -> None:
     if not result["ok"]:
-        return echo_err(result["reason"], fg="red")
+        echo_err(result["reason"], fg="red")
+        for choice in result.get("choices", ()):
+            echo_err(f"  It could be: {choice['description']} ({choice['title']})")
+        return
     echo(result["description"], bold=True)
     for fire in map(datetime.fromisoformat, result["fires"]):
         echo(f"  {fire:%a %Y-%m-%d %H:%M:%S %z}")
@@ -125,4 +128,3 @@ def _print_meaning(result: Json, phrase: str) -> None:
         echo(f"{result['kind'].capitalize()}: {result['instruction']}")
     if result["source"] == "model":
         echo_err("The parser was unsure, so this is the model's reading.", fg="yellow")
-    return None

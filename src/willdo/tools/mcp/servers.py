@@ -116,11 +116,11 @@ class McpServers(ToolSource):
         named = [one for one in servers if name.startswith((f"{one.name}.", wire_name(f"{one.name}.")))]
         server = max(named, key=lambda one: len(one.name), default=None)
         if isinstance(server, ServerStatus):
-            raise Unavailable(server.error or f"The MCP server {server.name} is disabled in mcp.json.")
+            raise Unavailable(server.error or f"The MCP server {server.name} is disabled in mcp.json.", needs_a_person=True)
         if server:
             await server.ready()
             if reason := server.listing.set_aside.get(name):
-                raise Unavailable(f"{name} cannot be used. {reason}")
+                raise Unavailable(f"{name} cannot be used. {reason}", needs_a_person=True)
 
     async def wait_for_startup(self, owner: str, seconds: float) -> None:
         for connection in self._connections(owner):
