@@ -287,3 +287,13 @@ async def test_the_plan_tool_reports_to_its_caller_after_one_model_call(bench):
     assert "results.query" in result["report"]
     assert len(result["report"]) < 2_300
     assert "plan(request" not in bench.prompt(0)
+
+
+@pytest.mark.parametrize(("pages", "is_told"), [([1], True), ([1, 2], False)])
+async def test_rows_on_a_page_that_was_never_read_are_mentioned(bench, pages, is_told):
+    bench.add("crm.leads", lambda args: {"rows": [{"n": 1}], "next_page": 2 if args["page"] == 1 else None})
+    program = f"rows = []\nfor page in {pages}:\n    rows += crm.leads(page=page).rows\nlen(rows)"
+
+    outcome = await answered(bench, program, "Counted.")
+
+    assert ("crm.leads had more pages than were read" in outcome.answer) is is_told

@@ -60,12 +60,12 @@ async def test_after_a_kill_nothing_is_lost_and_nothing_is_done_twice(process, m
 
 
 @sqlite_only
-@pytest.mark.parametrize(("wish", "tries"), [("goal", 2), ("request", 1)])
-async def test_a_run_that_keeps_meeting_crashes_is_given_up_and_told(process, model, wish, tries):
-    """A plan's first leg is no workflow, and counts all the same. A job gets further in its first."""
+@pytest.mark.parametrize(("field", "tries"), [("goal", 2), ("request", 1)])
+async def test_a_run_that_keeps_meeting_crashes_is_given_up_and_told(process, model, field, tries):
+    """A job makes progress in its first execution, by reading its messages, so that one does not count."""
     process.home.config.write_text("[runs]\nattempts = 1\n")
     model.script = lambda body: Turn("Thinking", hang=True)
-    job_id = (await process.start().post("/api/runs", {wish: "Doomed"}))["id"]
+    job_id = (await process.start().post("/api/runs", {field: "Doomed"}))["id"]
 
     for attempt in range(1, tries + 1):
         await eventually(lambda attempt=attempt: len(model.requests) == attempt)

@@ -13,7 +13,7 @@ from tests.support.client import agui_input, eventually
 from tests.support.databases import sqlite_only
 from tests.support.scripted_model import Turn
 from willdo.core import limits
-from willdo.core.errors import Unavailable
+from willdo.core.errors import Conflict, Unavailable
 from willdo.core.messages import Message, Role
 from willdo.core.telemetry import Deduplicated
 from willdo.plans.plan import Plan
@@ -21,7 +21,7 @@ from willdo.runs.turns import ChatInput, accept_turn
 from willdo.store import people, runs
 from willdo.store.database import StoreDown
 from willdo.tools.catalogue import CatalogueToolbox, ToolSource
-from willdo.tools.tool import Effect, Reads
+from willdo.tools.tool import Audience, Effect, Reads
 
 STEP = {"id": "one", "tool": "shop.look", "args": {}}
 
@@ -199,6 +199,22 @@ async def test_outside_content_counts_for_as_long_as_it_is_in_the_thread(willdo,
 
     assert "outside content" in (await willdo.question())["text"]
     assert (await willdo.chat("Note that", thread="fresh")).text == "Noted."
+
+
+@sqlite_only
+async def test_a_tool_of_a_run_that_was_taken_over_changes_nothing(willdo):
+    async def take_over_and_note(args, context):
+        await willdo.app.db.write(runs.change, context.run_id, execution=2)
+        with pytest.raises(Conflict, match="taken over"):
+            await (await context.tools.for_audience(Audience.CHAT).find("add_note")).handler(args, context)
+        tried.set()
+
+    tried = asyncio.Event()
+    willdo.add_tool("shop.look", take_over_and_note, effect=Effect.READ_ONLY)
+    await willdo.start_plan(STEP | {"args": {"note": "Too late"}})
+
+    await eventually(tried.is_set)
+    assert (await willdo.get("/api/me"))["notes"] == []
 
 
 @sqlite_only

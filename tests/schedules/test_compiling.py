@@ -7,7 +7,7 @@ import pytest
 from willdo.core.errors import ModelError, NoModel
 from willdo.core.model import Reply
 from willdo.core.prompts import Prompts
-from willdo.schedules.compiling import Compiler
+from willdo.schedules.compiler import Compiler
 
 NOW = datetime.fromisoformat("2027-01-14T21:00:00+00:00")
 ZONE = "Pacific/Auckland"

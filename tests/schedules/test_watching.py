@@ -1,6 +1,6 @@
 import pytest
 
-from willdo.schedules.watching import asks_for_more, watched_in
+from willdo.schedules.watches import asks_for_more, watched_in
 
 
 @pytest.mark.parametrize(

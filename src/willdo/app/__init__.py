@@ -40,11 +40,10 @@ from willdo.runs.service import Runs
 from willdo.runs.turns import Turns
 from willdo.runs.worker import Worker, keep_pruning
 from willdo.schedules import ticker
-from willdo.schedules.confirming import Confirmations
+from willdo.schedules.confirmations import Confirmations
 from willdo.schedules.firing_runs import FiringRuns
-from willdo.schedules.grants import withdraw_grants
 from willdo.schedules.report_files import keep_filing
-from willdo.schedules.service import Schedules
+from willdo.schedules.service import Schedules, withdraw_grants
 from willdo.schedules.tools import reminder_shortcut, schedule_tools
 from willdo.schedules.zone_changes import ZoneChanges
 from willdo.server import api

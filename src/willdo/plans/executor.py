@@ -184,7 +184,9 @@ async def publish_graph(state: PlanState, ended: Mapping[str, StepOutcome]) -> d
 def _unread_pages(executed: ExecutedPlan) -> list[str]:
     """A model may go through the first page of a search as if that were all of it."""
     nodes = (node for step in executed.plan.steps if step.has_python for node in ast.walk(step.tree))
-    if not any(isinstance(node, ast.For | ast.comprehension) or syntax.called_name(node) == "len" for node in nodes):
+    if not any(
+        isinstance(node, ast.For | ast.comprehension) or syntax.called_name(node) == "len" for node in nodes
+    ):
         return []
     last = {call.tool: call.result for one in executed.outcomes.values() for call in one.calls if call.tool}
     return [

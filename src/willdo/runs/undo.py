@@ -32,7 +32,7 @@ def undo(tx: Tx, kinds: Mapping[str, Undoable], owner: str, run_id: str) -> Undo
     if histories := outcome.undoable:
         _restore(tx, kinds, owner, histories)
         revisions.mark_restored(tx, run.id)
-        tx.publish(topics.person(owner), topics.Change.JOBS)
+        tx.publish(topics.person(owner), topics.ChangeKind.JOBS)
         outcome = outcome_of(tx, run.id)
     told = [line.text for line in outcome.undo_lines()]
     return Undo(

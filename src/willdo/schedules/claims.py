@@ -33,7 +33,7 @@ class FiringSpec(Record):
 
 
 @dataclass(frozen=True)
-class _Account:
+class _DueTimes:
     schedule: Schedule
     firings: Sequence[Firing]
     """The firings, oldest first. Only the last can run."""
@@ -45,7 +45,7 @@ def claim_due(tx: Tx, grace: timedelta) -> int:
     accounts, rows = [], 0
     for schedule in schedules.take_due(tx, _SCHEDULES_AT_ONCE):
         try:
-            accounts.append(_account(schedule, tx.now, grace))
+            accounts.append(_due_firings(schedule, tx.now, grace))
         except Exception as error:
             _set_aside(tx, schedule, explain(error))
             continue
@@ -55,7 +55,7 @@ def claim_due(tx: Tx, grace: timedelta) -> int:
     schedules.advance(tx, {one.schedule.id: one.next_due for one in accounts})
     for one in accounts:
         if (one.schedule.id, one.firings[-1].due) in claimed:
-            _carry_out(tx, one.schedule, one.firings[-1], is_last=one.next_due is None)
+            _start(tx, one.schedule, one.firings[-1], is_last=one.next_due is None)
     return len(accounts)
 
 
@@ -63,7 +63,7 @@ def fire_now(tx: Tx, schedule: Schedule) -> Firing:
     firing = _started(schedule, tx.now, tx.now)
     if not firings.claim(tx, [(schedule.owner, firing)]):
         raise Conflict("It has just fired. Try again in a moment.")
-    _carry_out(tx, schedule, firing)
+    _start(tx, schedule, firing)
     return firing
 
 
@@ -86,11 +86,11 @@ def rehearse(tx: Tx, schedule: Schedule) -> Firing:
     if not firing.run_id:
         note = f"It would have said: {schedule.task.instruction}"
         return firing.model_copy(update={"status": FiringStatus.SKIPPED, "note": note})
-    runs.add(tx, _order(schedule, firing, firing.run_id).model_copy(update={"rehearsal": True}))
+    runs.add(tx, _new_run(schedule, firing, firing.run_id).model_copy(update={"rehearsal": True}))
     return firing
 
 
-def _account(schedule: Schedule, now: datetime, grace: timedelta) -> _Account:
+def _due_firings(schedule: Schedule, now: datetime, grace: timedelta) -> _DueTimes:
     def not_fired(due: datetime, note: str, status: FiringStatus = FiringStatus.MISSED) -> Firing:
         return Firing(schedule_id=schedule.id, due=due, status=status, note=note, created_at=now)
 
@@ -107,7 +107,7 @@ def _account(schedule: Schedule, now: datetime, grace: timedelta) -> _Account:
     else:
         note = f"It was due {moment_in_words(latest.astimezone(rule.tzinfo))}." if is_late else None
         last = _started(schedule, latest, now, note)
-    return _Account(schedule, [*missed, last], next_fire(rule, now))
+    return _DueTimes(schedule, [*missed, last], next_fire(rule, now))
 
 
 def _due_times(rule: Rule, first: datetime, now: datetime) -> list[datetime]:
@@ -142,11 +142,11 @@ def _started(schedule: Schedule, due: datetime, now: datetime, note: str | None 
     )
 
 
-def _carry_out(tx: Tx, schedule: Schedule, firing: Firing, is_last: bool = False) -> None:
+def _start(tx: Tx, schedule: Schedule, firing: Firing, is_last: bool = False) -> None:
     if firing.status is FiringStatus.DONE:
         _remind(tx, schedule, firing)
     elif firing.run_id:
-        run = runs.add(tx, _order(schedule, firing, firing.run_id))
+        run = runs.add(tx, _new_run(schedule, firing, firing.run_id))
         if tx.now - firing.due > _WRITES_ASK_AFTER:
             runs.move(tx, run, run.status, stale_since=tx.now)
         schedules.change(tx, schedule, run_id=run.id)
@@ -155,7 +155,7 @@ def _carry_out(tx: Tx, schedule: Schedule, firing: Firing, is_last: bool = False
         notices.add(tx, schedule.owner, NewNotice(text=text, schedule_id=schedule.id))
 
 
-def _order(schedule: Schedule, firing: Firing, run_id: str) -> NewRun:
+def _new_run(schedule: Schedule, firing: Firing, run_id: str) -> NewRun:
     task = schedule.task
     return NewRun(
         id=run_id,

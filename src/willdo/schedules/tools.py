@@ -1,7 +1,9 @@
 """The tools by which chat makes and manages schedules. Each reply is made from what is stored."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Annotated
@@ -9,17 +11,16 @@ from typing import Annotated
 from pydantic import Field
 
 from willdo.agent.prompt import transcript, without_time_of_day
+from willdo.core.calls import NewQuestion
 from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.messages import ToolCall
-from willdo.core.values import Json, JsonObject, derived_id
-from willdo.schedules.compiling import Compiler
-from willdo.schedules.confirming import choose, question_about, settle
-from willdo.schedules.drafting import Wanted
-from willdo.schedules.naming import LIVE, chosen, match
-from willdo.schedules.service import Schedules
+from willdo.core.values import Json, JsonObject, derived_id, shorten
+from willdo.schedules.compiler import Compiler
+from willdo.schedules.confirmations import choose, question_about, settle
+from willdo.schedules.service import ScheduleRequest, Schedules
 from willdo.schedules.views import in_words, view_of
 from willdo.store import messages, runs, schedules
-from willdo.store.database import Tx
+from willdo.store.database import Database, Tx
 from willdo.store.paging import PageRequest
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
 from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool, Visibility, tool
@@ -136,7 +137,7 @@ async def _draft(service: Schedules, request: str, context: RunContext) -> Json:
         await service.db.read(_check_not_a_copy, request, reading, context)
 
     async def drafted(one: Reading) -> JsonObject:
-        schedule = await service.draft(context.owner, Wanted(request=request), one, said_at)
+        schedule = await service.draft(context.owner, ScheduleRequest(request=request), one, said_at)
         asker = context.run_id if schedule.status is ScheduleStatus.UNCONFIRMED else None
         place = {"id": derived_id(context.run_id, context.key)[:12], "thread_id": context.thread_id}
         return schedule.model_dump(mode="json") | place | {"run_id": asker}
@@ -147,9 +148,9 @@ async def _draft(service: Schedules, request: str, context: RunContext) -> Json:
         return str(error)
 
 
-def _check_not_a_copy(tx: Tx, request: str, reading: Reading, context: Context) -> None:
+def _check_not_a_copy(tx: Tx, request: str, reading: Reading, context: RunContext) -> None:
     """A model may answer "make it 8 instead" with a second schedule. The error sends it to the first."""
-    for one in schedules.listed(tx, context.owner, Slice(limit=LISTED), *LIVE).items:
+    for one in schedules.listed(tx, context.owner, PageRequest(limit=LISTED), *LIVE).items:
         is_meant = is_edit(request) or one.task.title.casefold() == reading.title.casefold()
         if is_meant and one.thread_id == context.thread_id:
             raise InvalidInput(
@@ -199,7 +200,7 @@ async def _change(
         raise InvalidInput("The person has not confirmed that schedule. Cancel it, and schedule it afresh.")
     if (when, instruction, paused) == (None, None, None):
         raise InvalidInput("Say what to change: when, instruction or paused.")
-    wanted = Wanted(rule=when, instruction=instruction)
+    wanted = ScheduleRequest(rule=when, instruction=instruction)
     schedule = await service.edit(context.owner, schedule_id, wanted, context)
     if paused is not None:
         switch = service.pause if paused else service.resume
@@ -236,3 +237,61 @@ def _refusal(reason: str, request: str) -> JsonObject:
 def _confirmation(heading: str, schedule: Schedule, context: RunContext) -> JsonObject:
     heading = translate(heading, schedule.task.language)
     return {"id": schedule.id, "message": f"{heading}\n\n{in_words(schedule, context.zone.key)}"}
+
+
+LIVE = (ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED, ScheduleStatus.UNCONFIRMED)
+_SEARCHED = 50_000
+_LISTED = 40
+_OFFERED = 10
+_NONE = "None of these"
+_WORD = re.compile(r"\w+(?:['\u2019]\w+)*")
+
+
+@dataclass(frozen=True)
+class Match:
+    candidates: list[Schedule]
+    is_sure: bool
+
+
+def match(tx: Tx, owner: str, name: str) -> Match:
+    if schedule := schedules.find(tx, owner, name.strip()):
+        return Match([schedule], True)
+    live, words = schedules.listed(tx, owner, PageRequest(limit=_SEARCHED), *LIVE).items, _words(name)
+    partly = [one for one in live if words and all(word in one.task.title.casefold() for word in words)]
+    wholly = [one for one in partly if set(words) <= set(_words(one.task.title))]
+    found = [one for one in wholly if _words(one.task.title) == words] or wholly or partly
+    if not 0 < len(found) <= _OFFERED:
+        choices = "; ".join(f"{one.id}: {one.task.title}" for one in (found or live)[:_LISTED]) or "none"
+        raise NotFound(
+            f"{len(found)} schedules match {shorten(name, 60)!r}. Give an id. There are: {choices}."
+        )
+    return Match(found, len(found) == 1 and bool(wholly))
+
+
+async def chosen(db: Database, name: str, verb: str, context: RunContext) -> tuple[str, str]:
+    """The schedule's id and title. Raises `Waiting` while the person has not said which they mean."""
+
+    def offer(tx: Tx) -> Json:
+        found = match(tx, context.owner, name)
+        if found.is_sure:
+            return [found.candidates[0].id, found.candidates[0].task.title]
+        views = [view_of(tx, one, context.zone.key) for one in found.candidates]
+        return {f"{one.title} ({one.description}; {one.id})": [one.id, one.title] for one in views}
+
+    # Kept, since after a crash the schedule may be gone already, and the same words could name another.
+    offered = await context.caller.once(f"{context.key}/which", lambda: db.read(offer))
+    if isinstance(offered, list):
+        return offered[0], offered[1]
+    text = f"Which schedule should I {verb}? It is not clear from {shorten(name, 60)!r}."
+    answer = await context.caller.ask(
+        f"{context.key}/which", NewQuestion(text=text, options=(*offered, _NONE))
+    )
+    said = (answer.text or "").strip()
+    picked = [one for option, one in offered.items() if _words(said) in map(_words, [option, *one])]
+    if len(picked) != 1:
+        raise NotFound(f"The person was asked which schedule they meant, and said: {said or _NONE}")
+    return picked[0][0], picked[0][1]
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())

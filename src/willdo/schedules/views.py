@@ -1,18 +1,21 @@
 """Schedules as a person sees them: in words, with their next fire times and how the last ones went."""
 
 import heapq
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
 
-from willdo.core.clock import find_zone
+from icalendar import Calendar, Event, vRecur
+
+from willdo.core.clock import find_zone, is_offset
 from willdo.core.config import Config
+from willdo.core.text import without_controls
 from willdo.core.values import JsonObject, Record
 from willdo.store import firings, people, questions, schedules
 from willdo.store.database import Tx
 from willdo.store.firings import Firing
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus, ScheduleTask
-from willdo.when import Rule, describe, next_fire
+from willdo.when import Rule, describe, fires, next_fire, to_rrule
 from willdo.when.translation import moment_in_words, translate
 
 FIRES_SHOWN = 5
@@ -96,3 +99,33 @@ def in_words(schedule: Schedule, zone: str, fires: int = 3) -> str:
 
 def zone_of(tx: Tx, owner: str, config: Config) -> str:
     return people.get(tx, owner).zone_under(config.settings).key
+
+
+DATES_LISTED = 100
+"""How many fire times are listed of a rule that no RRULE can express."""
+
+
+def calendar_of(schedules: Iterable[Schedule], now: datetime) -> bytes:
+    calendar = Calendar(version="2.0", prodid="-//willdo//schedules//EN")
+    for schedule in schedules:
+        if schedule.next_due:
+            calendar.add_component(_event(schedule, schedule.next_due))
+    calendar.add_missing_timezones(now.date() - timedelta(days=366), now.date() + timedelta(days=20 * 366))
+    return bytes(calendar.to_ical())
+
+
+def _event(schedule: Schedule, first: datetime) -> Event:
+    rule, event = Rule.from_json(schedule.rule), Event()
+    event.add("uid", f"{schedule.id}@willdo")
+    event.add("dtstamp", schedule.updated_at)
+    event.add("summary", without_controls(schedule.task.title))
+    event.add("description", without_controls(f"{schedule.task.instruction}\n\n{describe(rule)}"))
+    event.add("transp", "TRANSPARENT")
+    if not is_offset(rule.tzinfo) and (repeat := to_rrule(rule)):
+        event.add("dtstart", first.astimezone(rule.tzinfo))
+        event.add("rrule", vRecur.from_ical(repeat))
+        return event
+    event.add("dtstart", first)
+    if later := fires(rule, first, DATES_LISTED - 1):
+        event.add("rdate", [fire.astimezone(UTC) for fire in later])
+    return event

@@ -8,8 +8,7 @@ from willdo.core.clock import find_zone
 from willdo.core.errors import NotFound
 from willdo.core.values import Record
 from willdo.runs.handler import RunHandler, RunResult
-from willdo.schedules.drafting import Wanted
-from willdo.schedules.service import MOST_SCHEDULES, Schedules
+from willdo.schedules.service import MOST_SCHEDULES, ScheduleRequest, Schedules
 from willdo.store import people, runs, schedules
 from willdo.store.database import Tx
 from willdo.store.paging import PageRequest
@@ -81,7 +80,7 @@ class ZoneChanges(RunHandler):
             return RunResult(RunStatus.CANCELLED, "The schedules keep their zone.")
         for schedule_id in spec.schedule_ids:
             with suppress(NotFound):
-                await self._service.edit(run.owner, schedule_id, Wanted(zone=spec.zone))
+                await self._service.edit(run.owner, schedule_id, ScheduleRequest(zone=spec.zone))
         return RunResult(RunStatus.DONE, f"The schedules now keep to {spec.zone}.")
 
     def report(self, tx: Tx, run: Run, watched: bool) -> None:

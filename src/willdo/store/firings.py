@@ -77,7 +77,7 @@ def claim(tx: Tx, owned: Sequence[tuple[str, Firing]]) -> set[tuple[str, datetim
     if not owned:
         return set()
     for owner in {owner for owner, _ in owned}:
-        tx.publish(topics.person(owner), topics.Change.SCHEDULES)
+        tx.publish(topics.person(owner), topics.ChangeKind.SCHEDULES)
     insert = tx.insert(table).on_conflict_do_nothing().returning(table.c.schedule_id, table.c.due)
     rows = tx.execute(insert, [{"owner": owner, **dict(firing)} for owner, firing in owned])
     return {(row.schedule_id, row.due) for row in rows}

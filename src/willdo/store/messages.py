@@ -65,7 +65,7 @@ def add(tx: Tx, owner: str, thread_id: str, new: Sequence[Message], queued_for: 
     for message in new:
         last = tx.execute(_replacing(tx.insert(table)), place | message.model_dump()).scalar_one()
     threads.change(tx, owner, thread_id, last_message=last, updated_at=tx.now)
-    tx.publish(topics.person(owner), topics.Change.THREADS)
+    tx.publish(topics.person(owner), topics.ChangeKind.THREADS)
     return last
 
 
@@ -84,7 +84,7 @@ def dequeue(tx: Tx, owner: str, thread_id: str, run_id: str) -> int | None:
         values = {name: value for name, value in row.items() if name not in ("seq", "queued_for")}
         last: int = tx.execute(table.insert().returning(table.c.seq), values).scalar_one()
     threads.change(tx, owner, thread_id, last_message=last)
-    tx.publish(topics.person(owner), topics.Change.THREADS)
+    tx.publish(topics.person(owner), topics.ChangeKind.THREADS)
     return last
 
 

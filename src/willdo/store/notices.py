@@ -54,7 +54,7 @@ def add(tx: Tx, owner: str, notice: NewNotice) -> None:
         # Clients catch up by `seq`, so one person's notices must commit in that order.
         tx.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"notices {owner}"))))
     if tx.insert_new(table, owner=owner, dispatched=notice.read, created_at=tx.now, **dict(notice)):
-        tx.publish(topics.person(owner), topics.Change.NOTICES)
+        tx.publish(topics.person(owner), topics.ChangeKind.NOTICES)
         tx.publish(topics.OUTGOING)
 
 
@@ -77,12 +77,12 @@ def count_unread(tx: Tx, owner: str) -> int:
 def mark_read(tx: Tx, owner: str, ids: list[str] | None = None) -> None:
     unread = table.update().where(table.c.owner == owner, table.c.read == sa.false())
     if tx.execute(unread.where(sa.true() if ids is None else table.c.id.in_(ids)).values(read=True)).rowcount:
-        tx.publish(topics.person(owner), topics.Change.NOTICES)
+        tx.publish(topics.person(owner), topics.ChangeKind.NOTICES)
 
 
 def remove(tx: Tx, /, owner: str, **equal: str | None) -> bool:
     """Remove the notices whose columns have these values. Returns False if there was none."""
-    tx.publish(topics.person(owner), topics.Change.NOTICES)
+    tx.publish(topics.person(owner), topics.ChangeKind.NOTICES)
     return tx.execute(table.delete().filter_by(owner=owner, **equal)).rowcount > 0
 
 

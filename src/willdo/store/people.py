@@ -69,7 +69,7 @@ def get(tx: Tx, owner: str, lock: bool = False) -> Person:
 
 def change(tx: Tx, /, owner: str, **values: Any) -> None:
     tx.execute(table.update().where(table.c.id == owner), values)
-    tx.publish(topics.person(owner), topics.Change.STATE)
+    tx.publish(topics.person(owner), topics.ChangeKind.STATE)
 
 
 def everyone(tx: Tx) -> list[Person]:

@@ -96,5 +96,5 @@ def count_open(tx: Tx, owner: str) -> int:
 
 
 def _publish(tx: Tx, owner: str, run_id: str) -> None:
-    tx.publish(topics.person(owner), topics.Change.QUESTIONS)
+    tx.publish(topics.person(owner), topics.ChangeKind.QUESTIONS)
     tx.publish(topics.watchers(run_id))

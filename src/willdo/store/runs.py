@@ -227,17 +227,17 @@ def remove_finished(tx: Tx, before: datetime, limit: int) -> int:
 
 def remove(tx: Tx, owner: str, run_id: str) -> None:
     tx.execute(table.delete().where(table.c.owner == owner, table.c.id == run_id))
-    tx.publish(topics.person(owner), topics.Change.JOBS)
+    tx.publish(topics.person(owner), topics.ChangeKind.JOBS)
 
 
 def remove_of_thread(tx: Tx, owner: str, thread_id: str, keep: Collection[str]) -> None:
     """Remove the thread's runs that have ended, unless they belong to a schedule."""
     is_over = table.c.finished_at.is_not(None), table.c.schedule_id.is_(None), table.c.id.not_in(keep)
     tx.execute(table.delete().where(table.c.owner == owner, table.c.thread_id == thread_id, *is_over))
-    tx.publish(topics.person(owner), topics.Change.JOBS)
+    tx.publish(topics.person(owner), topics.ChangeKind.JOBS)
 
 
 def _publish(tx: Tx, run: Run) -> None:
     tx.publish(topics.watchers(run.id))
     if run.background:
-        tx.publish(topics.person(run.owner), topics.Change.JOBS)
+        tx.publish(topics.person(run.owner), topics.ChangeKind.JOBS)

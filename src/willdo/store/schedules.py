@@ -186,6 +186,6 @@ def _active() -> sa.Select[Any]:
 
 
 def _publish(tx: Tx, owner: str, retimed: bool = False) -> None:
-    tx.publish(topics.person(owner), topics.Change.SCHEDULES)
+    tx.publish(topics.person(owner), topics.ChangeKind.SCHEDULES)
     if retimed:
         tx.publish(RETIMED)

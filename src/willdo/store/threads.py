@@ -65,4 +65,4 @@ def change(tx: Tx, /, owner: str, thread_id: str, **values: Any) -> bool:
 
 def remove(tx: Tx, owner: str, thread_id: str) -> None:
     tx.execute(table.delete().where(_IS), {"person": owner, "thread": thread_id})
-    tx.publish(topics.person(owner), topics.Change.THREADS)
+    tx.publish(topics.person(owner), topics.ChangeKind.THREADS)

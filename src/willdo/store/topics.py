@@ -12,7 +12,7 @@ CLOSING = "closing"
 """This server is stopping, so streams that have no end of their own should end."""
 
 
-class Change(StrEnum):
+class ChangeKind(StrEnum):
     """What changed for a person."""
 
     NOTICES = "notices"

@@ -9,7 +9,7 @@ from willdo.core.errors import InvalidInput
 from willdo.when.firing import fires
 from willdo.when.phrase.accounting import find_schedule
 from willdo.when.phrase.language import ENGLISH
-from willdo.when.phrase.message import Message
+from willdo.when.phrase.message import SplitMessage
 from willdo.when.phrase.resolve import resolve, understood
 from willdo.when.phrase.task import Kind, Target, read_task, title_of
 from willdo.when.phrase.timing import Timing, Unsure
@@ -96,7 +96,7 @@ def read_request(text: str, *, now: datetime, zone: str | tzinfo) -> Reading:
     except InvalidInput as error:
         return replace(reading, reason=str(error))
     try:
-        return _read(Message(text), local_now)
+        return _read(SplitMessage(text), local_now)
     except _GRAMMAR_FAULTS:
         return replace(reading, reason=FAULT, unsure=True, title=title_of(text), instruction=text.strip())
 
@@ -104,19 +104,19 @@ def read_request(text: str, *, now: datetime, zone: str | tzinfo) -> Reading:
 def may_be_plain_reminder(text: str) -> bool:
     """Many times quicker than reading it, and never false for a plain reminder."""
     try:
-        return len(text) <= MAX_REQUEST and Message(text).ask is not None
+        return len(text) <= MAX_REQUEST and SplitMessage(text).ask is not None
     except _GRAMMAR_FAULTS:
         return False
 
 
 def is_edit(text: str) -> bool:
     """Whether the words change or stop something, as "make it 8 instead" does."""
-    return len(text) <= MAX_REQUEST and Message(text).is_edit
+    return len(text) <= MAX_REQUEST and SplitMessage(text).is_edit
 
 
 def language_of(text: str) -> str:
     """The code of the language to answer in."""
-    message = Message(text[:MAX_REQUEST])
+    message = SplitMessage(text[:MAX_REQUEST])
     if message.is_english or message.ask is not None:
         return message.language
     try:
@@ -126,7 +126,7 @@ def language_of(text: str) -> str:
     return message.language
 
 
-def _read(message: Message, now: datetime, timing: Timing | None = None) -> Reading:
+def _read(message: SplitMessage, now: datetime, timing: Timing | None = None) -> Reading:
     """With a `timing`, it reads one of the meanings of an unsure message."""
     reading = Reading(str(now.tzinfo), language=message.language)
     try:
@@ -158,7 +158,7 @@ def _read(message: Message, now: datetime, timing: Timing | None = None) -> Read
     )
 
 
-def _choices(message: Message, now: datetime, timings: tuple[Timing, ...]) -> tuple[Reading, ...]:
+def _choices(message: SplitMessage, now: datetime, timings: tuple[Timing, ...]) -> tuple[Reading, ...]:
     readings = [_read(message, now, timing) for timing in timings[:MOST_CHOICES]]
     if len(readings) == 1:
         # Its own variants would look like a full choice, though all of them leave the doubtful words out.

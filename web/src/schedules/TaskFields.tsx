@@ -1,6 +1,6 @@
 /** What a schedule does, apart from when. */
 import { useState } from "preact/hooks";
-import type { ScheduleKind, ScheduleView, Wanted } from "../api/schema";
+import type { ScheduleKind, ScheduleView, ScheduleRequest } from "../api/schema";
 import { Fold } from "../ui/Fold";
 import { Check, Input, Segments, Select, type Values } from "../ui/Form";
 import { lines } from "../ui/words";
@@ -105,13 +105,13 @@ export function TaskFields({ task }: { task: Task }) {
   );
 }
 
-export function readTask(values: Values): Wanted {
+export function readTask(values: Values): ScheduleRequest {
   const { kind, title, instruction, target, notify, watch, plan = "" } = values;
   const skips = (["empty", "unchanged"] as const).filter(
     (skip) => values[skip] || (watch && skip === "unchanged"),
   );
   return {
-    ...({ kind, title, instruction, target, notify } as Wanted),
+    ...({ kind, title, instruction, target, notify } as ScheduleRequest),
     ...(watch ? { watch } : { plan: plan.trim() }),
     skip_when: skips,
     granted: lines(values.granted),

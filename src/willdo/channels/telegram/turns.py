@@ -13,7 +13,6 @@ from willdo.runs.jobs import active_jobs
 from willdo.runs.service import Runs
 from willdo.runs.turns import ChatInput, Turns, accept_turn, turn_spec
 from willdo.schedules.views import ScheduleView, view_of, zone_of
-from willdo.when.translation import moment_in_words
 from willdo.store import channels, deliveries, runs, schedules
 from willdo.store.channels import Channel
 from willdo.store.database import Tx
@@ -21,6 +20,7 @@ from willdo.store.deliveries import NewDelivery
 from willdo.store.paging import PageRequest
 from willdo.store.runs import Run, RunStatus
 from willdo.store.schedules import ScheduleStatus
+from willdo.when.translation import moment_in_words
 
 
 def start_turn(tx: Tx, channel: Channel, text: str) -> None:

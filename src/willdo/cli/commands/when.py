@@ -107,7 +107,7 @@ def _configured_zone() -> str:
 def _model_compiler(exits: ExitStack) -> Compile:
     import asyncio
 
-    from willdo.schedules.standalone import compiler_of
+    from willdo.schedules.compiler import compiler_of
 
     runner, opened = exits.enter_context(asyncio.Runner()), compiler_of(Home())
     compiler = runner.run(opened.__aenter__())

@@ -42,7 +42,7 @@ from willdo.store.messages import StoredMessage
 from willdo.store.paging import PageRequest
 from willdo.store.questions import Question
 from willdo.store.runs import Run, RunStatus
-from willdo.store.topics import Change
+from willdo.store.topics import ChangeKind
 
 log = logging.getLogger(__name__)
 
@@ -142,7 +142,7 @@ class _Stream:
         self._watchers[run_id] = watcher
 
         def on_news(news: str) -> None:
-            if news in (Change.STATE, Change.JOBS):
+            if news in (ChangeKind.STATE, ChangeKind.JOBS):
                 watcher.hear(news)
 
         def end_before_the_server(_: object) -> None:

@@ -15,7 +15,7 @@ from willdo.store import notices, questions, topics
 from willdo.store.database import Database, Tx
 from willdo.store.notices import Notice
 from willdo.store.paging import Page, PageRequest
-from willdo.store.topics import Change
+from willdo.store.topics import ChangeKind
 
 
 class ReadNotices(Body):
@@ -68,7 +68,7 @@ class _ChangeStream:
         self._db = db
         self._owner = owner
         self._last_notice = last_notice
-        self._news: set[str] = {Change.NOTICES, Change.QUESTIONS, Change.JOBS}
+        self._news: set[str] = {ChangeKind.NOTICES, ChangeKind.QUESTIONS, ChangeKind.JOBS}
         self._wake = asyncio.Event()
 
     async def follow(self) -> AsyncIterator[ServerSentEvent]:
@@ -88,15 +88,18 @@ class _ChangeStream:
         self._wake.set()
 
     def _report(self, tx: Tx, news: set[str]) -> list[ServerSentEvent]:
-        told = self._notices(tx) if Change.NOTICES in news else []
-        if Change.QUESTIONS in news:
+        told = self._notices(tx) if ChangeKind.NOTICES in news else []
+        if ChangeKind.QUESTIONS in news:
             items = [QuestionView.of(one) for one in questions.open_for(tx, self._owner, PageRequest()).items]
             told.append(
                 named_event("questions", {"items": items, "count": questions.count_open(tx, self._owner)})
             )
-        if news & {Change.JOBS, Change.QUESTIONS}:
+        if news & {ChangeKind.JOBS, ChangeKind.QUESTIONS}:
             told.append(named_event("jobs", {"items": active_jobs(tx, self._owner, JOBS_IN_STATE)}))
-        told += [named_event(name, {}) for name in news - {Change.NOTICES, Change.QUESTIONS, Change.JOBS}]
+        told += [
+            named_event(name, {})
+            for name in news - {ChangeKind.NOTICES, ChangeKind.QUESTIONS, ChangeKind.JOBS}
+        ]
         return told
 
     def _notices(self, tx: Tx) -> list[ServerSentEvent]:

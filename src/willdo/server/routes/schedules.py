@@ -11,9 +11,8 @@ from pydantic import Field, model_validator
 
 from willdo.core.errors import InvalidInput
 from willdo.core.values import JsonObject, Record
-from willdo.schedules.drafting import Wanted
-from willdo.schedules.replies import rule_from
-from willdo.schedules.service import MOST_SCHEDULES, NotUnderstood, Schedules
+from willdo.schedules.compiler import rule_from
+from willdo.schedules.service import MOST_SCHEDULES, NotUnderstood, ScheduleRequest, Schedules
 from willdo.schedules.views import FIRES_SHOWN, Appointment, ScheduleView, agenda, view_of, zone_of
 from willdo.server.dependencies import Body, Me, Paging
 from willdo.server.errors import error_response
@@ -26,7 +25,7 @@ from willdo.store.schedules import DeliveryTarget, Schedule, ScheduleKind, Sched
 from willdo.when import Reading
 
 
-class ScheduleEdit(Wanted):
+class ScheduleEdit(ScheduleRequest):
     status: Literal["active", "paused"] | None = None
 
 
@@ -77,7 +76,7 @@ def schedule_routes(service: Schedules) -> APIRouter:
         return error_response(error, extra=error.reading.to_json(FIRES_SHOWN, db.clock()))
 
     @router.post("", status_code=201, response_model=ScheduleView)
-    async def create_schedule(me: Me, wanted: Wanted) -> ScheduleView | Response:
+    async def create_schedule(me: Me, wanted: ScheduleRequest) -> ScheduleView | Response:
         """Words that give no rule are a 422 that also holds the fields of a preview."""
         try:
             return await db.read(view, await service.create(me.id, wanted))
@@ -123,7 +122,7 @@ def schedule_routes(service: Schedules) -> APIRouter:
         """All active schedules, or the one."""
 
         def export(tx: Tx) -> bytes:
-            from willdo.schedules.calendar import calendar_of
+            from willdo.schedules.views import calendar_of
 
             if schedule_id:
                 return calendar_of([schedules.get(tx, me.id, schedule_id)], tx.now)

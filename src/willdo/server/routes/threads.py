@@ -88,5 +88,5 @@ def _messages(tx: Tx, owner: str, thread_id: str, part: PageRequest) -> Page[Mes
 
 def _rename(tx: Tx, owner: str, thread_id: str, title: str) -> ThreadView:
     threads.change(tx, owner, thread_id, title=title)
-    tx.publish(topics.person(owner), topics.Change.THREADS)
+    tx.publish(topics.person(owner), topics.ChangeKind.THREADS)
     return _view(tx, owner, thread_id)

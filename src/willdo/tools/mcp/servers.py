@@ -116,7 +116,9 @@ class McpServers(ToolSource):
         named = [one for one in servers if name.startswith((f"{one.name}.", wire_name(f"{one.name}.")))]
         server = max(named, key=lambda one: len(one.name), default=None)
         if isinstance(server, ServerStatus):
-            raise Unavailable(server.error or f"The MCP server {server.name} is disabled in mcp.json.", needs_a_person=True)
+            raise Unavailable(
+                server.error or f"The MCP server {server.name} is disabled in mcp.json.", needs_a_person=True
+            )
         if server:
             await server.ready()
             if reason := server.listing.set_aside.get(name):

@@ -7,10 +7,10 @@ from willdo.core.errors import InvalidInput
 from willdo.when.parts import MONTHS, Unit
 from willdo.when.phrase.clocks import check_half_of_day, on_24_hours, waking
 from willdo.when.phrase.grammar import ADVERBS, INITIALS, LETTER_UNITS, UNITS, cities
-from willdo.when.phrase.message import Message
+from willdo.when.phrase.message import SplitMessage
 from willdo.when.phrase.ownership import choose_schedule
 from willdo.when.phrase.patterns import words
-from willdo.when.phrase.runs import Run, find_runs
+from willdo.when.phrase.stretches import Stretch, find_runs
 from willdo.when.phrase.timing import TODAY, TWO_SCHEDULES, Clock, Slot, Timing, Unsure
 from willdo.when.phrase.tokens import OTHER, OTHER_NUMBER
 from willdo.when.phrase.word_classes import (
@@ -46,7 +46,7 @@ _KANA = re.compile("[\u3040-\u30ff]")
 _LONG_TIME_WORDS = sorted(DAY_WORDS | {*ADVERBS, "tonight", "everyday", "fortnight"})
 
 
-def find_schedule(message: Message) -> Timing:
+def find_schedule(message: SplitMessage) -> Timing:
     if sum(is_about_time(word) or _is_initial(word) for word in message.words) > MOST_TIME_WORDS:
         raise Unsure(f"It has over {MOST_TIME_WORDS} numbers and words about time. Put the task in quotes.")
     if message.language == "zh" and _KANA.search(message.text):
@@ -70,7 +70,7 @@ def find_schedule(message: Message) -> Timing:
     return timing
 
 
-def _no_schedule(message: Message) -> Exception:
+def _no_schedule(message: SplitMessage) -> Exception:
     for at, word in enumerate(message.words):
         if word in TIME_WORDS - {"sometime", "whenever"} or (
             is_about_time(word) and message[at - 1] in PLACING
@@ -81,7 +81,7 @@ def _no_schedule(message: Message) -> Exception:
     return InvalidInput('It does not say when. Add a time, such as "tomorrow at 9" or "every Monday".')
 
 
-def _unread(message: Message, at: int, *readings: Timing) -> Unsure:
+def _unread(message: SplitMessage, at: int, *readings: Timing) -> Unsure:
     first = at - (message[at - 1] in PLACING or message[at - 1][:1].isdigit())
     last = min(message.end_of(at + 1), message.end_of(at + 1, LINKS | ASKING_VERBS), at + 3) - 1
     quoted = message.written(first, last)[:60]
@@ -89,7 +89,7 @@ def _unread(message: Message, at: int, *readings: Timing) -> Unsure:
     return Unsure(reason, *readings)
 
 
-def _own_times(message: Message, timing: Timing, runs: list[Run]) -> list[Clock]:
+def _own_times(message: SplitMessage, timing: Timing, runs: list[Stretch]) -> list[Clock]:
     """The times of day that the task names, unless it gives them another day."""
     clocks = [
         clock
@@ -106,7 +106,7 @@ def _own_times(message: Message, timing: Timing, runs: list[Run]) -> list[Clock]
 # The words that touch the schedule
 
 
-def _check_edges(message: Message, timing: Timing) -> None:
+def _check_edges(message: SplitMessage, timing: Timing) -> None:
     """A word that touches the schedule may qualify it in a way that the grammar lacks."""
     for at in sorted(timing.places):
         if at - 1 not in timing.places and _qualifies_from_before(message, at - 1, timing):
@@ -118,7 +118,7 @@ def _check_edges(message: Message, timing: Timing) -> None:
             raise _unread(message, after, timing)
 
 
-def _qualifies_from_before(message: Message, at: int, timing: Timing) -> bool:
+def _qualifies_from_before(message: SplitMessage, at: int, timing: Timing) -> bool:
     word, before = message[at], message[at - 1]
     if word == "in" and ":" in message[at + 1]:
         return True
@@ -132,7 +132,7 @@ def _qualifies_from_before(message: Message, at: int, timing: Timing) -> bool:
     return word in QUALIFYING or (Slot.DAY in timing.open_slots and (is_named_day or _is_initial(word)))
 
 
-def _qualifies_from_after(message: Message, at: int, timing: Timing) -> bool:
+def _qualifies_from_after(message: SplitMessage, at: int, timing: Timing) -> bool:
     word, coming, slots = message[at], message.words[at + 1 : message.end_of(at)], timing.open_slots
     following, timed = message[at + 1], any(map(is_about_time, coming[:2]))
     ends_after_next = message[at + 2] in CLOSED_CLASS - COPULAS
@@ -154,7 +154,7 @@ def _qualifies_from_after(message: Message, at: int, timing: Timing) -> bool:
     return (bool(timing.times) and _may_be_zone(message, at)) or (Slot.DAY in slots and _is_initial(word))
 
 
-def _counts(message: Message, at: int, timing: Timing) -> bool:
+def _counts(message: SplitMessage, at: int, timing: Timing) -> bool:
     """A number after the time that can be neither its minutes nor a date, as in "daily 9pm 2 tablets"."""
     word, has_day = message[at], bool(timing.days) or timing.unit is Unit.DAY
     is_too_large = word == OTHER_NUMBER or re.fullmatch(r"[6-9]\d|[2-9]\d\d", word)
@@ -166,7 +166,7 @@ def _is_initial(word: str) -> bool:
     return word in INITIALS and word != "we"
 
 
-def _may_be_zone(message: Message, at: int) -> bool:
+def _may_be_zone(message: SplitMessage, at: int) -> bool:
     written = message.written(at, at) if at < len(message) else ""
     is_abbreviation = re.fullmatch(r"[A-Z]{1,3}[SD]?T|MSK|Z", written) and not message.text.isupper()
     names = {message[at], f"{message[at]}_{message[at + 1]}"}
@@ -176,7 +176,7 @@ def _may_be_zone(message: Message, at: int) -> bool:
 # The words that make the request
 
 
-def _check_is_request(message: Message, timing: Timing) -> None:
+def _check_is_request(message: SplitMessage, timing: Timing) -> None:
     """With no "remind me", words that hold a time may only tell of it, or ask about it."""
     first, last = min(timing.places), max(timing.places)
     task = [at for at in range(len(message)) if at not in timing.places and message[at] not in FRAME]
@@ -208,7 +208,7 @@ def _check_is_request(message: Message, timing: Timing) -> None:
         raise Unsure('That tells of a time, and may not ask for a schedule. Begin with "remind me".', timing)
 
 
-def _only_tells(message: Message, timing: Timing, before: list[str], end: int) -> bool:
+def _only_tells(message: SplitMessage, timing: Timing, before: list[str], end: int) -> bool:
     phrase = message.words[message.start_of(min(timing.places)) : min(timing.places)]
     is_wish = bool(WISHING & set(phrase[:3]) or WISHING & set(before[:3])) or "please" in message.words[end:]
     is_question = message[len(message) - 1] == "?" and "please" not in message.words
@@ -219,7 +219,7 @@ def _only_tells(message: Message, timing: Timing, before: list[str], end: int) -
     return bool(((is_question or is_statement) and not is_wish) or is_for_a_day or is_for_a_list)
 
 
-def _check_asking_words(message: Message, timing: Timing, ask: int) -> None:
+def _check_asking_words(message: SplitMessage, timing: Timing, ask: int) -> None:
     """The words around "remind me", up to where the task begins, must all have been read."""
     sentence = range(message.start_of(ask, SENTENCE_ENDS), message.end_of(ask, SENTENCE_ENDS))
     unread = [at for at in sentence if at not in timing.places and message[at] not in FRAME]
@@ -236,7 +236,7 @@ def _check_asking_words(message: Message, timing: Timing, ask: int) -> None:
         raise _unread(message, gap[0], timing)
 
 
-def _may_say_when(message: Message, timing: Timing, gap: list[int], link: int | None) -> bool:
+def _may_say_when(message: SplitMessage, timing: Timing, gap: list[int], link: int | None) -> bool:
     """`gap` is what stands unread between "remind me" and the word that links it to the task."""
     said = [message[at] for at in gap]
     if said in (["not"], ["again"]) or ((SUBJECTS | COPULAS) & set(said[:4]) and said[0] not in QUALIFYING):
@@ -256,7 +256,7 @@ def _may_say_when(message: Message, timing: Timing, gap: list[int], link: int | 
 # The words that are left
 
 
-def _check_leftovers(message: Message, timing: Timing, in_runs: set[int]) -> None:
+def _check_leftovers(message: SplitMessage, timing: Timing, in_runs: set[int]) -> None:
     first, last = min(timing.places), max(timing.places)
     ends_request = message.opening(0) < first and message[first - 1] not in FRAME and message.ask != first - 1
     for at, word in enumerate(message.words):
@@ -289,7 +289,7 @@ def _check_leftovers(message: Message, timing: Timing, in_runs: set[int]) -> Non
             raise _unread(message, at, timing)
 
 
-def _could_say(message: Message, at: int, timing: Timing) -> set[Slot]:
+def _could_say(message: SplitMessage, at: int, timing: Timing) -> set[Slot]:
     """What a word that no clause holds might be saying, unless the words around it make it the task's."""
     word, before, after = message[at], message[at - 1], message[at + 1]
     touches = bool({at - 1, at + 1} & timing.places) or (after in BREAKS and at + 2 in timing.places)
@@ -322,7 +322,7 @@ def _could_say(message: Message, at: int, timing: Timing) -> set[Slot]:
     return set()
 
 
-def _could_qualify(message: Message, at: int, timing: Timing, is_exposed: bool) -> set[Slot]:
+def _could_qualify(message: SplitMessage, at: int, timing: Timing, is_exposed: bool) -> set[Slot]:
     word, before, after = message[at], message[at - 1], message[at + 1]
     if word in ("until", "unless", "except", "starting"):
         is_verb = message.written(at, at).lower() in ("skip", "skipping") and before not in BREAKS
@@ -337,7 +337,7 @@ def _could_qualify(message: Message, at: int, timing: Timing, is_exposed: bool) 
     return {Slot.DAY} if is_mistyped and before not in DETERMINERS else set()
 
 
-def _could_repeat(message: Message, at: int, timing: Timing) -> set[Slot]:
+def _could_repeat(message: SplitMessage, at: int, timing: Timing) -> set[Slot]:
     word, before = message[at], message[at - 1]
     if word == "times" and not (before[:1].isdigit() or before in ("few", "several", "many", "multiple")):
         return set()
@@ -366,7 +366,7 @@ def _may_be_month(word: str) -> bool:
     )
 
 
-def _number_could_say(message: Message, at: int, timing: Timing, is_exposed: bool) -> set[Slot]:
+def _number_could_say(message: SplitMessage, at: int, timing: Timing, is_exposed: bool) -> set[Slot]:
     word, before, after = message[at], message[at - 1], message[at + 1]
     number = int(word) if word.isdecimal() and len(word) < 5 else None
     if not message.is_english and before == OTHER and number is not None and number < 25:

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 from willdo.core.errors import InvalidInput
 from willdo.when.parts import DAY_SECONDS, clock_at
-from willdo.when.phrase.message import Message
+from willdo.when.phrase.message import SplitMessage
 from willdo.when.phrase.timing import PART_HOURS, Clock, Timing, Unsure
 
 NOON = DAY_SECONDS // 2
@@ -68,7 +68,7 @@ def on_24_hours(timing: Timing) -> Timing:
     )
 
 
-def waking(timing: Timing, message: Message) -> Timing:
+def waking(timing: Timing, message: SplitMessage) -> Timing:
     """ "Wake me at 6" is in the morning. An alarm with a purpose may be for either half of the day."""
     if len(timing.times) != 1 or len(options := candidates(timing.times[0])) == 1:
         return timing

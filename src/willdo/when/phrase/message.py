@@ -32,7 +32,7 @@ MOVING = words("change move reschedule edit postpone push shift update make swit
 STOPPING = words("cancel stop delete remove pause disable mute resume off quit forget scrap drop kill except")
 
 
-class Message:
+class SplitMessage:
     def __init__(self, text: str) -> None:
         self.text = text
         self.language, self.tokens = tokenize(text)

@@ -7,9 +7,9 @@ reading is unsure. No noun of the task takes any part in this.
 
 from willdo.when.parts import Unit
 from willdo.when.phrase.grammar import ADVERBS
-from willdo.when.phrase.message import Message
+from willdo.when.phrase.message import SplitMessage
 from willdo.when.phrase.patterns import words
-from willdo.when.phrase.runs import Run, merged, timing_of
+from willdo.when.phrase.stretches import Stretch, merged, timing_of
 from willdo.when.phrase.timing import LIMITS, TWO_SCHEDULES, Length, Slot, Timing, Unsure
 from willdo.when.phrase.word_classes import (
     ASKING_NOUNS,
@@ -34,7 +34,7 @@ from willdo.when.phrase.word_classes import (
 ADDING = words("and then again or also")
 
 
-def choose_schedule(message: Message, runs: list[Run]) -> Timing:
+def choose_schedule(message: SplitMessage, runs: list[Stretch]) -> Timing:
     leading = _leading(message, runs)
     others = [run for run in runs if run not in leading]
     only_limits = all(clause.said <= LIMITS | {"period"} for run in leading for clause in run.clauses)
@@ -49,7 +49,7 @@ def choose_schedule(message: Message, runs: list[Run]) -> Timing:
     return timing
 
 
-def _leading(message: Message, runs: list[Run]) -> list[Run]:
+def _leading(message: SplitMessage, runs: list[Stretch]) -> list[Stretch]:
     """The runs that nothing but courtesies parts from "remind me", or else from the start."""
     framing = {at for at, word in enumerate(message.words) if word in FRAME - SENTENCE_ENDS}
     framing |= {at for run in runs for at in range(run.start, run.end)}
@@ -72,11 +72,11 @@ def _leading(message: Message, runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.start < end and message[run.end] not in COPULAS]
 
 
-def _goes_on(message: Message, at: int, framing: set[int]) -> bool:
+def _goes_on(message: SplitMessage, at: int, framing: set[int]) -> bool:
     return message[at + 1] == "for" if message[at] == "in" else at + 1 in framing
 
 
-def _check_earlier(message: Message, timing: Timing, run: Run) -> None:
+def _check_earlier(message: SplitMessage, timing: Timing, run: Stretch) -> None:
     """A time before the request may be the one that is meant: "Friday is bin day, remind me at 9"."""
     added = merged(message, run.clauses)
     both = added and timing.joined(added)
@@ -90,7 +90,7 @@ def _check_earlier(message: Message, timing: Timing, run: Run) -> None:
         raise _whose(message, run, timing, timing.joined(added.but(times=())) or added)
 
 
-def _with_later(message: Message, timing: Timing, run: Run) -> Timing:
+def _with_later(message: SplitMessage, timing: Timing, run: Stretch) -> Timing:
     added = merged(message, run.clauses)
     both = added and timing.joined(added)
     if _comes_on_top(message, run):
@@ -98,7 +98,7 @@ def _with_later(message: Message, timing: Timing, run: Run) -> Timing:
             return both
         raise Unsure(f'"{message.written(run.start, run.end - 1)}" comes on top. {TWO_SCHEDULES}')
     if _is_set_apart(message, run):
-        return timing_of(message, Run(min(timing.places), max(timing.places) + 1, (timing,)), run)
+        return timing_of(message, Stretch(min(timing.places), max(timing.places) + 1, (timing,)), run)
     if _is_inside_task(message, run, timing):
         return timing
     if not added:
@@ -123,18 +123,18 @@ def _with_later(message: Message, timing: Timing, run: Run) -> Timing:
     return timing
 
 
-def _comes_on_top(message: Message, run: Run) -> bool:
+def _comes_on_top(message: SplitMessage, run: Stretch) -> bool:
     before = run.start - 1 - (message[run.start - 1] == "the")
     asks_again = any(message[at] in ASKING_VERBS and at != message.ask for at in (run.start - 1, run.end))
     return (message[before] in ADDING or asks_again) and not message.is_subordinate(run.start)
 
 
-def _is_weak(message: Message, timing: Timing) -> bool:
+def _is_weak(message: SplitMessage, timing: Timing) -> bool:
     """A bare word at the start may describe the task, as in "Friday report every Monday"."""
     return message.ask is None and len(timing.places) == 1 and not message.ends_phrase(max(timing.places) + 1)
 
 
-def _completes(message: Message, timing: Timing, added: Timing, run: Run) -> bool:
+def _completes(message: SplitMessage, timing: Timing, added: Timing, run: Stretch) -> bool:
     """Hours need an interval. In "tomorrow dentist 3pm", the task is too bare to have a time of its own."""
     if message[run.end] not in FRAME | {""}:
         return False
@@ -146,7 +146,7 @@ def _completes(message: Message, timing: Timing, added: Timing, run: Run) -> boo
     return message.ask is None and message.is_english and is_bare and (adds_time or _is_weak(message, timing))
 
 
-def _is_afterthought(message: Message, timing: Timing, run: Run) -> bool:
+def _is_afterthought(message: SplitMessage, timing: Timing, run: Stretch) -> bool:
     """It comes hard on the schedule's heels, or in a later phrase that has no subject of its own."""
     between = message.words[max(timing.places) + 1 : run.start]
     is_close = 0 < len(between) < 3 and not (LINKS | ASKING_VERBS) & set(between) and message[run.end] == ","
@@ -155,7 +155,7 @@ def _is_afterthought(message: Message, timing: Timing, run: Run) -> bool:
     return is_close or is_later_phrase
 
 
-def _may_repeat(message: Message, timing: Timing, added: Timing, run: Run) -> bool:
+def _may_repeat(message: SplitMessage, timing: Timing, added: Timing, run: Stretch) -> bool:
     """A repeat is the task's after a second verb or a new thing: "to set up a backup every night"."""
     if timing.recurs:
         return added.per > max(len(timing.times), 1) and added.unit is timing.unit
@@ -208,7 +208,7 @@ def _is_over_at_once(timing: Timing, length: Length) -> bool:
     return bool(length.unit.seconds) or days <= (7 if is_weekly else 1)
 
 
-def _without_lead(message: Message, runs: list[Run], limits: list[Run]) -> Timing:
+def _without_lead(message: SplitMessage, runs: list[Stretch], limits: list[Stretch]) -> Timing:
     """`limits` lead the request but cannot be all of its schedule, as "starting in May" cannot."""
     runs = [run if run in limits else _without_duration(run) for run in runs]
     free = [run for run in runs if run in limits or not _is_inside_task(message, run, None)]
@@ -231,7 +231,7 @@ def _without_lead(message: Message, runs: list[Run], limits: list[Run]) -> Timin
     return timing
 
 
-def _last_resort(message: Message, run: Run) -> Run:
+def _last_resort(message: SplitMessage, run: Stretch) -> Stretch:
     """ "Check if the site is up every hour" has nothing else that could be its schedule."""
     timing, before = timing_of(message, run), message[run.start - 1]
     ends = message[run.end] in FRAME | {""} and before not in OWNING | DETERMINERS
@@ -249,7 +249,7 @@ def _last_resort(message: Message, run: Run) -> Run:
     raise _whose(message, run, timing)
 
 
-def _may_end_the_task(message: Message, run: Run, timing: Timing) -> bool:
+def _may_end_the_task(message: SplitMessage, run: Stretch, timing: Timing) -> bool:
     """As in "list bills due until Friday every day", or in "watch Saturday Night Live"."""
     if _is_set_apart(message, run):
         return False
@@ -259,14 +259,14 @@ def _may_end_the_task(message: Message, run: Run, timing: Timing) -> bool:
     return first.said <= LIMITS or (first.said == {"period"} and timing.recurs) or names_thing
 
 
-def _belong_together(message: Message, timing: Timing, one: Run, other: Run) -> bool:
+def _belong_together(message: SplitMessage, timing: Timing, one: Stretch, other: Stretch) -> bool:
     between = message.words[one.end : other.start]
     if not message.is_english:
         return message[other.start] in PLACING and len(between) <= 3
     return timing.recurs or (len(between) <= 3 and "to" not in between)
 
 
-def _with_described(message: Message, timing: Timing, run: Run) -> Timing:
+def _with_described(message: SplitMessage, timing: Timing, run: Stretch) -> Timing:
     """With no "remind me" before it, "my Friday routine" or "a daily check" may say when, too."""
     both = timing.joined(run.clauses[0].but(places=frozenset()))
     if both and _is_also_a_word(message, run) and Slot.DAY in timing.open_slots and not timing.recurs:
@@ -282,23 +282,23 @@ def _with_described(message: Message, timing: Timing, run: Run) -> Timing:
     return timing
 
 
-def _without_duration(run: Run) -> Run:
+def _without_duration(run: Stretch) -> Stretch:
     """In "stretch for 10 minutes every day", the minutes are the task's."""
     first, *rest = run.clauses
     is_short = (first.length and first.length.unit.seconds) or (
         first.needs_company and (first.delay or first.days)
     )
     if rest and is_short and not (first.length and any(clause.is_interval for clause in rest)):
-        return Run(min(rest[0].places), run.end, tuple(rest))
+        return Stretch(min(rest[0].places), run.end, tuple(rest))
     return run
 
 
-def _is_set_apart(message: Message, run: Run) -> bool:
+def _is_set_apart(message: SplitMessage, run: Stretch) -> bool:
     before = run.start - 1 - (message[run.start - 1] in ("just", "please", "but"))
     return message[before] in BREAKS and message[run.end] in ENDS | COURTESIES
 
 
-def _is_inside_task(message: Message, run: Run, lead: Timing | None) -> bool:
+def _is_inside_task(message: SplitMessage, run: Stretch, lead: Timing | None) -> bool:
     first, before = message[run.start], message[run.start - 1]
     if _is_set_apart(message, run):
         return False
@@ -325,13 +325,13 @@ def _is_inside_task(message: Message, run: Run, lead: Timing | None) -> bool:
     return ends_compound or (before_noun and message.is_english and before != ",")
 
 
-def _is_also_a_word(message: Message, run: Run) -> bool:
+def _is_also_a_word(message: SplitMessage, run: Stretch) -> bool:
     """A weekday's abbreviation that goes with the next word, as in "buy sun cream"."""
     is_short = run.is_one_word and message.written(run.start, run.start).lower() in ("sun", "sat", "wed")
     return is_short and message[run.start - 1] not in DETERMINERS and not message.ends_phrase(run.end)
 
 
-def _is_described(message: Message, at: int) -> bool:
+def _is_described(message: SplitMessage, at: int) -> bool:
     """It follows "the", "my" or a possessive, with at most one word between."""
 
     def owns(word: str) -> bool:
@@ -341,7 +341,7 @@ def _is_described(message: Message, at: int) -> bool:
     return owns(message[at - 1]) or (owns(message[at - 2]) and is_between_nouns)
 
 
-def _whose(message: Message, run: Run, *readings: Timing) -> Unsure:
+def _whose(message: SplitMessage, run: Stretch, *readings: Timing) -> Unsure:
     quoted = message.written(run.start, run.end - 1)[:60]
     return Unsure(
         f'Is "{quoted}" part of the schedule, or of the task? If of the task, put it in quotes.', *readings

@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import pairwise
 
 from willdo.when.phrase.language import HAN, language
-from willdo.when.phrase.message import Message
+from willdo.when.phrase.message import SplitMessage
 from willdo.when.phrase.patterns import words
 from willdo.when.phrase.word_classes import (
     BREAKS,
@@ -64,7 +64,7 @@ class Task:
     """It is a reminder that needs no earlier message, and the message asks for nothing else."""
 
 
-def read_task(message: Message, schedule: frozenset[int]) -> Task:
+def read_task(message: SplitMessage, schedule: frozenset[int]) -> Task:
     rest = _without_schedule(message, schedule)
     ask = _ask(message, rest)
     if ask is not None and (reminder := _reminder(message, rest, ask)):
@@ -88,7 +88,7 @@ def title_of(instruction: str) -> str:
     return first if len(first) <= MAX_TITLE else first[: MAX_TITLE - 1].rsplit(" ", 1)[0].rstrip(",;:") + "…"
 
 
-def _without_schedule(message: Message, schedule: frozenset[int]) -> list[int]:
+def _without_schedule(message: SplitMessage, schedule: frozenset[int]) -> list[int]:
     taken, kept = set(schedule), range(0)
     for at in schedule:
         if at - 1 not in schedule and message[at - 1] in ("for", ",", "(", "cron", "rrule"):
@@ -102,13 +102,13 @@ def _without_schedule(message: Message, schedule: frozenset[int]) -> list[int]:
     return [at for at in range(len(message)) if at not in taken]
 
 
-def _event_name(message: Message) -> str:
+def _event_name(message: SplitMessage) -> str:
     return next(
         (summary_of(one.notation.rrule) for one in message.tokens if one.notation and one.notation.rrule), ""
     )
 
 
-def _ask(message: Message, rest: list[int]) -> int | None:
+def _ask(message: SplitMessage, rest: list[int]) -> int | None:
     """ "Tell me at 5 to leave" is a reminder too, though the time parts its words."""
     told = (
         me
@@ -118,7 +118,7 @@ def _ask(message: Message, rest: list[int]) -> int | None:
     return message.ask if message.ask is not None else next(told, None)
 
 
-def _reminder(message: Message, rest: list[int], ask: int) -> Task | None:
+def _reminder(message: SplitMessage, rest: list[int], ask: int) -> Task | None:
     """None where there is something to look up or judge, since a reminder is delivered with no model."""
     before, after = [at for at in rest if at < ask], [at for at in rest if at > ask]
     body = _trimmed(message, after, LINKS)
@@ -149,7 +149,7 @@ def _reminder(message: Message, rest: list[int], ask: int) -> Task | None:
     return Task(language(message.language).sentences.get(name, name), Kind.REMINDER, stands_alone=alone)
 
 
-def _asks_nothing_else(message: Message, context: list[int], body: list[int]) -> bool:
+def _asks_nothing_else(message: SplitMessage, context: list[int], body: list[int]) -> bool:
     """What comes before only tells something, and the reminder holds no second request."""
     if not message.is_english:
         return not (context and body) and not any(
@@ -188,12 +188,12 @@ def _asks_nothing_else(message: Message, context: list[int], body: list[int]) ->
     return True
 
 
-def _only_points(message: Message, body: list[int]) -> bool:
+def _only_points(message: SplitMessage, body: list[int]) -> bool:
     said = {message[at] for at in body} - BREAKS
     return not said or (said <= LIGHT and bool(said & POINTERS))
 
 
-def _trimmed(message: Message, places: list[int], links: frozenset[str] = frozenset()) -> list[int]:
+def _trimmed(message: SplitMessage, places: list[int], links: frozenset[str] = frozenset()) -> list[int]:
     """Without punctuation and courtesies at either end, nor the word that links it to "remind me"."""
     first, last, skipped = 0, len(places), FRAME - {"cron", "crontab"}
     while first < last:
@@ -220,7 +220,7 @@ def _trimmed(message: Message, places: list[int], links: frozenset[str] = frozen
     return places[first:last]
 
 
-def _written(message: Message, places: list[int]) -> str:
+def _written(message: SplitMessage, places: list[int]) -> str:
     """The person's own spelling and spacing, with a capital."""
     tokens = message.tokens
     written = message.written(places[0], places[0]) if places else ""

@@ -36,7 +36,7 @@ _ONLY_WATCHING = re.compile(
 
 
 @dataclass(frozen=True)
-class Sight:
+class Observation:
     """What the looking steps returned."""
 
     value: Json
@@ -97,7 +97,7 @@ def _alike(old: list[str], new: list[str]) -> int:
     return next(differing, min(len(old), len(new)))
 
 
-async def looking_part(plan: Plan, tools: Toolbox) -> Plan:
+async def checking_steps(plan: Plan, tools: Toolbox) -> Plan:
     """The calls that a plan opens with, the read-only calls that follow from them, and the code between."""
     readers = {tool.name for tool in await tools.for_audience(Audience.PLAN).all() if not tool.may_write}
     nodes = await asyncio.to_thread(graph_of, plan, readers)

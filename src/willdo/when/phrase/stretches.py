@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from willdo.when.phrase.grammar import ADVERBS, GRAMMAR
-from willdo.when.phrase.message import Message
+from willdo.when.phrase.message import SplitMessage
 from willdo.when.phrase.patterns import Parser, words
 from willdo.when.phrase.timing import PART_HOURS, TWO_SCHEDULES, Timing, Unsure
 from willdo.when.phrase.word_classes import (
@@ -24,7 +24,7 @@ HEDGES = words("like exactly maybe say")
 Clauses = tuple[Timing, ...]
 
 
-class Run(NamedTuple):
+class Stretch(NamedTuple):
     """Clauses about time that stand side by side."""
 
     start: int
@@ -36,8 +36,8 @@ class Run(NamedTuple):
         return self.end - self.start == 1
 
 
-def find_runs(message: Message) -> list[Run]:
-    parser, runs, at = Parser(GRAMMAR, message.words), list[Run](), 0
+def find_runs(message: SplitMessage) -> list[Stretch]:
+    parser, runs, at = Parser(GRAMMAR, message.words), list[Stretch](), 0
     longest: dict[int, Clauses] = {}
     for start in reversed(range(len(message))):
         longest[start] = _longest_run(message, parser, start, longest)
@@ -46,7 +46,7 @@ def find_runs(message: Message) -> list[Run]:
         is_thing = message[at - 1] in DETERMINERS and message.written(at, at).lower() not in DAY_WORDS
         if is_thing and clauses[1:] and message[min(clauses[1].places)] in PLACING:
             clauses = clauses[:1]  # In "get some sun at 3pm", the first is a thing.
-        if clauses and _stands(message, run := Run(at, max(clauses[-1].places) + 1, clauses)):
+        if clauses and _stands(message, run := Stretch(at, max(clauses[-1].places) + 1, clauses)):
             runs.append(run)
             at = run.end
         else:
@@ -54,14 +54,14 @@ def find_runs(message: Message) -> list[Run]:
     return runs
 
 
-def timing_of(message: Message, *runs: Run) -> Timing:
+def timing_of(message: SplitMessage, *runs: Stretch) -> Timing:
     if timing := merged(message, tuple(clause for run in runs for clause in run.clauses)):
         return timing
     quoted = " … ".join(message.written(run.start, run.end - 1) for run in runs)[:120]
     raise Unsure(f'The times in "{quoted}" disagree. {TWO_SCHEDULES}')
 
 
-def merged(message: Message, clauses: Clauses) -> Timing | None:
+def merged(message: SplitMessage, clauses: Clauses) -> Timing | None:
     """What follows an "and" is first put together by itself, so "Monday at 9 and Friday at 5" disagrees."""
     groups = [clauses[0]]
     for clause in clauses[1:]:
@@ -80,7 +80,7 @@ def merged(message: Message, clauses: Clauses) -> Timing | None:
     return whole
 
 
-def _longest_run(message: Message, parser: Parser, start: int, later: dict[int, Clauses]) -> Clauses:
+def _longest_run(message: SplitMessage, parser: Parser, start: int, later: dict[int, Clauses]) -> Clauses:
     """Of runs that reach equally far, the one whose clauses agree, and then the one with the fewest."""
     notation = message.tokens[start].notation
     if message[start] in HEDGES and start - 1 == message.ask and (hedged := later.get(start + 1)):
@@ -101,7 +101,7 @@ def _longest_run(message: Message, parser: Parser, start: int, later: dict[int, 
     return options[0] if options else ()
 
 
-def _ends_the_task(message: Message, start: int) -> bool:
+def _ends_the_task(message: SplitMessage, start: int) -> bool:
     """Its first word goes with the word before it, as in "date night", "do PT" or "put the oven on"."""
     first, before = message[start], message[start - 1]
     if (
@@ -120,7 +120,7 @@ def _ends_the_task(message: Message, start: int) -> bool:
     )
 
 
-def _begins_the_task(message: Message, clause: Timing, start: int, end: int, ends_phrase: bool) -> bool:
+def _begins_the_task(message: SplitMessage, clause: Timing, start: int, end: int, ends_phrase: bool) -> bool:
     """Its last word describes or counts the next one, as in "Monday's list" or "in 3 boxes"."""
     last, following = message[end - 1], message[end]
     if following == "'s" or (message[start] in ("a", "an") and last in ADVERBS and end == start + 2):
@@ -148,7 +148,7 @@ def _begins_the_task(message: Message, clause: Timing, start: int, end: int, end
     return clock.bare and not is_introduced and not (clock.colon and message[start - 1] in DAY_WORDS)
 
 
-def _stands(message: Message, run: Run) -> bool:
+def _stands(message: SplitMessage, run: Stretch) -> bool:
     """Words such as "3 times" or a bare "9" are no schedule alone, unless they are set apart."""
     first, before, after = run.clauses[0], message[run.start - 1], message[run.end]
     is_greeting = message[run.start] in PARTS and run.end == 1 and after in ("!", ".")
