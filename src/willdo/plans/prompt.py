@@ -96,15 +96,19 @@ def fit_to_bytes(size: int, write: Callable[[int], str]) -> str:
 
 
 def list_tool(tool: Tool, detailed: bool = False) -> str:
-    """Writes a tool's signature on one line. `detailed` adds a line for each parameter's description."""
+    """Writes a tool's signature on one line, and under it a line for each parameter's description.
+
+    A parameter's description often holds its format, so even a small window gets the start of each.
+    """
     properties = tool.parameters.get("properties", {})
     parameters = ", ".join(_parameter(name, tool.parameters) for name in parameter_order(tool))
     returns = f" -> {type_text(tool.output)}" if tool.output else ""
     about = _one_line(tool.description, 1_000 if detailed else 200)
     lines = [f"{tool.name}({parameters}){returns}" + (f"  # {about}" if about else "")]
-    if detailed:
-        notes = {name: one.get("description") for name, one in properties.items() if isinstance(one, dict)}
-        lines += [f"  # {name}: {_one_line(note, 300)}" for name, note in notes.items() if note]
+    notes = {name: one.get("description") for name, one in properties.items() if isinstance(one, dict)}
+    lines += [
+        f"  # {name}: {_one_line(note, 300 if detailed else 80)}" for name, note in notes.items() if note
+    ]
     return "\n".join(lines)
 
 

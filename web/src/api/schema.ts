@@ -2752,6 +2752,45 @@ export interface components {
          */
         ScheduleKind: "reminder" | "task" | "plan";
         /**
+         * ScheduleRequest
+         * @description A field that is left out comes from `request`, or stays as it was.
+         */
+        ScheduleRequest: {
+            /** Request */
+            request?: string | null;
+            /** Rule */
+            rule?: {
+                [key: string]: unknown;
+            } | string | null;
+            /** Zone */
+            zone?: string | null;
+            /** Title */
+            title?: string | null;
+            /** Instruction */
+            instruction?: string | null;
+            kind?: components["schemas"]["ScheduleKind"] | null;
+            target?: components["schemas"]["DeliveryTarget"] | null;
+            /** Plan */
+            plan?: {
+                [key: string]: unknown;
+            } | {
+                [key: string]: unknown;
+            }[] | string | null;
+            /** From Run */
+            from_run?: string | null;
+            /** Watch */
+            watch?: string | null;
+            /** Skip When */
+            skip_when?: components["schemas"]["Skip"][] | null;
+            notify?: components["schemas"]["Notify"] | null;
+            /** Catch Up */
+            catch_up?: boolean | null;
+            /** Continues */
+            continues?: boolean | null;
+            /** Granted */
+            granted?: string[] | null;
+        };
+        /**
          * ScheduleStatus
          * @enum {string}
          */
@@ -3609,45 +3648,6 @@ export interface components {
              */
             type: "video";
         };
-        /**
-         * Wanted
-         * @description What is left out comes from `request`, or stays as it was.
-         */
-        Wanted: {
-            /** Request */
-            request?: string | null;
-            /** Rule */
-            rule?: {
-                [key: string]: unknown;
-            } | string | null;
-            /** Zone */
-            zone?: string | null;
-            /** Title */
-            title?: string | null;
-            /** Instruction */
-            instruction?: string | null;
-            kind?: components["schemas"]["ScheduleKind"] | null;
-            target?: components["schemas"]["DeliveryTarget"] | null;
-            /** Plan */
-            plan?: {
-                [key: string]: unknown;
-            } | {
-                [key: string]: unknown;
-            }[] | string | null;
-            /** From Run */
-            from_run?: string | null;
-            /** Watch */
-            watch?: string | null;
-            /** Skip When */
-            skip_when?: components["schemas"]["Skip"][] | null;
-            notify?: components["schemas"]["Notify"] | null;
-            /** Catch Up */
-            catch_up?: boolean | null;
-            /** Continues */
-            continues?: boolean | null;
-            /** Granted */
-            granted?: string[] | null;
-        };
         /** Write */
         Write: {
             /** Tool */
@@ -3757,6 +3757,7 @@ export type RunStatus = components['schemas']['RunStatus'];
 export type RunView = components['schemas']['RunView'];
 export type ScheduleEdit = components['schemas']['ScheduleEdit'];
 export type ScheduleKind = components['schemas']['ScheduleKind'];
+export type ScheduleRequest = components['schemas']['ScheduleRequest'];
 export type ScheduleStatus = components['schemas']['ScheduleStatus'];
 export type ScheduleView = components['schemas']['ScheduleView'];
 export type ServerState = components['schemas']['ServerState'];
@@ -3803,7 +3804,6 @@ export type UserView = components['schemas']['UserView'];
 export type Version = components['schemas']['Version'];
 export type VideoPartInput = components['schemas']['VideoPart-Input'];
 export type VideoPartOutput = components['schemas']['VideoPart-Output'];
-export type Wanted = components['schemas']['Wanted'];
 export type Write = components['schemas']['Write'];
 export type $defs = Record<string, never>;
 export interface operations {
@@ -5250,7 +5250,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Wanted"];
+                "application/json": components["schemas"]["ScheduleRequest"];
             };
         };
         responses: {

@@ -43,12 +43,7 @@ export function Chat({ threadId }: { threadId?: string }) {
         <FromEnd key={chat.id} scroller={scroller}>
           <Content chat={chat} onPick={draft.set} />
         </FromEnd>
-        <Composer
-          draft={draft}
-          isActive={chat.isActive.value}
-          onSend={send}
-          onStop={() => chat.stop()}
-        />
+        <Composer draft={draft} isActive={chat.isActive.value} onSend={send} onStop={() => chat.stop()} />
       </div>
       {showsPanel && hasRoomForPanel.value && <AboutYou />}
       {showsPanel && !hasRoomForPanel.value && (

@@ -9,7 +9,9 @@ export interface ToolCall {
 }
 
 export type Entry = Pick<MessageView, "id" | "role" | "text"> &
-  Partial<Pick<MessageView, "reasoning" | "tool_call_id" | "run_id" | "outcome" | "can_undo" | "queued_for">> & {
+  Partial<
+    Pick<MessageView, "reasoning" | "tool_call_id" | "run_id" | "outcome" | "can_undo" | "queued_for">
+  > & {
     tool_calls?: ToolCall[];
   };
 

@@ -1,6 +1,6 @@
 /** What a schedule does, apart from when. */
 import { useState } from "preact/hooks";
-import type { ScheduleKind, ScheduleView, ScheduleRequest } from "../api/schema";
+import type { ScheduleKind, ScheduleRequest, ScheduleView } from "../api/schema";
 import { Fold } from "../ui/Fold";
 import { Check, Input, Segments, Select, type Values } from "../ui/Form";
 import { lines } from "../ui/words";

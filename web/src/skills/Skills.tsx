@@ -13,7 +13,8 @@ const LARGEST_FILE = 1_000_000;
 
 export function Skills() {
   const loaded = useLoad(() => api.get("/api/skills"), [news.skills.value]);
-  const make = (request: string) => startRun({ goal: `Make a skill that ${wish}`, task_type: "create_skill" });
+  const make = (request: string) =>
+    startRun({ goal: `Make a skill that ${request}`, task_type: "create_skill" });
   const empty = (
     <Empty icon="spark" title="No skills yet">
       Describe one and willdo writes it, tests it in a sandbox, and shows you the code before it goes live.
