@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from willdo.core.clock import awake_timeout
+from willdo.core.timeouts import awake_timeout
 
 
 def freeze(seconds):

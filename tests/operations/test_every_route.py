@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.client import Client, eventually
 from tests.support.scripted_model import Turn
+from willdo.memory.traces import note_id
 
 SECRET = "zebra"
 OPEN_TO_ALL = {("GET", "/health"), ("POST", "/sign-in")}
@@ -61,6 +62,8 @@ async def one_of_everything(owner, model):
         "memory_id": (await owner.post("/api/memories", {"text": SECRET}))["id"],
         "channel_id": channel["id"],
         "delivery_id": await first_id(owner, "/api/deliveries"),
+        "notice_id": await first_id(owner, "/api/inbox"),
+        "trace_id": note_id(SECRET),
         "name": "private",
         "number": 1,
         "tier": "fast",

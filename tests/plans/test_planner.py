@@ -297,3 +297,12 @@ async def test_rows_on_a_page_that_was_never_read_are_mentioned(bench, pages, is
     outcome = await answered(bench, program, "Counted.")
 
     assert ("crm.leads had more pages than were read" in outcome.answer) is is_told
+
+
+async def test_a_loop_over_a_text_goes_back_to_the_model(bench):
+    bench.add("git.log", lambda args: "Commit: a\nCommit: b")
+    loop = "log = git.log()\ncount = 0\nfor commit in log:\n    count += 1\ncount"
+
+    outcome = await answered(bench, loop, 'log = git.log()\nlog.count("Commit:")', "Two.")
+
+    assert outcome.ok and "is text, not a list" in bench.prompt(1) and "2" in bench.prompt(2)

@@ -9,8 +9,9 @@ from datetime import timedelta
 from functools import cache
 from typing import Protocol
 
-from willdo.core.clock import awake_timeout
-from willdo.core.errors import OutcomeUnknown, Unavailable, explain
+from willdo.core.errors import OutcomeUnknown, Unavailable
+from willdo.core.telemetry import explain
+from willdo.core.timeouts import awake_timeout
 from willdo.core.values import shorten
 from willdo.runs.turns import TurnSpec
 from willdo.store import channels, deliveries, people, questions, topics

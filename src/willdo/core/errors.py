@@ -1,10 +1,5 @@
 """Errors that a person can act on. Each message names the cause and the fix."""
 
-import logging
-
-from willdo.core.redaction import redact
-from willdo.core.values import new_id, well_formed
-
 
 class WilldoError(Exception):
     """A failure whose message is safe and useful to show. Anything else is a bug."""
@@ -81,15 +76,3 @@ class OutcomeUnknown(WilldoError):
 def error_class(error: BaseException) -> str:
     """The name that a run's `reason` and an API error's `class` give to this error."""
     return ModelError.__name__ if isinstance(error, EndpointError) else type(error).__name__
-
-
-log = logging.getLogger(__name__)
-
-
-def explain(error: BaseException, error_id: str | None = None) -> str:
-    """A bug's details go to the log alone, under an id that the person is given."""
-    if isinstance(error, WilldoError):
-        return str(redact(well_formed(str(error))))
-    error_id = error_id or new_id()
-    log.error("errorId %s", error_id, exc_info=error)
-    return f"Something went wrong inside willdo. `willdo logs` has the cause under errorId {error_id}."

@@ -9,11 +9,22 @@ from datetime import UTC, datetime
 from typing import TypeAlias
 
 from willdo.core.calls import Waiting
-from willdo.core.errors import error_class
+from willdo.core.errors import WilldoError, error_class
 from willdo.core.redaction import redact
-from willdo.core.values import JsonObject
+from willdo.core.values import JsonObject, new_id, well_formed
+
+log = logging.getLogger(__name__)
 
 current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
+
+
+def explain(error: BaseException, error_id: str | None = None) -> str:
+    """A bug's details go to the log alone, under an id that the person is given."""
+    if isinstance(error, WilldoError):
+        return str(redact(well_formed(str(error))))
+    error_id = error_id or new_id()
+    log.error("errorId %s", error_id, exc_info=error)
+    return f"Something went wrong inside willdo. `willdo logs` has the cause under errorId {error_id}."
 
 
 class JsonLines(logging.Formatter):

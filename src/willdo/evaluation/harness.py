@@ -15,11 +15,12 @@ from willdo.app import App
 from willdo.core.calls import Caller
 from willdo.core.concurrency import Answers
 from willdo.core.config import Config
-from willdo.core.errors import EndpointError, InvalidInput, ModelError, NoModel, NotFound, ToolError, explain
+from willdo.core.errors import EndpointError, InvalidInput, ModelError, NoModel, NotFound, ToolError
 from willdo.core.home import Home
 from willdo.core.messages import Message, Role, ToolCall
 from willdo.core.model import Model, OnDelta, Reply, Request, Tier
 from willdo.core.prompts import Prompts
+from willdo.core.telemetry import explain
 from willdo.core.values import Json, JsonObject, as_text
 from willdo.evaluation.results import ScoredResult
 from willdo.models.tiers import targets

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from enum import StrEnum
 
 from willdo.core.config import Config
-from willdo.core.errors import Conflict, WilldoError, explain
+from willdo.core.errors import Conflict, WilldoError
 from willdo.core.model import Tier
 from willdo.core.settings import ModelSettings
+from willdo.core.telemetry import explain
 from willdo.core.values import Record
 from willdo.models.local import Progress, fetch_model, is_ready
 from willdo.models.local.fetch import OnProgress

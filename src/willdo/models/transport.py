@@ -11,9 +11,9 @@ from functools import cached_property
 import httpx2
 from pydantic_core import from_json
 
-from willdo.core.clock import awake_timeout
 from willdo.core.errors import EndpointError, ModelError, ModelUnavailable
 from willdo.core.redaction import redact
+from willdo.core.timeouts import awake_timeout
 from willdo.core.values import Json, JsonObject, as_text, shorten, well_formed
 from willdo.models.provider import EndpointAddress
 from willdo.models.tiers import ModelTarget

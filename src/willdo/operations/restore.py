@@ -26,7 +26,7 @@ from willdo.core.text import decode_text, unix_line_ends
 from willdo.core.values import Record, new_id
 from willdo.operations.backup import DATABASE, is_within_reach, kept_paths, snapshot, write_archive
 from willdo.operations.reconcile import RestoreReport, reconcile
-from willdo.store import nodes, people
+from willdo.store import nodes, people, queues
 from willdo.store.database import StoreDown, database_url, opened
 from willdo.store.migrate import all_tables, is_current, migrate, replace_rows
 from willdo.tools.workspace import Workspace
@@ -127,6 +127,7 @@ def _unpack(archive: Path, draft: Home) -> None:
                 )
         with opened(f"sqlite:///{draft.database}") as engine:
             migrate(engine, draft.backups)
+            queues.create_tables(engine)  # The firings that have come due since are queued in this copy.
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, StoreDown):
         raise InvalidInput(
             f"{archive} is not a whole backup. Give a file that `willdo backup` made."

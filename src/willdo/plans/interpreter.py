@@ -152,7 +152,11 @@ class Interpreter:
         places = dict(enumerate(value)) if is_batch else {None: value}
 
         def wrap() -> JsonObject:
-            pages = [place for place, one in places.items() if self._from_model and is_page(one)]
+            pages = [
+                place
+                for place, one in places.items()
+                if self._from_model and (is_page(one) or isinstance(one, str))
+            ]
             return {"value": value, "gaps": dict(_gaps(value)), "pages": pages}
 
         return await in_thread_if_large(value, wrap)

@@ -36,7 +36,7 @@ _offsets: dict[str, dict[str, int]] = {}
 _gaps: dict[str, list[str]] = {}
 """By a row's fields, the fields that it lacks and that other rows of its list have."""
 _pages: dict[int, Any] = {}
-"""In a model's plan, by identity, the results that are objects around a list."""
+"""In a model's plan, by identity, the results that could be taken for a list: pages of rows, and texts."""
 
 
 def _request(verb: str, value: Any) -> Any:
@@ -124,6 +124,13 @@ def _rows(value: Any) -> Any:
     if _isinstance(value, _dict) and _id(value) in _pages:
         raise TypeError(f"this result is an object, not a list. {_request('fields', _list(value))}")
     return value
+
+
+def _looped(value: Any) -> Any:
+    """A loop over a tool's text would go through its letters, and so count them with no error."""
+    if _isinstance(value, _str) and _id(value) in _pages:
+        raise TypeError('this result is text, not a list. Have think("question", text) read it')
+    return _rows(value)
 
 
 def _kind(value: Any) -> str:

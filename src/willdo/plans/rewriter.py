@@ -203,7 +203,7 @@ class Rewriter(ast.NodeTransformer):
 
     def _visit_loop(self, node: ast.For | ast.comprehension) -> ast.AST:
         self.generic_visit(node)
-        node.iter = _call("_rows", node.iter)
+        node.iter = _call("_looped", node.iter)
         return node
 
     visit_For = visit_comprehension = _visit_loop

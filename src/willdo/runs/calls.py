@@ -22,20 +22,12 @@ from willdo.core.calls import (
     ToolResult,
     Waiting,
 )
-from willdo.core.clock import Countdown, awake_timeout
 from willdo.core.concurrency import in_thread_if_large
 from willdo.core.config import Config
-from willdo.core.errors import (
-    InvalidInput,
-    NotFound,
-    OutcomeUnknown,
-    TooLarge,
-    ToolError,
-    WilldoError,
-    explain,
-)
+from willdo.core.errors import InvalidInput, NotFound, OutcomeUnknown, TooLarge, ToolError, WilldoError
 from willdo.core.redaction import MARK, redact
-from willdo.core.telemetry import ERROR, Observers
+from willdo.core.telemetry import ERROR, Observers, explain
+from willdo.core.timeouts import Countdown, awake_timeout
 from willdo.core.values import Json, JsonObject, as_text, derived_id, shorten, well_formed
 from willdo.runs import keys
 from willdo.runs.journal import Journal

@@ -8,11 +8,11 @@ from datetime import timedelta
 
 from willdo.core.calls import CallStatus, QuestionKind, Waiting
 from willdo.core.config import Config
-from willdo.core.errors import Unavailable, WilldoError, error_class, explain
+from willdo.core.errors import Unavailable, WilldoError, error_class
 from willdo.core.events import Event, MessageAdded, PlanStarted, StepChanged, StepOutline, TextDelta
 from willdo.core.model import Tier
 from willdo.core.prompts import Prompts
-from willdo.core.telemetry import ERROR, Observers
+from willdo.core.telemetry import ERROR, Observers, explain
 from willdo.core.values import JsonObject, derived_id, shorten
 from willdo.models.router import Router
 from willdo.runs.calls import Calls, Deadlines

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from willdo.core.calls import Answer, CallStatus, NewQuestion, Waiting
 from willdo.core.concurrency import Answers
-from willdo.core.errors import WilldoError, explain
+from willdo.core.errors import WilldoError
 from willdo.core.events import CallChanged, Sink
+from willdo.core.telemetry import explain
 from willdo.core.values import Json, derived_id
 from willdo.store import calls, memos, questions, runs, topics
 from willdo.store.calls import StoredCall

@@ -141,11 +141,10 @@ class Worker:
         task.add_done_callback(self._tasks.discard)
 
     async def _launch(self) -> None:
-        url = self._db.engine.url.render_as_string(hide_password=False)
-        DBOS.migrate(url)
+        queues.create_tables(self._db.engine)
         # A queue that is registered after the launch would wait up to a second for its thread.
         await asyncio.to_thread(self._register_queues)
-        DBOS(config=self._dbos_config(url))
+        DBOS(config=self._dbos_config())
 
         # An execution counts its attempts itself, because it has to tell the person when it gives up.
         @DBOS.workflow(name=queues.WORKFLOW, max_recovery_attempts=None)
@@ -160,12 +159,12 @@ class Worker:
         client.register_queue(Queue.BACKGROUND, worker_concurrency=limit, partition_worker_concurrency=limit)
         self._jobs_at_once = limit
 
-    def _dbos_config(self, url: str) -> DBOSConfig:
+    def _dbos_config(self) -> DBOSConfig:
         config: DBOSConfig = {
             "name": queues.APPLICATION,
             "application_version": queues.VERSION,
             "executor_id": self.node,
-            "system_database_url": url,
+            "system_database_url": self._db.engine.url.render_as_string(hide_password=False),
             "run_migrations": False,
             "serializer": DBOSPortableJSONSerializer(),
             "max_executor_threads": 32,

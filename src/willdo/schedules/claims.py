@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from willdo.core.errors import Conflict, explain
+from willdo.core.errors import Conflict
 from willdo.core.messages import Message, Role
+from willdo.core.telemetry import explain
 from willdo.core.values import Record, derived_id, new_id
 from willdo.store import firings, messages, notices, runs, schedules, threads
 from willdo.store.database import Tx

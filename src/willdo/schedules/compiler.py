@@ -13,11 +13,12 @@ from datetime import datetime
 
 from willdo.core.clock import find_zone
 from willdo.core.config import Config
-from willdo.core.errors import InvalidInput, NoModel, WilldoError, explain
+from willdo.core.errors import InvalidInput, NoModel, WilldoError
 from willdo.core.home import Home
 from willdo.core.messages import Message, Role
 from willdo.core.model import Model, Reply, Request, Tier
 from willdo.core.prompts import Prompts
+from willdo.core.telemetry import explain
 from willdo.core.values import Json, JsonObject, shorten
 from willdo.models.router import Router
 from willdo.runs.metering import UsageMeter

@@ -10,7 +10,7 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from willdo.core import errors
-from willdo.core.errors import explain
+from willdo.core.telemetry import explain
 from willdo.core.values import JsonObject, Record, new_id, shorten
 
 log = logging.getLogger(__name__)

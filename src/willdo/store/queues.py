@@ -45,6 +45,13 @@ def enqueue(
     tx.publish(topics.TURN_QUEUED if queue is Queue.TURNS else topics.JOB_QUEUED)
 
 
+def create_tables(engine: sa.Engine) -> None:
+    """Create DBOS's tables in willdo's database, or bring them up to date."""
+    from dbos import DBOS
+
+    DBOS.migrate(engine.url.render_as_string(hide_password=False))
+
+
 @lru_cache(maxsize=1)
 def client(engine: sa.Engine) -> "DBOSClient":
     # Commands that only read the store should not pay for this import.

@@ -152,7 +152,7 @@ def enqueue(tx: Tx, run: Run, delay: float = 0, **values: Any) -> Run:
 
 
 def enqueue_restored(tx: Tx) -> None:
-    """A restore or a migration leaves its queued runs without workflows, since it works without DBOS."""
+    """A restore or a migration leaves its queued runs without workflows, so that they start afresh."""
     unqueued = table.select().where(table.c.status == RunStatus.QUEUED, table.c.workflow_id.is_(None))
     for run in tx.all(Run, unqueued.with_for_update(key_share=True)):
         # How long ago the run last did anything decides whether it is stale.

@@ -7,8 +7,8 @@ import aiosmtplib
 
 from willdo.channels.mail.compose import Mail
 from willdo.channels.mail.mailbox import MailServer
-from willdo.core.clock import awake_timeout
 from willdo.core.errors import OutcomeUnknown, ToolError, Unavailable, WilldoError
+from willdo.core.timeouts import awake_timeout
 
 _STEP_SECONDS = 60
 # A server may scan a mail for minutes before it answers, and giving up leaves the outcome unknown.

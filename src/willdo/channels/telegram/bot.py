@@ -13,8 +13,9 @@ from willdo.channels.outbox import OutboundMessage, RetryLater, SendResult
 from willdo.channels.telegram.turns import MENU, Commands, chats_with_active_turns, reply, start_turn
 from willdo.core.calls import Answer, QuestionKind
 from willdo.core.config import Config
-from willdo.core.errors import Conflict, InvalidInput, NotFound, WilldoError, explain
+from willdo.core.errors import Conflict, InvalidInput, NotFound, WilldoError
 from willdo.core.settings import TelegramSettings
+from willdo.core.telemetry import explain
 from willdo.core.values import JsonObject
 from willdo.runs.service import Runs
 from willdo.store import channels, deliveries, leases, pairings, people, questions, telegram_updates

@@ -3,10 +3,11 @@
 from contextlib import aclosing
 from dataclasses import replace
 
-from willdo.core.clock import Clock, awake_timeout
+from willdo.core.clock import Clock
 from willdo.core.errors import ModelError, ModelUnavailable
 from willdo.core.model import OnDelta, Reply, Request, Usage
 from willdo.core.prompts import Prompts
+from willdo.core.timeouts import awake_timeout
 from willdo.core.values import JsonObject
 from willdo.models.chat_completions.endpoint import ModelEndpoint, ServerSoftware
 from willdo.models.chat_completions.reply import ReplyParser

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import BinaryIO, Self
 from urllib.parse import urlsplit
 
-from willdo.core.clock import awake_timeout
 from willdo.core.errors import Unavailable
 from willdo.core.home import Home
+from willdo.core.timeouts import awake_timeout
 from willdo.models.local.names import is_ready, model_path, require_local_extra
 from willdo.models.provider import EndpointAddress
 

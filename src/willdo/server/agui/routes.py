@@ -12,9 +12,10 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BeforeValidator
 
 from willdo.core.calls import QuestionKind
-from willdo.core.errors import Conflict, Unavailable, error_class, explain
+from willdo.core.errors import Conflict, Unavailable, error_class
 from willdo.core.events import MessageAdded
 from willdo.core.messages import Message, Role
+from willdo.core.telemetry import explain
 from willdo.core.values import JsonObject, new_id
 from willdo.runs.handler import notice_id
 from willdo.runs.jobs import JOBS_IN_STATE, active_jobs

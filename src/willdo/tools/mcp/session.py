@@ -20,11 +20,11 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from willdo import __version__
 from willdo.core.calls import ToolResult
-from willdo.core.clock import awake_timeout
 from willdo.core.errors import InvalidInput, OutcomeUnknown, TooLarge, ToolError, Unavailable, WilldoError
 from willdo.core.home import Home
 from willdo.core.limits import RESULT_CHARACTERS
 from willdo.core.redaction import redact, register_secret
+from willdo.core.timeouts import awake_timeout
 from willdo.core.values import Json, JsonObject, as_text, shorten
 from willdo.tools.mcp.child import run_child, stderr_tail
 from willdo.tools.mcp.config import HttpTarget, ProtocolMode, StdioTarget

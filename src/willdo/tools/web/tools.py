@@ -13,10 +13,10 @@ from pydantic import Field, ValidationError
 from typing_extensions import TypedDict
 
 from willdo import __version__
-from willdo.core.clock import awake_timeout
 from willdo.core.config import Config
 from willdo.core.errors import TooLarge, ToolError
 from willdo.core.settings import WebSettings
+from willdo.core.timeouts import awake_timeout
 from willdo.core.values import Record, shorten
 from willdo.tools.catalogue import ToolSource
 from willdo.tools.tool import Effect, Reads, RunContext, Tool, tool
