@@ -180,7 +180,8 @@ async def test_a_message_during_a_turn_is_shown_as_queued_and_answered_after_it(
     await say(page, "Pay the bill")
     await eventually(lambda: model.requests)
 
-    await say(page, "thanks")
+    await page.get_by_label("Message", exact=True).fill("thanks")
+    await press(page, "Send")
     await expect(page.get_by_label("You, queued")).to_contain_text("thanks")
     await page.reload()
     await expect(page.get_by_label("You, queued")).to_contain_text("thanks")

@@ -1,12 +1,13 @@
 import httpx2
 from fastapi import FastAPI
 
+from willdo.server.api import page_routes
 from willdo.server.errors import answer_errors
 
 
 async def fetch(folder, path, **headers):
     api = FastAPI()
-    api.include_router(api.routes(folder))
+    api.include_router(page_routes(folder))
     answer_errors(api)
     async with httpx2.AsyncClient(transport=httpx2.ASGITransport(api), base_url="http://localhost") as http:
         return await http.get(path, headers=headers)

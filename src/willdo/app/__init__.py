@@ -234,7 +234,7 @@ class App:
             channels.telegram_routes(db, config, LEASE),
             users.user_routes(self.runs, config, zones, self._workspace.set_aside),
             status.probe_routes(db, self._metrics.text),
-            api.routes(),
+            api.page_routes(),
         ]
 
     def _loops(self) -> list[Callable[[], Awaitable[None]]]:

@@ -57,7 +57,7 @@ In a checkout, `make page` is enough.
 """
 
 
-def routes(folder: Path = BUILT_PAGE) -> APIRouter:
+def page_routes(folder: Path = BUILT_PAGE) -> APIRouter:
     router = APIRouter(include_in_schema=False)
 
     @router.api_route("/", methods=["GET", "HEAD"])
