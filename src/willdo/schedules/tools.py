@@ -34,7 +34,9 @@ _CONVERSATION_MESSAGES = 12
 _TRY_AGAIN = "Say it another way, or use the form."
 _KEYWORDS = "reminder remind schedule alarm timer recurring watch"
 _ScheduleName = Annotated[str, Field(description="Its id, or words of its title")]
-_Timing = Annotated[str, Field(description="All of the new timing, as in: tomorrow at 10am, or daily at 10am")]
+_Timing = Annotated[
+    str, Field(description="All of the new timing, as in: tomorrow at 10am, or daily at 10am")
+]
 
 
 def schedule_tools(service: Schedules) -> list[Tool]:

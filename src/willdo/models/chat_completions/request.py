@@ -242,7 +242,11 @@ def _calls_as_text(messages: Sequence[Message], names: WireNames) -> list[Messag
     def is_confirmation(message: Message, before: Message) -> bool:
         """A small model would copy a reply that a tool worded, and so claim a change without its call."""
         quoted = _json(message.text)
-        return before.role is Role.TOOL and message.role is Role.ASSISTANT and f'"message": {quoted}' in before.text
+        return (
+            before.role is Role.TOOL
+            and message.role is Role.ASSISTANT
+            and f'"message": {quoted}' in before.text
+        )
 
     pairs = zip(messages, [*messages[:1], *messages], strict=False)
     return [plain(message) for message, before in pairs if not is_confirmation(message, before)]
