@@ -113,6 +113,22 @@ async def test_an_edit_makes_no_second_schedule(willdo, scheduler, model, reques
     assert [one["description"] for one in await scheduler.all()] == ["Every day at 08:00"]
 
 
+@pytest.mark.parametrize(
+    ("before", "when", "after"),
+    [
+        ("every Sunday at 7pm", "7:30", "Every Sunday at 19:30"),
+        ("every Sunday at 7pm", "07:30", "Every Sunday at 07:30"),
+        ("every Sunday at 11am", "at 1", "Every Sunday at 13:00"),
+        ("on 3 May 2099 at 7am", "7:30 pm", "On Sunday 3 May 2099 at 19:30"),
+    ],
+)
+async def test_a_time_of_day_alone_keeps_the_days(willdo, scheduler, model, before, when, after):
+    await scheduler.add(f"remind me {before} to water the plants")
+    model.say(calling("change_schedule", schedule="plants", when=when))
+
+    assert f"When: {after}" in (await willdo.chat(f"move it to {when}")).text
+
+
 async def test_schedules_are_listed_changed_and_cancelled_from_chat(willdo, scheduler, model):
     plants = await scheduler.add("remind me every Sunday to water the plants")
     await scheduler.add("remind me every Monday to water the lawn")

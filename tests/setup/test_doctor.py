@@ -32,7 +32,7 @@ async def test_each_fault_has_its_mend_when_the_server_cannot_start(tmp_path):
 
     failed = {name: check for name, check in checks.items() if check["status"] == "failed"}
     assert {"database", "MCP server typo", "window"} <= set(failed)
-    assert all(check["fix"] for check in failed.values())
+    assert all(check["mend"] for check in failed.values())
     assert checks["model"]["status"] == "ok" and "deep model" in checks
     assert "Cannot listen" in checks["server"]["detail"]
     assert not (tmp_path / "server.json").exists()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, time
 from functools import partial
 from typing import Annotated
 
@@ -12,6 +12,7 @@ from pydantic import Field
 
 from willdo.agent.prompt import transcript, without_time_of_day
 from willdo.core.calls import NewQuestion
+from willdo.core.clock import find_zone
 from willdo.core.errors import InvalidInput, NotFound
 from willdo.core.messages import ToolCall
 from willdo.core.values import Json, JsonObject, derived_id, shorten
@@ -25,7 +26,7 @@ from willdo.store.paging import PageRequest
 from willdo.store.schedules import Schedule, ScheduleKind, ScheduleStatus
 from willdo.tools.tool import Audience, Bookkeeping, Effect, Reads, RunContext, Tool, Visibility, tool
 from willdo.tools.web.leaks import LeakChecks
-from willdo.when import Kind, Reading, read_request
+from willdo.when import Kind, Reading, Rule, read_request
 from willdo.when.request import is_edit, language_of, may_be_plain_reminder
 from willdo.when.translation import translate
 
@@ -34,9 +35,10 @@ _CONVERSATION_MESSAGES = 12
 _TRY_AGAIN = "Say it another way, or use the form."
 _KEYWORDS = "reminder remind schedule alarm timer recurring watch"
 _ScheduleName = Annotated[str, Field(description="Its id, or words of its title")]
-_Timing = Annotated[
-    str, Field(description="All of the new timing, as in: tomorrow at 10am, or daily at 10am")
-]
+_TIME_ALONE = re.compile(
+    r"(?:at +)?(?P<hour>[01]?\d|2[0-3])(?::(?P<minute>[0-5]\d))? *(?:(?P<half>[ap])\.?m\.?)?", re.IGNORECASE
+)
+_Timing = Annotated[str, Field(description="The new timing. A time of day alone keeps the days")]
 
 
 def schedule_tools(service: Schedules) -> list[Tool]:
@@ -188,6 +190,25 @@ async def _list(service: Schedules, context: RunContext) -> JsonObject:
     return await service.db.read(listing)
 
 
+def _at_another_time(rule: Rule, when: str) -> JsonObject | None:
+    """The same days at a new time, if `when` is a time of day alone and the rule has one time.
+
+    With no am or pm, the nearer of the two is meant: "7:30" moves 07:00 to 07:30, and 19:00 to 19:30.
+    """
+    if not (found := _TIME_ALONE.fullmatch(when.strip())) or len(rule.at) + len(rule.times) != 1:
+        return None
+    before = rule.at[0].astimezone(find_zone(rule.zone)) if rule.at else rule.times[0]
+    written, minute, half = found["hour"], int(found["minute"] or 0), (found["half"] or "").lower()
+    hour = int(written)
+    if half and hour <= 12:
+        hour = hour % 12 + (12 if half == "p" else 0)
+    elif hour <= 12 and not written.startswith("0"):
+        hour = min(hour % 12, hour % 12 + 12, key=lambda one: abs(one - before.hour))
+    if isinstance(before, datetime):
+        return replace(rule, at=(before.replace(hour=hour, minute=minute).astimezone(UTC),)).to_json()
+    return replace(rule, times=(time(hour, minute),)).to_json()
+
+
 async def _change(
     service: Schedules,
     name: str,
@@ -202,7 +223,8 @@ async def _change(
         raise InvalidInput("The person has not confirmed that schedule. Cancel it, and schedule it afresh.")
     if (when, instruction, paused) == (None, None, None):
         raise InvalidInput("Say what to change: when, instruction or paused.")
-    wanted = ScheduleRequest(rule=when, instruction=instruction)
+    rule = when and (_at_another_time(Rule.from_json(schedule.rule), when) or when)
+    wanted = ScheduleRequest(rule=rule, instruction=instruction)
     schedule = await service.edit(context.owner, schedule_id, wanted, context)
     if paused is not None:
         switch = service.pause if paused else service.resume
