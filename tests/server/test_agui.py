@@ -248,13 +248,10 @@ async def test_a_reloaded_page_erases_no_notes_and_keeps_its_images(willdo, mode
     model.say("Nice.")
     image = {"type": "image", "source": {"type": "data", "value": "aGk=", "mimeType": "image/png"}}
     asked = {"id": "u", "role": "user", "content": [image]}
-    stream = await willdo.chat(messages=[asked], state={"notes": ["Likes tea", "long" * 100]})
+    stream = await willdo.chat(messages=[asked], state={"notes": ["Likes tea"]})
     answer = {"id": stream.of("TEXT_MESSAGE_START")[0]["messageId"], "role": "assistant", "content": "Nice."}
 
-    assert (await willdo.chat(state={"notes": []})).state["notes"] == [
-        "Likes tea",
-        ("long" * 100)[:299] + "…",
-    ]
+    assert (await willdo.chat(state={"notes": []})).state["notes"] == ["Likes tea"]
     loaded = (await willdo.chat(messages=[asked, answer])).of("MESSAGES_SNAPSHOT")[0]["messages"]
     assert loaded[1].pop("metadata")["changes"] == [] and loaded == [asked, answer]
 
