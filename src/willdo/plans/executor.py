@@ -211,10 +211,12 @@ async def _run_rounds(
         suffix = str(number) if number > 1 else ""
         history.needs_approval = history.needs_approval or last.shows_values
         is_stuck = any(not_done(last.failures) == not_done(earlier.failures) for earlier, _ in failed)
-        if number == MAX_ROUNDS or (last.failures and (len(failed) == MAX_REPLANS or is_stuck)):
-            next_plan: Plan | str = f"The planner did not finish within {number} rounds."
-        else:
-            next_plan = await _journaled_plan(context.at(f"replan{suffix}"), load_background, last)
+        next_plan: Plan | str = f"The planner did not finish within {number} rounds."
+        if number < MAX_ROUNDS and not (last.failures and len(failed) == MAX_REPLANS):
+            if last.failures and is_stuck:
+                next_plan = last.with_arguments_left_open(context.request) or next_plan
+            else:
+                next_plan = await _journaled_plan(context.at(f"replan{suffix}"), load_background, last)
         new = [] if isinstance(next_plan, str) else [step for step in next_plan.steps if not last.keeps(step)]
         # Only `look()` can show that nothing is left to do. Otherwise, no new steps means that the planner is
         # stuck.

@@ -13,7 +13,7 @@ from willdo.plans import syntax
 from willdo.plans.answer import call_text, shown_values
 from willdo.plans.check import check_plan, compiled
 from willdo.plans.outcomes import ErrorKind, History, StepOutcome, Stop
-from willdo.plans.plan import Plan, Step
+from willdo.plans.plan import Plan, Step, as_literal
 from willdo.plans.prompt import fit_to_bytes, type_text
 from willdo.tools.results import shape_of
 from willdo.tools.tool import RunContext, Tool
@@ -80,6 +80,22 @@ class Round:
 
     def writes_of(self, *steps: Step) -> set[str]:
         return {name for step in steps for name in step.all_tools if name not in self.history.read_only}
+
+    def with_arguments_left_open(self, request: str) -> Plan | None:
+        """The same plan, in which the model is to choose anew the arguments of the one read that failed.
+
+        A small planner may repeat a call that its tool has refused, and yet get it right when asked for that
+        call alone.
+        """
+        [failed, *others] = [step for step in self.plan.steps if step.id in self.failures]
+        outcome = self.failures[failed.id]
+        if others or failed.tool not in self.history.read_only or failed.for_each or not failed.args:
+            return None
+        if not any(call.tool and call.started_at for call in outcome.calls):
+            return None
+        task = as_literal(f"{request}\n(An earlier try was refused. {shorten(outcome.why, 300)})")
+        again = failed.changed(args=None, task=task)
+        return Plan(steps=tuple(again if step is failed else step for step in self.plan.steps))
 
     def note(self, size: int, context: RunContext) -> str:
         """What the planner is told. Results appear as shapes, unless the plan asked to look at them."""
