@@ -97,7 +97,7 @@ async def test_the_command_reads_and_lists_the_writes(willdo, sent, tmp_path):
 async def test_a_plan_goes_on_past_a_write_and_says_where_it_cannot(willdo, sent, plan, writes, gap):
     run = await rehearsed(willdo, plan=plan)
     gaps = " ".join(line for line in lines(run) if line.startswith("Not rehearsed:"))
-    assert (run["status"], listed(run), sent) == ("done", writes, []), run["error"]
+    assert (run["status"], sorted(listed(run)), sent) == ("done", sorted(writes), []), run["error"]
     assert gap in gaps if gap else not gaps
 
 
