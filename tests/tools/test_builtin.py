@@ -21,7 +21,9 @@ async def call(tmp_path):
     db = Database(f"sqlite:///{tmp_path / 'willdo.db'}")
     migrate(db.engine, tmp_path)
     await db.write(people.add, "owner", "owner")
-    await db.write(runs.add_waiting, runs.NewRun(id="run", owner="owner", kind="plan", background=False, request=""))
+    await db.write(
+        runs.add_waiting, runs.NewRun(id="run", owner="owner", kind="plan", background=False, request="")
+    )
     tools = {tool.name: tool for tool in builtin_tools(Home(tmp_path), db)}
     yield lambda name, owner="owner", **args: tools[name].handler(
         check_arguments(tools[name], args), context(Person(results=STORED), owner)

@@ -239,17 +239,7 @@ def _calls_as_text(messages: Sequence[Message], names: WireNames) -> list[Messag
         lines = [message.text, *(_call_line(call, names) for call in message.tool_calls)]
         return message.model_copy(update={"text": "\n".join(filter(None, lines)), "tool_calls": ()})
 
-    def is_confirmation(message: Message, before: Message) -> bool:
-        """A small model would copy a reply that a tool worded, and so claim a change without its call."""
-        quoted = _json(message.text)
-        return (
-            before.role is Role.TOOL
-            and message.role is Role.ASSISTANT
-            and f'"message": {quoted}' in before.text
-        )
-
-    pairs = zip(messages, [*messages[:1], *messages], strict=False)
-    return [plain(message) for message, before in pairs if not is_confirmation(message, before)]
+    return [plain(message) for message in messages]
 
 
 def _call_line(call: ToolCall, names: WireNames) -> str:
