@@ -36,7 +36,13 @@ export class Conversation {
       ...this.streamed.value.filter((entry) => !known.has(entry.id)),
     ];
   });
-  readonly lastTurn = computed(() => this.runs.value.find((run) => run.kind === "turn"));
+  /** The newest turn, unless that was cancelled in the queue while an earlier one went on. */
+  readonly lastTurn = computed(() => {
+    const turns = this.runs.value.filter((run) => run.kind === "turn");
+    const endedFirst = (turn: RunView, before?: RunView) =>
+      !!before && before.status !== "waiting" && (before.finished_at ?? "9") > (turn.finished_at ?? "");
+    return turns.find((turn, place) => turn.status !== "cancelled" || !endedFirst(turn, turns[place + 1]));
+  });
   readonly jobs = computed(() => this.runs.value.filter((run) => run.kind !== "turn" && !run.finished_at));
   readonly questions = computed(() =>
     (questions.value ?? [])
