@@ -1,12 +1,15 @@
+import asyncio
 import json
 import subprocess
 import sys
+import threading
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from tests.support.cli import Cli
 from tests.support.client import eventually
 from tests.support.process import Process
+from tests.support.scripted_model import Turn
 
 NOW = "2027-01-15T10:00:00-05:00"
 ITALIAN = "Ricordami ogni domenica alle 9 di annaffiare le piante"
@@ -35,6 +38,26 @@ async def test_when_reads_a_phrase_in_the_homes_zone_and_asks_the_model_only_if_
     model.say(READ)
     assert "Sun 2027-01-17 09:00" in (await cli("when", ITALIAN, "--now", NOW)).out
     assert not (tmp_path / "willdo.db").exists()
+
+
+async def test_adding_waits_for_a_model_that_is_slower_than_any_other_request_may_be(cli, model):
+    release = threading.Event()
+    model.say(Turn(READ, hold=release))
+    impatient = (
+        "from willdo.cli import client; client.TIMEOUT_SECONDS = 3; from willdo.cli import main; main()"
+    )
+    command = await asyncio.create_subprocess_exec(
+        *[sys.executable, "-c", impatient, "schedules", "add", ITALIAN, "--json"],
+        env=cli.environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+    )
+    await eventually(lambda: model.requests)
+
+    await asyncio.sleep(4)
+    release.set()
+
+    assert json.loads((await command.communicate())[0])["status"] == "unconfirmed"
 
 
 async def test_a_batch_gives_one_result_for_each_line_however_it_was_saved(tmp_path):

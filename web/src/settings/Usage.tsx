@@ -1,6 +1,6 @@
 import { api } from "../api/client";
 import { useLoad } from "../api/load";
-import type { Spending, UsageReport } from "../api/schema";
+import type { UsageRecord, UsageReport } from "../api/schema";
 import { me } from "../api/session";
 import { Amounts, Check, Form, readAmounts, type Values } from "../ui/Form";
 import { Section } from "../ui/Screen";
@@ -60,8 +60,8 @@ function Totals({ report: { items, today, budget } }: { report: UsageReport }) {
   );
 }
 
-function Breakdown({ items }: { items: Spending[] }) {
-  const groups = new Map<string, Spending[]>();
+function Breakdown({ items }: { items: UsageRecord[] }) {
+  const groups = new Map<string, UsageRecord[]>();
   for (const item of items) {
     const key = `${humanize(item.purpose)} · ${item.model}`;
     groups.set(key, [...(groups.get(key) ?? []), item]);

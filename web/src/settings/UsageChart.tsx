@@ -1,10 +1,10 @@
-import type { Spending } from "../api/schema";
+import type { UsageRecord } from "../api/schema";
 import { compact, tokens } from "../ui/words";
 
 export const DAYS = 30;
 
 /** A bar a day, with what ran unattended on top of what the person watched. */
-export function UsageChart({ today, items }: { today: string; items: Spending[] }) {
+export function UsageChart({ today, items }: { today: string; items: UsageRecord[] }) {
   const days = Array.from({ length: DAYS }, (_, place) => {
     const date = new Date(Date.parse(today) - (DAYS - 1 - place) * 86_400_000);
     const ofDay = items.filter((item) => item.day === date.toISOString().slice(0, 10));
@@ -44,6 +44,6 @@ export function UsageChart({ today, items }: { today: string; items: Spending[] 
   );
 }
 
-export function sum(items: Spending[], of: (item: Spending) => number): number {
+export function sum(items: UsageRecord[], of: (item: UsageRecord) => number): number {
   return items.reduce((total, item) => total + of(item), 0);
 }
