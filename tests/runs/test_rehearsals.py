@@ -1,5 +1,7 @@
 """In a rehearsal reads run, and writes are listed and not made."""
 
+from collections import Counter
+
 import pytest
 
 from tests.schedules.scheduler import Scheduler
@@ -97,7 +99,8 @@ async def test_the_command_reads_and_lists_the_writes(willdo, sent, tmp_path):
 async def test_a_plan_goes_on_past_a_write_and_says_where_it_cannot(willdo, sent, plan, writes, gap):
     run = await rehearsed(willdo, plan=plan)
     gaps = " ".join(line for line in lines(run) if line.startswith("Not rehearsed:"))
-    assert (run["status"], sorted(listed(run)), sent) == ("done", sorted(writes), []), run["error"]
+    # The items of a comprehension run together, so their order is open.
+    assert (run["status"], Counter(listed(run)), sent) == ("done", Counter(writes), []), run["error"]
     assert gap in gaps if gap else not gaps
 
 
