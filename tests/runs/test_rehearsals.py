@@ -41,7 +41,7 @@ def listed(run):
 
 
 async def test_the_command_reads_and_lists_the_writes(willdo, sent, tmp_path):
-    plan = 'found = book.people()\n[post.send(to=one) for one in found]\nworkspace.write(path="a", text="a")'
+    plan = 'to = book.people()\npost.send(to=to[0])\npost.send(to=to[1])\nworkspace.write(path="a", text="a")'
     (tmp_path / "plan.py").write_text(plan)
     run = (await Cli.of(willdo)("run", tmp_path / "plan.py", "--rehearse", "--json")).json
 
